@@ -1,0 +1,24 @@
+# Needs only Python 3.11+ and make: uv is installed under .tools unless it is on the PATH.
+PYTHON ?= python3
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+RUN := $(UV) run --frozen
+
+.PHONY: demo test lint tools
+
+demo: tools
+	$(RUN) --no-dev stillroom demo $(ARGS)
+
+test: tools
+	$(RUN) pytest -n auto $(ARGS)
+
+lint: tools
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+tools: $(filter .tools/%,$(UV))
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,1 @@
+"""The alarm as a pure state machine."""

@@ -1,0 +1,47 @@
+"""The `stillroom` command."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from stillroom.cli.output import UNUSABLE_INPUT, complain
+from stillroom.errors import StillroomError
+
+PANELS = {
+    "Captures": ("info", "detect", "plot", "convert", "simulate"),
+    "Models": ("train", "classify", "fingerprints", "calibrate", "evaluate", "reproduce"),
+    "The alarm": ("demo", "init", "doctor", "record", "serve"),
+}
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """Each command's module has `command`: a function, or a `Typer` of subcommands."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def stillroom() -> None:
+        """An intrusion alarm and an activity and position sensor from ordinary Wi-Fi radios."""
+
+    for panel, names in PANELS.items():
+        for name in names:
+            module = f"stillroom.cli.commands.{name}"
+            if only not in (None, name) or not find_spec(module):
+                continue
+            command = import_module(module).command
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def main() -> None:
+    asked = sys.argv[1] if len(sys.argv) > 1 else None
+    known = any(asked in names for names in PANELS.values())
+    try:
+        build_app(asked if known else None)()
+    except StillroomError as error:
+        complain(str(error))
+        sys.exit(UNUSABLE_INPUT)

@@ -1,0 +1,1 @@
+"""Motion detection: one module per method, behind one interface."""

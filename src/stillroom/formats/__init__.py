@@ -1,0 +1,1 @@
+"""Incremental decoders for each radio's bytes."""

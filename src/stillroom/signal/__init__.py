@@ -1,0 +1,1 @@
+"""Causal filters, windows and features."""

@@ -1,0 +1,1 @@
+"""A physical model of a Wi-Fi link in a room."""

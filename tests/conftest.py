@@ -1,0 +1,54 @@
+"""Fixtures for every test: the real recordings, system programs, and the installed command."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+RECORDINGS = Path(__file__).parents[2] / "shared" / "data"
+
+
+def unavailable(reason):
+    """Skip on a contributor's machine, but never silently in CI."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not RECORDINGS.is_dir():
+        unavailable("the real recordings are not in ../shared/data")
+    return RECORDINGS
+
+
+@pytest.fixture(scope="session")
+def system_program():
+    def find(name):
+        path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+        return path or unavailable(f"{name} is not installed")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def stillroom_command():
+    return str(Path(sys.executable).with_name("stillroom"))
+
+
+@pytest.fixture(scope="session")
+def run_cli(stillroom_command):
+    """Run `stillroom ARGS...` as a user would, and return the finished process."""
+
+    def run(*args, **options):
+        command = [stillroom_command, *map(str, args)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+    return run
