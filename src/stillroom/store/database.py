@@ -1,0 +1,78 @@
+"""The one way that SQLite files are opened: private, durable and versioned."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stillroom.errors import StoreError
+
+
+def open_database(
+    path: Path, *, kind: str, migrations: Sequence[Sequence[str]], create: bool = True
+) -> sqlite3.Connection:
+    """Open a database of one `kind`, such as "fingerprint", and bring its schema up to date.
+
+    `migrations[n]` holds the statements that lead from version n to n + 1. A released one never
+    changes. Write inside `transaction`. Any thread may use the connection, one at a time.
+    """
+    if not create and not path.is_file():
+        raise StoreError(f"{path}: no such {kind} database")
+    try:
+        if not path.exists():
+            # SQLite gives its journal files the permissions of the database.
+            path.touch(mode=0o600)
+        connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"{path}: cannot open the {kind} database: {error}") from error
+    try:
+        _prepare(connection, kind, migrations)
+    except (sqlite3.Error, StoreError) as error:
+        connection.close()
+        raise StoreError(f"{path}: cannot open the {kind} database: {error}") from error
+    return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """All of the block is on disk when it ends, or none of it and `StoreError` says why."""
+    try:
+        connection.execute("BEGIN IMMEDIATE")
+        yield connection
+        connection.execute("COMMIT")
+    except BaseException as error:
+        with suppress(sqlite3.Error):
+            connection.rollback()
+        if isinstance(error, sqlite3.Error):
+            raise StoreError(f"cannot write to the database: {error}") from error
+        raise
+
+
+def _prepare(
+    connection: sqlite3.Connection, kind: str, migrations: Sequence[Sequence[str]]
+) -> None:
+    application_id = zlib.crc32(f"stillroom {kind}".encode()) >> 1
+    is_empty = not connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+    if not is_empty and _pragma(connection, "application_id") != application_id:
+        raise StoreError("it holds something else")
+    if _pragma(connection, "user_version") > len(migrations):
+        raise StoreError("a newer Stillroom wrote it; upgrade to open it")
+
+    connection.row_factory = sqlite3.Row
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")  # a commit must outlast a power cut
+    connection.execute("PRAGMA foreign_keys = ON")
+    if _pragma(connection, "user_version") == len(migrations):
+        return
+    with transaction(connection):
+        # Read again under the lock: another process may have just migrated.
+        for statements in migrations[_pragma(connection, "user_version") :]:
+            for statement in statements:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {application_id}")
+        connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
