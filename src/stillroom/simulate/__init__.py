@@ -1,1 +1,18 @@
-"""A physical model of a Wi-Fi link in a room."""
+"""A physical simulator of Wi-Fi channels, the people in them and the radios that measure them."""
+
+from stillroom.simulate.campus import campus_room, grid_scene
+from stillroom.simulate.home import SimulatedHome
+from stillroom.simulate.scenes import find_scene, simulate
+from stillroom.simulate.simulation import Recording, Scene, Simulation, Truth
+
+__all__ = [
+    "Recording",
+    "Scene",
+    "SimulatedHome",
+    "Simulation",
+    "Truth",
+    "campus_room",
+    "find_scene",
+    "grid_scene",
+    "simulate",
+]

@@ -1,0 +1,144 @@
+"""A flat with a living room and a bedroom, and the scenes of intrusion that play in it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from stillroom.simulate.person import SEAT_M, Person
+from stillroom.simulate.room import Area, Place, Room
+from stillroom.simulate.simulation import Scene, Script, Stage, Truth
+
+FLAT = Room(
+    width_m=9.0, depth_m=5.0, senders=(Place(0.6, 3.8),), receiver=Place(4.8, 1.6), wall_x_m=5.5
+)
+THROUGH_WALL = replace(FLAT, receiver=Place(6.1, 1.2))
+"""The receiver is in the bedroom."""
+BEDROOM_LINK = replace(FLAT, senders=(Place(5.9, 0.5),), receiver=Place(8.6, 1.8))
+
+LIVING_ROOM = Area(0.6, 0.5, 5.0, 4.5)
+FRONT_DOOR = Place(2.0, 0.1)
+BEDROOM_DOOR = Place(5.5, 2.5)
+BED = Place(7.8, 3.8)
+
+SPEEDS_M_S = {"slow": 0.5, "fast": 2.0}
+WALKING_M_S = 1.0
+NIGHTLY_TURN_S = 20 * 60.0
+RESTLESS_TURN_S = 8.0
+
+
+def come_in(person: Person, speed_m_s: float = WALKING_M_S) -> None:
+    person.appear(FRONT_DOOR, heading=np.pi / 2)
+    person.walk_to(Place(FRONT_DOOR.x_m, 0.8), speed_m_s, presence=1)
+
+
+def go_out(person: Person, speed_m_s: float = WALKING_M_S) -> None:
+    if person.place.x_m > BEDROOM_DOOR.x_m:
+        person.walk_to(BEDROOM_DOOR, speed_m_s)
+    person.walk_to(Place(FRONT_DOOR.x_m, 0.8), speed_m_s)
+    person.walk_to(FRONT_DOOR, speed_m_s, presence=0)
+
+
+def prowl(person: Person, speed_m_s: float = WALKING_M_S) -> Script:
+    while True:
+        person.wander(LIVING_ROOM, speed_m_s)
+        yield
+
+
+def sleep(person: Person, turn_every_s: float) -> Script:
+    while True:
+        person.wait(turn_every_s * person.rng.uniform(0.5, 1.5))
+        person.turn_over()
+        yield
+
+
+def _add_sleeper(stage: Stage, turn_every_s: float | None) -> None:
+    person = stage.person()
+    place = Place(*(BED + person.rng.uniform(-0.15, 0.15, 2)))
+    person.appear(place, hip_m=SEAT_M, thighs=np.pi / 2, lean=-np.pi / 2, presence=1)
+    stage.cast[person] = sleep(person, turn_every_s) if turn_every_s else iter(())
+
+
+def _empty(stage: Stage) -> None:
+    stage.truths.append(Truth("empty", 0, stage.seconds))
+
+
+def _night(stage: Stage, turn_every_s: float | None = NIGHTLY_TURN_S) -> None:
+    _add_sleeper(stage, turn_every_s)
+    stage.truths.append(Truth("resting", 0, stage.seconds))
+
+
+def _intruders(stage: Stage, count: int = 1, speed_m_s: float = WALKING_M_S) -> None:
+    for _ in range(count):
+        person = stage.person()
+        person.appear(LIVING_ROOM.at(*person.rng.random(2)), presence=1)
+        stage.cast[person] = prowl(person, speed_m_s)
+    stage.truths.append(Truth("motion", 0, stage.seconds))
+
+
+def _break_in(stage: Stage, quiet: str = "empty") -> None:
+    """A third of the way through, someone comes in; after another third, they make for the door."""
+    person = stage.person()
+
+    def script() -> Script:
+        start_s = stage.seconds / 3
+        stage.truths += [Truth(quiet, 0, start_s), Truth("motion", start_s, stage.seconds)]
+        person.wait(start_s)
+        come_in(person)
+        while person.free_at_s < 2 * start_s - 5:
+            person.wander(LIVING_ROOM, WALKING_M_S)
+            yield
+        go_out(person)
+        stage.truths[-1:] = [
+            Truth("motion", start_s, person.free_at_s),
+            Truth(quiet, person.free_at_s, stage.seconds),
+        ]
+
+    stage.cast[person] = script()
+
+
+def _night_break_in(stage: Stage) -> None:
+    _add_sleeper(stage, stage.seconds / 6)
+    _break_in(stage, quiet="resting")
+
+
+def _table_2() -> list[Scene]:
+    """The 14 scenarios of the subcarrier-correlation paper, in its order and on its radio."""
+    cases: list[tuple[str, Callable[[Stage], None]]] = [
+        ("nobody", _empty),
+        *(
+            (f"{count} walking {pace}", partial(_intruders, count=count, speed_m_s=speed_m_s))
+            for count, (pace, speed_m_s) in product((1, 2), SPEEDS_M_S.items())
+        ),
+        ("a sleeper turning over", partial(_night, turn_every_s=RESTLESS_TURN_S)),
+        ("a sleeper breathing", partial(_night, turn_every_s=None)),
+    ]
+    placements = [("line of sight", FLAT), ("through a wall", THROUGH_WALL)]
+    return [
+        Scene(
+            name=f"table2-{number}",
+            description=f"{placement}: {case}",
+            room=room,
+            seconds=50.0,
+            direct=direct,
+            radio="intel",
+        )
+        for number, ((placement, room), (case, direct)) in enumerate(product(placements, cases), 1)
+    ]
+
+
+TABLE_2 = _table_2()
+
+HOME_SCENES = [
+    Scene(name=name, description=description, room=room, seconds=seconds, direct=direct)
+    for name, description, room, seconds, direct in [
+        ("break-in", "someone comes in, looks round and leaves", FLAT, 60.0, _break_in),
+        ("break-in-wall", "the same, heard from the next room", THROUGH_WALL, 60.0, _break_in),
+        ("empty", "nobody at home", FLAT, 60.0, _empty),
+        ("walk", "someone walks about from the first packet", FLAT, 60.0, _intruders),
+        ("night", "a sleeper beside the link breathes and turns", BEDROOM_LINK, 3600.0, _night),
+        ("night-break-in", "a break-in while someone sleeps", THROUGH_WALL, 300.0, _night_break_in),
+    ]
+]

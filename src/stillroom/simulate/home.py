@@ -1,0 +1,114 @@
+"""An endless simulated home that can be steered while it runs."""
+
+import math
+import threading
+from collections.abc import Iterable
+from typing import Literal
+
+from stillroom.capture import Capture
+from stillroom.simulate import flat
+from stillroom.simulate.faults import EVERYDAY_FAULTS
+from stillroom.simulate.person import STANDING_HIP_M, Person
+from stillroom.simulate.room import Place
+from stillroom.simulate.simulation import Scene, Script, Simulation
+
+Role = Literal["intruder", "sleeper"]
+
+TURN_EVERY_S = 30.0
+"""Far more often than a real sleeper, so that someone watching gets to see it."""
+
+
+class SimulatedHome:
+    """Call `advance` from one thread; steer from any.
+
+    >>> home = SimulatedHome()
+    >>> home.send_in_intruder()
+    >>> [block] = home.advance(2.0)
+    >>> block.csi.shape[1:], list(home.occupants())
+    ((1, 52), ['intruder'])
+    """
+
+    room = flat.FLAT
+
+    def __init__(
+        self,
+        *,
+        radio: str = "esp32",
+        rate_hz: float | None = None,
+        faults: str | Iterable[str] = EVERYDAY_FAULTS,
+        seed: int = 0,
+    ) -> None:
+        scene = Scene(
+            name="home", description="", room=self.room, seconds=math.inf, direct=lambda _: None
+        )
+        self._simulation = Simulation(scene, radio=radio, rate_hz=rate_hz, faults=faults, seed=seed)
+        self._stage = self._simulation.stage
+        self._people: dict[Role, Person] = {
+            "intruder": self._stage.person(),
+            "sleeper": self._stage.person(),
+        }
+        self._staying: set[Role] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def now_s(self) -> float:
+        return self._simulation.now_s
+
+    def advance(self, seconds: float) -> list[Capture]:
+        """The packets of the next `seconds`."""
+        with self._lock:
+            return self._simulation.advance(seconds)
+
+    def send_in_intruder(self) -> None:
+        """Someone comes in by the front door, and walks about until the home is emptied."""
+        with self._lock:
+            if person := self._summon("intruder"):
+                self._stage.cast[person] = flat.prowl(person)
+
+    def put_someone_to_bed(self) -> None:
+        """Someone comes home, walks to the bedroom and lies down, which takes about 12 s."""
+        with self._lock:
+            if person := self._summon("sleeper"):
+                self._stage.cast[person] = _go_to_bed(person)
+
+    def empty(self) -> None:
+        """Everyone gets up and leaves by the front door."""
+        with self._lock:
+            for role in self._staying:
+                person = self._people[role]
+                self._stop(person)
+                if person.final("presence"):
+                    flat.go_out(person, 1.5 * flat.WALKING_M_S)
+                self._stage.cast[person] = iter(())
+            self._staying.clear()
+
+    def occupants(self) -> dict[Role, Place]:
+        """Who is in, and where."""
+        with self._lock:
+            places = {role: person.place_at(self.now_s) for role, person in self._people.items()}
+        return {role: place for role, place in places.items() if place}
+
+    def _summon(self, role: Role) -> Person | None:
+        if role in self._staying:
+            return None
+        self._staying.add(role)
+        person = self._people[role]
+        self._stop(person)
+        if not person.final("presence"):
+            flat.come_in(person)
+        elif person.final("presence") < 1:
+            person.move(0.3, presence=1)
+        return person
+
+    def _stop(self, person: Person) -> None:
+        person.interrupt(self.now_s)
+        if person.final("hip_m") < 0.9 * STANDING_HIP_M:
+            person.stand_up()
+
+
+def _go_to_bed(person: Person) -> Script:
+    if person.place.x_m < flat.BEDROOM_DOOR.x_m:
+        person.walk_to(flat.BEDROOM_DOOR, flat.WALKING_M_S)
+    person.walk_to(flat.BED, flat.WALKING_M_S)
+    person.lie_down()
+    yield from flat.sleep(person, TURN_EVERY_S)

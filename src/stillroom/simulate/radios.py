@@ -1,0 +1,100 @@
+"""The radios that can be simulated. `python -m benchmarks.realism` checks their levels."""
+
+from dataclasses import dataclass
+
+from stillroom.errors import SettingError
+
+TONE_SPACING_HZ = 312_500.0
+MIN_RATE_HZ = 2.0
+MAX_RATE_HZ = 1000.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Radio:
+    format: str
+    """The native capture format."""
+    suffix: str
+    names_sender: bool
+    """Whether one file can hold several senders."""
+    receive_antennas: int
+    transmit_streams: int
+    subcarriers: tuple[int, ...]
+    rate_hz: float
+    level: float
+    """The RMS amplitude that the gain control aims for, in the format's integer units."""
+    full_scale: int
+    gain_step_db: float
+    noise: float
+    """The part of the noise that grows with the signal, as a share of its RMS amplitude."""
+    ripple: float
+    """Noise that neighbouring tones share, likewise."""
+
+
+def _both_sides(last: int) -> tuple[int, ...]:
+    return (*range(-last, 0), *range(1, last + 1))
+
+
+RADIOS = {
+    "esp32": Radio(
+        format="esp32",
+        suffix=".csv",
+        names_sender=True,
+        receive_antennas=1,
+        transmit_streams=1,
+        subcarriers=_both_sides(26),
+        rate_hz=100.0,
+        level=24.0,
+        full_scale=127,
+        gain_step_db=1.0,
+        noise=0.025,
+        ripple=0.005,
+    ),
+    "intel": Radio(
+        format="intel5300",
+        suffix=".dat",
+        names_sender=False,
+        receive_antennas=3,
+        transmit_streams=2,
+        subcarriers=(*range(-28, 0, 2), *range(-1, 28, 2), 28),
+        rate_hz=50.0,
+        level=35.0,
+        full_scale=127,
+        gain_step_db=1.0,
+        noise=0.015,
+        ripple=0.004,
+    ),
+    "nexmon": Radio(
+        format="nexmon",
+        suffix=".pcap",
+        names_sender=True,
+        receive_antennas=1,
+        transmit_streams=1,
+        subcarriers=_both_sides(28),
+        rate_hz=50.0,
+        level=600.0,
+        full_scale=32767,
+        gain_step_db=3.0,
+        noise=0.015,
+        ripple=0.004,
+    ),
+    "atheros": Radio(
+        format="atheros",
+        suffix=".dat",
+        names_sender=False,
+        receive_antennas=3,
+        transmit_streams=2,
+        subcarriers=_both_sides(28),
+        rate_hz=50.0,
+        level=150.0,
+        full_scale=511,
+        gain_step_db=1.0,
+        noise=0.02,
+        ripple=0.004,
+    ),
+}
+
+
+def find_radio(name: str) -> Radio:
+    if name not in RADIOS:
+        raise SettingError(f"unknown radio {name!r}; choose from {', '.join(RADIOS)}")
+    return RADIOS[name]

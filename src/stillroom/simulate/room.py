@@ -1,0 +1,59 @@
+"""Rooms, and where the radios and the furniture stand in them. Lengths are in metres."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+CEILING_M = 2.6
+RADIO_HEIGHT_M = 1.1
+WALL_THICKNESS_M = 0.2
+
+
+class Place(NamedTuple):
+    x_m: float
+    y_m: float
+
+
+class Area(NamedTuple):
+    """A rectangle of floor."""
+
+    left_m: float
+    near_m: float
+    right_m: float
+    far_m: float
+
+    def at(self, across: float, along: float) -> Place:
+        """The place at these shares of the width and the depth."""
+        return Place(
+            self.left_m + across * (self.right_m - self.left_m),
+            self.near_m + along * (self.far_m - self.near_m),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Room:
+    """A box with its corner at the origin, which a wall at `wall_x_m` may divide in two."""
+
+    width_m: float
+    depth_m: float
+    senders: tuple[Place, ...]
+    receiver: Place
+    furniture: int = 16
+    """How many things reflect, besides the walls, the floor and the ceiling."""
+    wall_x_m: float | None = None
+    wall_loss_db: float = 12.0
+
+    def wall_gain(
+        self, from_x_m: NDArray[np.float32] | float, to_x_m: NDArray[np.float32] | float
+    ) -> NDArray[np.float32]:
+        """The share of amplitude that gets from one x to another; smooth through a doorway."""
+        if self.wall_x_m is None:
+            return np.ones(np.broadcast(from_x_m, to_x_m).shape, np.float32)
+        from_side, to_side = (
+            np.tanh((np.asarray(x_m, np.float32) - self.wall_x_m) / WALL_THICKNESS_M)
+            for x_m in (from_x_m, to_x_m)
+        )
+        gain: NDArray[np.float32] = 10 ** (-self.wall_loss_db / 40 * np.abs(from_side - to_side))
+        return gain

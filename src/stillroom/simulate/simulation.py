@@ -1,0 +1,157 @@
+"""A scene played out in front of a radio, block by block and in flat memory."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from stillroom.capture import Capture, concatenate
+from stillroom.errors import SettingError
+from stillroom.simulate.faults import EVERYDAY_FAULTS, choose_faults
+from stillroom.simulate.link import Link
+from stillroom.simulate.person import Person
+from stillroom.simulate.radios import MAX_RATE_HZ, MIN_RATE_HZ, find_radio
+from stillroom.simulate.room import Place, Room
+
+BLOCK_VALUES = 2**17
+"""Complex values per block: enough to hide numpy's overhead, few enough to stay in cache."""
+LOOK_AHEAD_S = 1.0
+"""Scripts run this far ahead, so that a packet which jitter delays still finds a pose."""
+MAX_SECONDS = 7 * 24 * 3600.0
+
+Script = Iterator[None]
+"""A generator that adds a person's next moves each time it is resumed."""
+
+
+class Truth(NamedTuple):
+    """What happened in a span, as a row of a label file."""
+
+    label: str
+    start_s: float
+    end_s: float
+    place: Place | None = None
+    groups: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass
+class Stage:
+    """What a scene fills in: the people with their scripts, and the truth as it unfolds."""
+
+    seconds: float
+    rng: np.random.Generator
+    cast: dict[Person, Script] = field(default_factory=dict)
+    truths: list[Truth] = field(default_factory=list)
+
+    def person(self, build: int | None = None) -> Person:
+        """Someone new. The same `build` is the same body in any scene, whatever the seed."""
+        [rng] = self.rng.spawn(1)
+        return Person(rng, None if build is None else np.random.default_rng(build))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    name: str
+    description: str
+    room: Room
+    seconds: float
+    """How long it runs unless told otherwise."""
+    direct: Callable[[Stage], None]
+    radio: str = "esp32"
+
+
+@dataclass(frozen=True)
+class Recording:
+    captures: list[Capture]
+    """One per stream, the first sender's usual stream first."""
+    truths: list[Truth]
+
+    @property
+    def capture(self) -> Capture:
+        return self.captures[0]
+
+
+class Simulation:
+    """`room_seed` places the furniture, and `seed` drives everything else."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        *,
+        radio: str | None = None,
+        rate_hz: float | None = None,
+        seconds: float | None = None,
+        faults: str | Iterable[str] = EVERYDAY_FAULTS,
+        seed: int = 0,
+        room_seed: int = 0,
+    ) -> None:
+        self.scene = scene
+        self.radio = find_radio(radio or scene.radio)
+        self.rate_hz = self.radio.rate_hz if rate_hz is None else rate_hz
+        self.seconds = scene.seconds if seconds is None else seconds
+        self.faults = choose_faults(faults)
+        self.now_s = 0.0
+        if not MIN_RATE_HZ <= self.rate_hz <= MAX_RATE_HZ:
+            raise SettingError(
+                f"the rate runs from {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g} packets/s, not {rate_hz:g}"
+            )
+        if seconds is not None and not 1 <= seconds <= MAX_SECONDS:
+            raise SettingError(f"a scene lasts from 1 to {MAX_SECONDS:g} s, not {seconds:g}")
+        if min(seed, room_seed) < 0:
+            raise SettingError("a seed cannot be negative")
+        self.stage = Stage(self.seconds, np.random.default_rng(seed))
+        scene.direct(self.stage)
+        self._links = [
+            Link(
+                scene.room,
+                sender,
+                self.radio,
+                rate_hz=self.rate_hz,
+                faults=self.faults,
+                room_seed=room_seed,
+                seed=seed,
+            )
+            for sender in range(len(scene.room.senders))
+        ]
+
+    @property
+    def truths(self) -> list[Truth]:
+        """What has happened so far, in order."""
+        begun = (truth for truth in self.stage.truths if truth.start_s < self.now_s)
+        spans = (
+            t._replace(start_s=round(t.start_s, 3), end_s=round(min(t.end_s, self.now_s), 3))
+            for t in begun
+        )
+        return sorted((t for t in spans if t.end_s > t.start_s), key=lambda t: t.start_s)
+
+    def advance(self, seconds: float) -> list[Capture]:
+        """The next packets: a block for each sender and each way of sending, or none at all."""
+        until_s = self.now_s + seconds
+        for person, script in self.stage.cast.items():
+            person.forget_before(self.now_s)
+            while person.free_at_s < until_s + LOOK_AHEAD_S and next(script, True) is None:
+                pass
+        people = list(self.stage.cast)
+        blocks = [block for link in self._links for block in link.blocks(until_s, people)]
+        self.now_s = until_s
+        return blocks
+
+    def steps(self) -> Iterator[list[Capture]]:
+        """The rest of the scene, as one `advance` after another."""
+        radio = self.radio
+        values = radio.receive_antennas * radio.transmit_streams * len(radio.subcarriers)
+        step_s = min(math.ceil(BLOCK_VALUES / values / self.rate_hz), 60)
+        while self.now_s < self.seconds:
+            yield self.advance(min(step_s, self.seconds - self.now_s))
+
+    def blocks(self) -> Iterator[Capture]:
+        for step in self.steps():
+            yield from step
+
+    def record(self) -> Recording:
+        """The rest of the scene, in memory."""
+        streams: dict[object, list[Capture]] = {}
+        for block in self.blocks():
+            streams.setdefault(block.stream, []).append(block)
+        return Recording([concatenate(blocks) for blocks in streams.values()], self.truths)
