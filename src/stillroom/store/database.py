@@ -10,12 +10,18 @@ from stillroom.errors import StoreError
 
 
 def open_database(
-    path: Path, *, kind: str, migrations: Sequence[Sequence[str]], create: bool = True
+    path: Path,
+    *,
+    kind: str,
+    migrations: Sequence[Sequence[str]],
+    create: bool = True,
+    exclusive: bool = False,
 ) -> sqlite3.Connection:
     """Open a database of one `kind`, such as "fingerprint", and bring its schema up to date.
 
     `migrations[n]` holds the statements that lead from version n to n + 1. A released one never
     changes. Write inside `transaction`. Any thread may use the connection, one at a time.
+    An `exclusive` connection keeps other processes out, and opens even on a full disk.
     """
     if not create and not path.is_file():
         raise StoreError(f"{path}: no such {kind} database")
@@ -27,10 +33,14 @@ def open_database(
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"{path}: cannot open the {kind} database: {error}") from error
     try:
+        if exclusive:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         _prepare(connection, kind, migrations)
     except (sqlite3.Error, StoreError) as error:
         connection.close()
-        raise StoreError(f"{path}: cannot open the {kind} database: {error}") from error
+        is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        cause = "another process is using it" if is_busy else error
+        raise StoreError(f"{path}: cannot open the {kind} database: {cause}") from error
     return connection
 
 
