@@ -35,14 +35,17 @@ def choose_faults(names: str | Iterable[str]) -> frozenset[str]:
 
 
 class Episodes:
-    """Stretches that come at random, for ever. The first begins within a minute, so that a short
-    recording shows each fault that was asked for."""
+    """Stretches that come at random, for ever. The first begins within 5 s after `first_s`."""
 
     def __init__(
-        self, rng: np.random.Generator, *, every_s: float, lasting_s: tuple[float, float]
+        self,
+        rng: np.random.Generator,
+        first_s: float,
+        every_s: float,
+        lasting_s: tuple[float, float],
     ) -> None:
         self._rng, self._every_s, self._lasting_s = rng, every_s, lasting_s
-        self._begin(rng.uniform(10, 50))
+        self._begin(first_s + rng.uniform(0, 5))
 
     def draws(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
         """In an episode its own number, uniform from 0 to 1; NaN outside. Time only moves on."""

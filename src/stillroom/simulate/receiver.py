@@ -33,6 +33,17 @@ INTERFERENCE_WIDTH_TONES = 6.0
 INTERFERED_SHARE = 0.4
 """A microwave oven is on for about this share of each mains cycle."""
 
+# When each fault first strikes, the mean time between strikes, and how long one lasts, in seconds.
+# The first strikes take turns within a minute, so that a short recording shows them all.
+EPISODES = {
+    "loss": (2.0, 30.0, (0.1, 0.6)),
+    "interference": (10.0, 60.0, (0.2, 3.0)),
+    "gain": (15.0, 60.0, (5.0, 120.0)),
+    "channel": (25.0, 1800.0, (600.0, 3000.0)),
+    "streams": (35.0, 300.0, (5.0, 60.0)),
+    "gaps": (45.0, 900.0, (5.0, 30.0)),
+}
+
 
 class Packets(NamedTuple):
     """When packets arrive and how they were sent."""
@@ -51,15 +62,8 @@ class Receiver:
         self._sent = 0
         self._latest_s = 0.0
         self._episodes = {
-            name: Episodes(self._rng(f"{name} episodes"), every_s=every_s, lasting_s=lasting_s)
-            for name, every_s, lasting_s in [
-                ("gain", 60, (5, 120)),
-                ("loss", 30, (0.1, 0.6)),
-                ("interference", 60, (0.2, 3)),
-                ("channel", 1800, (600, 3000)),
-                ("streams", 300, (5, 60)),
-                ("gaps", 900, (5, 30)),
-            ]
+            name: Episodes(self._rng(f"{name} episodes"), *timing)
+            for name, timing in EPISODES.items()
         }
         self._tones = np.array(radio.subcarriers, np.float32)
         self._across = self._tones / self._tones[-1]
