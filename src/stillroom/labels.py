@@ -1,0 +1,309 @@
+"""Label files: CSV tables that say what happened in which span of which recording."""
+
+import csv
+import io
+import math
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+
+from stillroom.errors import LabelError, StoreError
+from stillroom.files import write_atomically
+
+MOTION_LABEL = "motion"
+QUIET_LABELS = ("empty", "resting", "still")
+MAX_FILE_BYTES = 64 * 2**20
+
+_NUMBER_COLUMNS = ("start_s", "end_s", "x_m", "y_m")
+_SEPARATORS = ",;\t|"
+_MAX_LINES_ABOVE_HEADER = 100
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"(?<=\d)[\s'](?=\d{3}\b)|(?<=\d)[.,](?=\d{3}(?:[.,]\d{3})*[.,]\d+$)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Label:
+    """One row of a label file."""
+
+    path: Path
+    label: str
+    start_s: float | None = None
+    """On the recording's clock; None is its beginning."""
+    end_s: float | None = None
+    """Not included in the span; None is the recording's end."""
+    x_m: float | None = None
+    y_m: float | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """Every other column, under its name as `column_name` spells it."""
+    row: int = field(default=0, compare=False)
+    """As a spreadsheet counts rows."""
+    file: str = field(default="labels", compare=False)
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}: row {self.row}"
+
+    @property
+    def motion(self) -> bool:
+        """Whether an intrusion detector should fire."""
+        name = self.label.casefold()
+        if name != MOTION_LABEL and name not in QUIET_LABELS:
+            raise LabelError(
+                f"{self.where}: the label {self.label!r} says nothing about intrusion; "
+                f"use {MOTION_LABEL}, {', '.join(QUIET_LABELS)}"
+            )
+        return name == MOTION_LABEL
+
+
+def column_name(title: str) -> str:
+    """The one spelling of a column's title.
+
+    >>> column_name(" Start (s) "), column_name("End-S"), column_name("Site")
+    ('start_s', 'end_s', 'site')
+    """
+    name = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", title).casefold()))
+    return {known.replace("_", ""): known for known in _NUMBER_COLUMNS}.get(name, name)
+
+
+def spreadsheet_safe(text: str) -> str:
+    """A CSV cell that a spreadsheet shows as text and never runs as a formula.
+
+    >>> spreadsheet_safe("=1+1"), spreadsheet_safe("-1.5"), spreadsheet_safe("hall")
+    ("'=1+1", '-1.5', 'hall')
+    """
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def read_labels(path: str | os.PathLike[str]) -> list[Label]:
+    """Read a label file as a spreadsheet in any locale saves it. Recordings are not opened."""
+    table = _read_table(Path(path))
+    if not table.rows:
+        raise LabelError(f"{path}: there are no rows under the header")
+    return _labels(table)
+
+
+def write_labels(labels: Iterable[Label], path: str | os.PathLike[str]) -> None:
+    """Replace the file. Recordings in or under its folder get relative paths."""
+    rows = [_cells(label, Path(path).parent) for label in labels]
+    _write_table(Path(path), [], ["path", "label"], rows, ",")
+
+
+def append_labels(labels: Iterable[Label], path: str | os.PathLike[str]) -> None:
+    """Add rows, and any new columns, to a file that need not exist yet. The rest stays as is."""
+    path = Path(path)
+    if not path.exists() or not path.stat().st_size:
+        write_labels(labels, path)
+        return
+    table = _read_table(path)
+    rows = [_cells(label, path.parent) for label in labels]
+    mark = _decimal_mark(table)
+    for row in rows:
+        row.update({name: row[name].replace(".", mark) for name in _NUMBER_COLUMNS if name in row})
+    _write_table(path, table.records, table.header, rows, table.separator, table.header_index)
+
+
+@dataclass(frozen=True)
+class _Table:
+    path: Path
+    separator: str
+    records: list[list[str]]
+    """Every row as it was saved, titles and blank rows included."""
+    header_index: int
+    header: list[str]
+    rows: dict[int, dict[str, str]]
+    """The rows that hold something, by row number."""
+
+
+def _read_table(path: Path) -> _Table:
+    text = _read_text(path)
+    separator, header_index = _find_header(path, text)
+    records: list[list[str]] = []
+    try:
+        records.extend(_records(text, separator, strict=True))
+    except csv.Error as error:
+        raise LabelError(f"{path}: row {len(records) + 1}: broken quotes ({error})") from error
+    header = [column_name(title) for title in records[header_index]]
+    if repeated := sorted({name for name in header if name and header.count(name) > 1}):
+        raise LabelError(f"{path}: row {header_index + 1}: two columns are named {repeated[0]}")
+    for short in ("start", "end"):
+        if short in header and f"{short}_s" not in header:
+            raise LabelError(
+                f"{path}: row {header_index + 1}: name the column {short}_s and give it in "
+                "seconds, or rename it if it does not select a span"
+            )
+    rows = {}
+    for number, record in enumerate(records[header_index + 1 :], header_index + 2):
+        cells = [_plain_cell(cell) for cell in record]
+        if any(cells[len(header) :]):
+            raise LabelError(
+                f"{path}: row {number}: more cells than the header has columns; "
+                f"put quotes around a cell that holds {separator!r}"
+            )
+        row = {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        repeats_header = all(column_name(row.get(name, "")) == name for name in ("path", "label"))
+        if any(row.values()) and not repeats_header:
+            rows[number] = row
+    return _Table(path, separator, records, header_index, header, rows)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise LabelError(f"{path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise LabelError(f"{path}: a label file may hold at most {MAX_FILE_BYTES // 2**20} MiB")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise LabelError(f"{path}: line {line} is not UTF-8 text; save it as CSV UTF-8") from error
+
+
+def _records(text: str, separator: str, *, strict: bool = False) -> Iterable[list[str]]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _find_header(path: Path, text: str) -> tuple[str, int]:
+    for separator in _SEPARATORS:
+        try:
+            for index, record in zip(
+                range(_MAX_LINES_ABOVE_HEADER), _records(text, separator), strict=False
+            ):
+                if {"path", "label"} <= set(map(column_name, record)):
+                    return separator, index
+        except csv.Error:
+            continue
+    raise LabelError(f"{path}: found no header row with the columns path and label")
+
+
+def _plain_cell(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _labels(table: _Table) -> list[Label]:
+    mark = _decimal_mark(table)
+    spellings: dict[tuple[str, str], str] = {}
+
+    def first_spelling(column: str, text: str) -> str:
+        """`Walk` and `walk` are one class."""
+        key = unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+        return spellings.setdefault((column, key), text)
+
+    group_names = [n for n in table.header if n and n not in ("path", "label", *_NUMBER_COLUMNS)]
+    labels = []
+    for number, row in table.rows.items():
+        where = f"{table.path}: row {number}"
+        for name in ("path", "label"):
+            if not row.get(name):
+                raise LabelError(f"{where}: {name} is empty")
+        start_s, end_s, x_m, y_m = (
+            _number(row.get(name, ""), mark, f"{where}: {name}") for name in _NUMBER_COLUMNS
+        )
+        if (start_s or 0) < 0:
+            raise LabelError(f"{where}: start_s is negative")
+        if end_s is not None and end_s <= (start_s or 0):
+            raise LabelError(f"{where}: end_s {end_s:g} is not after start_s {start_s or 0:g}")
+        if (x_m is None) != (y_m is None):
+            raise LabelError(f"{where}: give both x_m and y_m, or neither")
+        labels.append(
+            Label(
+                path=_recording_path(row["path"], table.path.parent, where),
+                label=first_spelling("label", row["label"]),
+                start_s=start_s,
+                end_s=end_s,
+                x_m=x_m,
+                y_m=y_m,
+                groups={name: first_spelling(name, row.get(name, "")) for name in group_names},
+                row=number,
+                file=str(table.path),
+            )
+        )
+    return labels
+
+
+def _recording_path(text: str, folder: Path, where: str) -> Path:
+    if "\0" in text:
+        raise LabelError(f"{where}: the path holds a NUL character")
+    if os.name != "nt" and not os.path.lexists(folder / text):
+        if PureWindowsPath(text).is_absolute():
+            raise LabelError(
+                f"{where}: {text} is a path on a Windows machine; "
+                "give it relative to the label file"
+            )
+        text = text.replace("\\", "/")
+    return (folder / text).absolute()
+
+
+def _decimal_mark(table: _Table) -> str:
+    """What the file's unambiguous numbers use, or else what goes with its separator."""
+    cells = [row.get(name, "") for row in table.rows.values() for name in _NUMBER_COLUMNS]
+    marks = {
+        found[-1]
+        for cell in cells
+        if not _MAYBE_THOUSANDS.fullmatch(cell) and (found := re.findall("[.,]", cell))
+    }
+    if len(marks) == 1:
+        return str(marks.pop())
+    return "," if table.separator == ";" and not any("." in cell for cell in cells) else "."
+
+
+def _number(cell: str, decimal_mark: str, where: str) -> float | None:
+    if not cell:
+        return None
+    if _MAYBE_THOUSANDS.fullmatch(cell) and decimal_mark not in cell:
+        raise LabelError(
+            f"{where} {cell!r} could have a decimal mark or a thousands separator; "
+            "write every number the same way, with no thousands separator"
+        )
+    text = _THOUSANDS.sub("", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    if not _PLAIN_NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        raise LabelError(f"{where} {cell!r} is not a plain number, such as 12.5")
+    return float(text)
+
+
+def _cells(label: Label, folder: Path) -> dict[str, str]:
+    path, folder = label.path.absolute(), folder.absolute()
+    numbers = {name: getattr(label, name) for name in _NUMBER_COLUMNS}
+    return {
+        "path": (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix(),
+        "label": label.label,
+        **{name: str(float(value)) for name, value in numbers.items() if value is not None},
+        **{column_name(name): value for name, value in label.groups.items()},
+    }
+
+
+def _write_table(
+    path: Path,
+    records: Sequence[list[str]],
+    header: list[str],
+    rows: Sequence[Mapping[str, str]],
+    separator: str,
+    header_index: int = 0,
+) -> None:
+    """Write `records` as they are, but for new columns in their header, and `rows` after them."""
+    new_columns = list({name: None for row in rows for name in row if name not in header})
+    records = list(records or [header])
+    records[header_index] = records[header_index] + new_columns
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator)
+    writer.writerows(records)
+    for row in rows:
+        writer.writerow(
+            row.get(name, "") if name in _NUMBER_COLUMNS else spreadsheet_safe(row.get(name, ""))
+            for name in header + new_columns
+        )
+    try:
+        data = text.getvalue().encode()
+    except UnicodeEncodeError as error:
+        raise StoreError(f"{path}: a label or file name is not valid text") from error
+    with write_atomically(path) as file:
+        file.write(data)
