@@ -1,0 +1,90 @@
+"""FIMD (Xiao et al. 2012): motion is an outlier from the quiet DBSCAN cluster of eigenvalues.
+
+Its filter against lone alerts is `debounce_s`, which every windowed method has.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stillroom.detect.boundaries import Threshold, balanced_error
+from stillroom.detect.windowed import (
+    Arrays,
+    Extractor,
+    Floats,
+    Learnt,
+    Scorer,
+    TrainingSet,
+    WindowMethod,
+    WindowSettings,
+    live_links,
+    stored,
+)
+from stillroom.signal.eigenvalues import packet_decorrelation
+
+_WINDOWS_TO_CLUSTER = 500
+_RADII = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+_CORE_SHARES = (0.02, 0.1, 0.3)
+
+
+def distance_from_cluster(features: Floats, cores: Floats) -> Floats:
+    """To the nearest core point, counting only the directions of more motion.
+
+    A room that is stiller than any in training is therefore no outlier. Inside the cluster the
+    result is negative: how far both features would have to rise to leave it.
+    """
+    distances = np.full(len(features), np.inf)
+    for core in cores:
+        excess = features - core
+        outside = np.hypot(*excess.clip(min=0).T)
+        distances = np.minimum(distances, outside + excess.max(axis=1).clip(max=0))
+    return distances
+
+
+def _quiet_clusters(quiet: Floats) -> Iterator[Floats]:
+    """The core points that DBSCAN finds under each choice of its two parameters."""
+    from sklearn.cluster import DBSCAN
+
+    yield _outermost(quiet)
+    for radius in _RADII:
+        for share in _CORE_SHARES:
+            scan = DBSCAN(eps=radius, min_samples=max(2, round(share * len(quiet)))).fit(quiet)
+            if len(scan.components_):
+                yield _outermost(scan.components_)
+
+
+def _outermost(cores: Floats) -> Floats:
+    """A core below another in both features is never the nearest."""
+    ordered = cores[np.argsort(-cores[:, 0])]
+    outermost: Floats = ordered[ordered[:, 1] == np.maximum.accumulate(ordered[:, 1])]
+    return outermost
+
+
+class Fimd(WindowMethod[WindowSettings]):
+    name = "fimd"
+    settings_type = WindowSettings
+
+    def feature_count(self, settings: WindowSettings) -> int:
+        return 2
+
+    def extractor(self, settings: WindowSettings) -> Extractor:
+        return lambda window: packet_decorrelation(live_links(window))
+
+    def learn(self, training: TrainingSet, settings: WindowSettings) -> Learnt:
+        """The cluster and the distance from it that best separate the training windows."""
+        sample = training.thinned(_WINDOWS_TO_CLUSTER)
+        choices = []
+        for cores in _quiet_clusters(sample.features[~sample.motion]):
+            distances = distance_from_cluster(training.features, cores)
+            limit = Threshold.fit(distances, training.motion)
+            choices.append((balanced_error(distances > limit.level, training.motion), cores, limit))
+        error, cores, limit = min(choices, key=lambda choice: choice[0])
+        return Learnt({"cores": cores, **limit.to_arrays()}, {"training_error": round(error, 4)})
+
+    def scorer(self, arrays: Arrays, settings: WindowSettings) -> Scorer:
+        cores, limit = stored(arrays, "cores", None, 2), Threshold.from_arrays(arrays)
+        return lambda features: limit.score(distance_from_cluster(features, cores))
+
+
+METHOD = Fimd()
+NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

@@ -1,0 +1,107 @@
+"""PADS (Qian et al. 2014): the largest eigenvalues of amplitude and phase correlation, an SVM.
+
+With `variant="svm"`, the form that the correlation paper compares against: its own preprocessing,
+and the ten largest eigenvalues of the correlation between tones, on amplitude alone.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.detect.boundaries import learn_svm, stored_svm
+from stillroom.detect.correlation_svm import RivalSettings, preprocess
+from stillroom.detect.windowed import (
+    MIN_TRAINING_WINDOWS,
+    Arrays,
+    Extractor,
+    Floats,
+    Learnt,
+    Scorer,
+    TrainingSet,
+    WindowMethod,
+    live_links,
+)
+from stillroom.signal.correlation import correlation_matrices
+from stillroom.signal.eigenvalues import largest_eigenvalues, packet_decorrelation
+from stillroom.signal.outliers import remove_outliers
+
+_TONE_EIGENVALUES = 10
+_AMPLITUDE = 2
+_WITH_PHASE = "with_phase"
+
+
+def detrended_phase(csi: NDArray[np.complex64], subcarriers: NDArray[Any]) -> NDArray[np.float32]:
+    """Each packet's phase less its best straight line over the tones, which clock errors add."""
+    phase = np.unwrap(np.angle(csi), axis=-1)
+    phase -= phase.mean(axis=-1, keepdims=True)
+    tones = subcarriers - subcarriers.mean()
+    slope = (phase * tones).sum(axis=-1, keepdims=True) / (tones**2).sum()
+    detrended: NDArray[np.float32] = (phase - slope * tones).astype(np.float32)
+    return detrended
+
+
+def _packet_features(window: NDArray[Any]) -> Floats:
+    """`window` is `(time, amplitude then phase, link, tone)`."""
+    features = np.full(2 * _AMPLITUDE, np.nan)
+    alive = (window != window[0]).any(axis=(0, 1, 3))
+    for part, series in enumerate(window[:, :, alive].swapaxes(0, 1)):
+        eigenvalues = packet_decorrelation(remove_outliers(series))
+        features[part * _AMPLITUDE : (part + 1) * _AMPLITUDE] = eigenvalues
+    return features
+
+
+def _tone_features(amplitude: NDArray[np.float32]) -> Floats:
+    matrices = correlation_matrices(preprocess(live_links(amplitude)))
+    return np.median(largest_eigenvalues(matrices, _TONE_EIGENVALUES), axis=0)
+
+
+class Pads(WindowMethod[RivalSettings]):
+    name = "pads"
+    settings_type = RivalSettings
+
+    def feature_count(self, settings: RivalSettings) -> int:
+        return _TONE_EIGENVALUES if settings.variant == "svm" else 2 * _AMPLITUDE
+
+    def packets(
+        self, csi: NDArray[Any], subcarriers: NDArray[Any], settings: RivalSettings
+    ) -> NDArray[np.float32]:
+        amplitude = super().packets(csi, subcarriers, settings)
+        if settings.variant == "svm":
+            return amplitude
+        if not np.iscomplexobj(csi):
+            return amplitude[:, None]
+        return np.stack((amplitude, detrended_phase(csi, subcarriers)), axis=1)
+
+    def extractor(self, settings: RivalSettings) -> Extractor:
+        return _tone_features if settings.variant == "svm" else _packet_features
+
+    def learn(self, training: TrainingSet, settings: RivalSettings) -> Learnt:
+        """One SVM for radios that give phase and one for those that do not."""
+        if settings.variant == "svm":
+            return learn_svm(training, settings)
+        plain = learn_svm(replace(training, features=training.features[:, :_AMPLITUDE]), settings)
+        phased = training[np.isfinite(training.features[:, -1])]
+        if min(phased.motion.sum(), (~phased.motion).sum()) < MIN_TRAINING_WINDOWS:
+            return Learnt(plain.arrays, {**plain.summary, "uses_phase": False})
+        full = learn_svm(phased, settings, _WITH_PHASE)
+        return Learnt({**plain.arrays, **full.arrays}, {**full.summary, "uses_phase": True})
+
+    def scorer(self, arrays: Arrays, settings: RivalSettings) -> Scorer:
+        if settings.variant == "svm":
+            return stored_svm(arrays, _TONE_EIGENVALUES).margin
+        plain = stored_svm(arrays, _AMPLITUDE)
+        has_phase = any(name.startswith(_WITH_PHASE) for name in arrays)
+        full = stored_svm(arrays, 2 * _AMPLITUDE, _WITH_PHASE) if has_phase else None
+
+        def score(features: Floats) -> Floats:
+            if full and np.isfinite(features).all():
+                return full.margin(features)
+            return plain.margin(features[:, :_AMPLITUDE])
+
+        return score
+
+
+METHOD = Pads()
+NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

@@ -1,0 +1,92 @@
+"""SIED (Lv et al.): the variance across tones of each tone's variance, a hidden Markov model.
+
+With `variant="svm"`, the form that the correlation paper compares against: its own preprocessing,
+and an SVM in place of the Markov model.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.detect.boundaries import Threshold, learn_svm, stored_svm
+from stillroom.detect.correlation_svm import RivalSettings, preprocess
+from stillroom.detect.windowed import (
+    Arrays,
+    Extractor,
+    Floats,
+    Learnt,
+    Scorer,
+    TrainingSet,
+    WindowMethod,
+    live_links,
+)
+
+DWELL_S = 20.0
+"""How long a state lasts on average. Labelled spans hold one state each, so they cannot say."""
+
+_LOG_ODDS_PER_SCORE = 4.0
+
+
+def variance_of_variances(amplitude: NDArray[np.float32]) -> float:
+    """As log10, the median over links, with each link's mean amplitude as its unit."""
+    level = amplitude.mean(axis=(0, 2), dtype=np.float64)
+    variances = amplitude.var(axis=0) / np.maximum(level, 1e-30)[:, None] ** 2
+    return float(np.median(np.log10(np.maximum(variances.var(axis=1), 1e-20))))
+
+
+class MarkovFilter:
+    """The forward algorithm for two states; each call goes on from the last."""
+
+    def __init__(self, switch_probability: float) -> None:
+        self._switch = switch_probability
+        self._motion = switch_probability
+
+    def log_odds(self, evidence: Floats) -> Floats:
+        """From each window's log likelihood ratio to the log odds of motion so far."""
+        odds = np.empty(len(evidence))
+        for index, ratio in enumerate(evidence.tolist()):
+            prior = self._motion * (1 - self._switch) + (1 - self._motion) * self._switch
+            odds[index] = posterior = math.log(prior / (1 - prior)) + ratio
+            self._motion = (1 + math.tanh(posterior / 2)) / 2
+        return odds
+
+
+class Sied(WindowMethod[RivalSettings]):
+    name = "sied"
+    settings_type = RivalSettings
+
+    def feature_count(self, settings: RivalSettings) -> int:
+        return 1
+
+    def extractor(self, settings: RivalSettings) -> Extractor:
+        if settings.variant == "svm":
+            return lambda window: [variance_of_variances(preprocess(live_links(window)))]
+        return lambda window: [variance_of_variances(live_links(window))]
+
+    def learn(self, training: TrainingSet, settings: RivalSettings) -> Learnt:
+        if settings.variant == "svm":
+            return learn_svm(training, settings)
+        # Gaussian emissions of one variance: their log likelihood ratio is a straight line.
+        quiet, moving = (training.features[training.motion == state, 0] for state in (False, True))
+        variance = max((quiet.var() + moving.var()) / 2, 1e-6)
+        distance = max(moving.mean() - quiet.mean(), 1e-6)
+        line = Threshold((quiet.mean() + moving.mean()) / 2, variance / distance)
+        return Learnt(line.to_arrays(), {"threshold": round(float(line.level), 3)})
+
+    def scorer(self, arrays: Arrays, settings: RivalSettings) -> Scorer:
+        if settings.variant == "svm":
+            return stored_svm(arrays, 1).margin
+        line = Threshold.from_arrays(arrays)
+        markov = MarkovFilter(settings.step_s / DWELL_S)
+        # Overlapping windows repeat one another's evidence.
+        fresh = min(1.0, settings.step_s / settings.window_s)
+
+        def score(features: Floats) -> Floats:
+            return markov.log_odds(fresh * line.score(features[:, 0])) / _LOG_ODDS_PER_SCORE
+
+        return score
+
+
+METHOD = Sied()
+NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

@@ -1,0 +1,87 @@
+"""Sliding windows over a stream, by packet time: section 4.5 of the correlation paper."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MIN_PACKETS = 8
+MIN_COVERAGE = 0.75
+"""The share of a window that its packets must span."""
+
+# Keeps a packet stamped 0.29999999 in the slot that begins at 0.3.
+_ROUNDING_S = 1e-7
+
+
+class Pacer:
+    """Passes the first packet of each slot of time, so at most `rate_hz` of them a second.
+
+    >>> Pacer(2.0).passes(np.array([0.0, 0.1, 0.5, 0.9, 2.2])).tolist()
+    [True, False, True, False, True]
+    """
+
+    def __init__(self, rate_hz: float) -> None:
+        self._rate_hz = rate_hz
+        self._slot = -np.inf
+
+    def passes(self, time_s: NDArray[np.float64]) -> NDArray[np.bool_]:
+        slots = np.concatenate(([self._slot], np.floor((time_s + _ROUNDING_S) * self._rate_hz)))
+        self._slot = slots[-1]
+        return slots[1:] > slots[:-1]
+
+
+class SlidingWindows:
+    """The last `window_s` of packets, at the first packet of every `step_s`."""
+
+    def __init__(self, window_s: float, step_s: float) -> None:
+        self._window_s = window_s
+        self._steps = Pacer(1 / step_s)
+        self._time_s = np.empty(0)
+        self._packets: NDArray[Any] | None = None
+
+    def push(
+        self, time_s: NDArray[np.float64], packets: NDArray[Any]
+    ) -> Iterator[tuple[float, NDArray[Any] | None]]:
+        """Each window that ends in these packets, with its time; None if it holds too few."""
+        if not len(time_s):
+            return iter(())
+        lasts = len(self._time_s) + np.flatnonzero(self._steps.passes(time_s))
+        if self._packets is not None:
+            packets = np.concatenate((self._packets, packets))
+        time_s = np.concatenate((self._time_s, time_s))
+        *firsts, kept = np.searchsorted(
+            time_s, time_s[np.append(lasts, -1)] - self._window_s + _ROUNDING_S
+        )
+        self._time_s, self._packets = time_s[kept:], packets[kept:]
+        return (
+            (float(time_s[last]), window if self._is_full(time_s[first : last + 1]) else None)
+            for first, last in zip(firsts, lasts, strict=True)
+            for window in [packets[first : last + 1]]
+        )
+
+    def _is_full(self, time_s: NDArray[np.float64]) -> bool:
+        span_s = time_s[-1] - time_s[0] + _ROUNDING_S
+        return len(time_s) >= MIN_PACKETS and bool(span_s >= MIN_COVERAGE * self._window_s)
+
+
+def normalise_gain(csi: NDArray[Any]) -> NDArray[Any]:
+    """Divide each link of each packet of `(time, link, tone)` by its mean amplitude.
+
+    A step in the receiver's gain moves all tones together, just as a body does; this removes it.
+
+    >>> normalise_gain(np.float32([[[1, 3]], [[2, 6]]])).tolist()
+    [[[0.5, 1.5]], [[0.5, 1.5]]]
+    """
+    gain = np.abs(csi).mean(axis=2, keepdims=True)
+    normalised: NDArray[Any] = csi / np.where(gain > 0, gain, 1)
+    return normalised
+
+
+def spread_evenly(count: int, at_most: int) -> NDArray[np.intp]:
+    """Up to `at_most` of the positions below `count`, from the first to the last.
+
+    >>> spread_evenly(10, 4).tolist(), spread_evenly(3, 4).tolist()
+    ([0, 3, 6, 9], [0, 1, 2])
+    """
+    return np.linspace(0, count - 1, min(count, at_most)).round().astype(np.intp)

@@ -1,0 +1,29 @@
+"""Simulated rooms, and models trained in them, for the tests of the intrusion methods."""
+
+from functools import cache
+
+from stillroom.detect.methods import find_method
+from stillroom.detect.verdicts import Example
+from stillroom.simulate import simulate
+
+
+@cache
+def room(scene, seconds=20, seed=0):
+    """Without steps in gain, which the correlation paper's raw input takes for motion."""
+    faults = "everyday,no-gain"
+    return simulate(
+        scene, radio="intel", rate_hz=50, seconds=seconds, seed=seed, faults=faults
+    ).capture
+
+
+def examples():
+    return [
+        Example(room(scene, seconds=12, seed=seed), scene == "walk", f"{scene} {seed}")
+        for scene in ("empty", "walk")
+        for seed in (1, 2)
+    ]
+
+
+@cache
+def trained(method, **settings):
+    return find_method(method).train(examples(), settings)
