@@ -1,1 +1,21 @@
-"""Incremental decoders for each radio's bytes."""
+"""Incremental decoders for each radio's bytes.
+
+`reader` opens files, and `decoders` takes live bytes and datagrams. Both let `registry` recognise
+the format, whose `Parser` lists the records that `streams` sorts into `Capture` blocks. numba is
+imported only once a format needs it.
+"""
+
+from stillroom.formats.decoders import ByteDecoder, DatagramDecoder
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.reader import CaptureFile, open_capture, read, read_streams, require_clock
+
+__all__ = [
+    "ByteDecoder",
+    "CaptureFile",
+    "DatagramDecoder",
+    "ReadOptions",
+    "open_capture",
+    "read",
+    "read_streams",
+    "require_clock",
+]

@@ -1,0 +1,37 @@
+"""Writing a file so that a failure never leaves half of it, nor harms the one it replaces."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from stillroom.errors import StoreError
+
+
+@contextmanager
+def write_atomically(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the place of `path` once the block ends without an error.
+
+    A `private` file is readable by its owner only. A replaced file's permissions are kept.
+    """
+    try:
+        if Path(path).is_char_device() or Path(path).is_fifo():
+            with Path(path).open("wb") as device:
+                yield device
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".stillroom-{secrets.token_hex(6)}.part")
+        mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+        mode = 0o600 if private else mode
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise StoreError(f"{path}: cannot be written: {error.strerror or error}") from error

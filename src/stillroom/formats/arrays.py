@@ -1,0 +1,253 @@
+"""Reads a capture from named arrays: ours, ESPectre's, or a researcher's own."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.capture import Capture, Stream
+from stillroom.errors import CaptureError, SettingError
+from stillroom.formats.containers import Variable
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.parser import ABSENT, CLOCK_NS, COLUMNS, Tally
+
+ARRAY_FILE_VERSION = 1
+MAX_PACKET_VALUES = 1 << 17
+BLOCK_VALUES = 1 << 18
+TIME_NAMES = ("time_s", "time", "times", "timestamp", "timestamps", "t")
+ASK_FOR_RATE = "give the packets per second with --rate (rate_hz in Python)"
+
+_MOST_LINKS = 16
+_LONGEST_SPAN_S = 4e9
+_AXIS_ROLES = {"time": 0, "packet": 0, "link": 1, "rx": 1, "tx": 2, "subcarrier": 3, "tone": 3}
+
+Packets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
+"""CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
+
+
+class ArrayCapture:
+    """A stream, and its packets as they are stored."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        subcarriers: NDArray[Any],
+        packets: Iterable[Packets],
+        *,
+        has_time: bool,
+        declared: int | None,
+    ) -> None:
+        self.stream = stream
+        self.subcarriers = subcarriers
+        self.packets = packets
+        self.has_time = has_time
+        self.declared = declared
+
+    def blocks(self, options: ReadOptions, tally: Tally) -> Iterator[Capture]:
+        order = np.argsort(self.subcarriers, kind="stable")
+        in_order = bool((order[1:] > order[:-1]).all())
+        clock, seen = _StampClock(), 0
+        for stored, stamps, rssi_dbm in self.packets:
+            with np.errstate(over="ignore", invalid="ignore"):
+                csi = stored.astype(np.complex64 if stored.dtype.kind == "c" else np.float32, "C")
+            usable: Any = np.ones(len(csi), np.bool_)
+            if stored.dtype.kind in "fc":
+                usable = np.isfinite(csi.view(np.float32)).all(axis=(1, 2))
+            if options.rate_hz:
+                time_s = np.arange(seen, seen + len(csi)) / options.rate_hz
+            else:
+                time_s = np.zeros(len(csi)) if stamps is None else stamps.astype(np.float64)
+                usable &= np.isfinite(time_s)
+            seen += len(csi)
+            block = Capture(
+                csi=csi if in_order else csi.take(order, 2),
+                time_s=time_s,
+                subcarriers=self.subcarriers[order],
+                rssi_dbm=None if rssi_dbm is None else rssi_dbm.astype(np.float32),
+                stream=self.stream,
+            )
+            if not usable.all():
+                tally.skipped["packet with a value that is not a number"] += int((~usable).sum())
+                block = block[usable]
+            if len(block):
+                block.time_s[:] = clock.times_s(block.time_s)
+                tally.records += len(block)
+                yield block
+        if self.declared and seen < self.declared:
+            tally.skipped["array cut short"] += self.declared - seen
+
+
+class _StampClock:
+    """Stamps in good order only need their start taken off; numba is loaded for the others."""
+
+    def __init__(self) -> None:
+        self._start_s: float | None = None
+        self._recent_s = np.zeros(1)
+        self._repair: Any = None
+
+    def times_s(self, stamps_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self._start_s is None:
+            self._start_s = stamps_s[0]
+        time_s: NDArray[np.float64] = stamps_s - self._start_s
+        if np.abs(time_s).max() > _LONGEST_SPAN_S:
+            raise CaptureError(f"its time stamps are not in seconds; {ASK_FOR_RATE}")
+        if self._repair is None:
+            joined_s = np.concatenate([self._recent_s, time_s])
+            if (joined_s[1:] >= joined_s[:-1]).all():
+                self._recent_s = joined_s[-64:]
+                return time_s
+            from stillroom.formats.clock import Clock
+
+            self._repair = Clock(start_ns=round(self._recent_s[0] * 1e9))
+            self._repaired_s(self._recent_s)
+        return np.maximum(self._repaired_s(time_s), self._recent_s[-1])
+
+    def _repaired_s(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        table = np.full((len(time_s), COLUMNS), ABSENT, np.int64)
+        table[:, CLOCK_NS] = np.rint(time_s * 1e9)
+        repaired_s: NDArray[np.float64] = self._repair.times_s(table)
+        return repaired_s
+
+
+def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> ArrayCapture:
+    if options.variable in (None, "csi_data") and {"csi_data", "duration_ms"} <= set(variables):
+        from stillroom.formats.espectre_npz import espectre_capture
+
+        return espectre_capture(variables, options)
+    name = _csi_name(variables, options.variable)
+    csi = variables[name]
+    if not csi.size:
+        raise CaptureError(f"holds no packets: its array is {_shape_text(csi.shape)}")
+    stamps = next(
+        (v for key in TIME_NAMES if (v := variables.get(key)) and _is_vector(v) and v is not csi),
+        None,
+    )
+    is_ours = name == "csi" and "time_s" in variables
+    roles = _axis_roles(options.axes, csi.shape, stamps.size if stamps else None, is_ours)
+    order = sorted(range(len(roles)), key=roles.__getitem__)
+    count = csi.shape[order[0]]
+    tones = csi.shape[order[-1]] if 3 in roles else 1
+    links = csi.size // count // tones
+    if links * tones > MAX_PACKET_VALUES:
+        raise CaptureError(
+            f"a packet of {links * tones} values is past the limit of {MAX_PACKET_VALUES}"
+        )
+    if stamps and stamps.size != count and not options.rate_hz:
+        raise CaptureError(f"has {count} packets but {stamps.size} time stamps; check --axes")
+    rows = max(BLOCK_VALUES // (links * tones), 1)
+
+    def beside(variable: Variable | None) -> Iterator[NDArray[Any] | None]:
+        if variable is None or not _is_vector(variable) or variable.size != count:
+            return repeat(None)
+        return (part.ravel() for part in rows_of(variable, rows, variable.shape.index(count)))
+
+    def packets() -> Iterator[Packets]:
+        parts = rows_of(csi, rows, order[0]), beside(stamps), beside(variables.get("rssi_dbm"))
+        for part, time_s, rssi_dbm in zip(*parts, strict=False):
+            yield part.transpose(order).reshape(-1, links, tones), time_s, rssi_dbm
+
+    named = variables.get("subcarriers")
+    is_named = named and _is_vector(named) and named.size == tones
+    subcarriers = named.load().ravel().astype(np.int64) if named and is_named else np.arange(tones)
+    receivers = csi.shape[roles.index(1)] if 1 in roles and 2 in roles else 1
+    stream = _stream(variables.get("metadata"), receivers, links)
+    return ArrayCapture(stream, subcarriers, packets(), has_time=bool(stamps), declared=count)
+
+
+def rows_of(variable: Variable, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
+    if axis == 0 and variable.stream:
+        yield from variable.stream(rows)
+        return
+    array = variable.load()
+    yield from np.split(array, range(rows, array.shape[axis], rows), axis)
+
+
+def _is_vector(variable: Variable) -> bool:
+    return variable.kind in "iuf" and variable.size == max(variable.shape, default=0)
+
+
+def _shape_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape)) or "a single value"
+
+
+def _csi_name(variables: Mapping[str, Variable], chosen: str | None) -> str:
+    if chosen is None and "csi" in variables:
+        chosen = "csi"
+    numeric = [name for name, variable in variables.items() if variable.is_numeric]
+    grids = [name for name in numeric if sum(n > 1 for n in variables[name].shape) > 1]
+    if chosen in numeric or (chosen is None and len(grids or numeric) == 1):
+        return chosen or (grids or numeric)[0]
+    if chosen in variables or (variables and not numeric):
+        raise CaptureError("holds text, cells or pickled objects, and only numbers are read")
+    if not variables:
+        raise CaptureError("holds no arrays")
+    choices = ", ".join(
+        f"{name} ({_shape_text(variables[name].shape)})" for name in (grids or numeric)[:12]
+    )
+    problem = f"has no variable {chosen!r}" if chosen else "has several arrays"
+    raise CaptureError(f"{problem}; choose with --variable: {choices}")
+
+
+def _axis_roles(
+    axes: str | None, shape: tuple[int, ...], stamps: int | None, is_ours: bool
+) -> list[int]:
+    """For each axis: 0 time, 1 link or receiver, 2 transmitter, 3 subcarrier."""
+    if axes is not None:
+        words = [word.removesuffix("s") for word in axes.lower().replace(",", " ").split()]
+        roles = [_AXIS_ROLES.get(word, -1) for word in words]
+        if -1 in roles or 0 not in roles or len(set(roles)) < len(roles):
+            raise SettingError(
+                f"--axes {axes!r} must name time, and may name link (or rx and tx) and subcarrier"
+            )
+        if len(roles) != len(shape):
+            raise CaptureError(f"--axes names {len(roles)} axes of {_shape_text(shape)}")
+        return roles
+    usual = {2: [0, 3], 3: [0, 1, 3], 4: [0, 1, 2, 3]}.get(len(shape))
+    if usual and is_ours and shape[0] == stamps:
+        return usual
+    if usual:
+        time_first = shape[0] == stamps if stamps else shape[0] > max(shape[1:])
+        if time_first and math.prod(shape[1:-1]) <= min(_MOST_LINKS, shape[-1]):
+            return usual
+        if len(shape) == 2 and shape[1] == stamps:
+            return [3, 0]
+        if is_ours and stamps not in shape:
+            return usual
+    raise CaptureError(
+        f"its array is {_shape_text(shape)}; name the axes in order with --axes,"
+        " such as link,subcarrier,time"
+    )
+
+
+def _stream(metadata: Variable | None, receivers: int, links: int) -> Stream:
+    """The stream that `write_capture` described; another program's `metadata` is ignored."""
+    try:
+        text = metadata.load().item() if metadata and metadata.kind == "U" else "{}"
+        described = json.loads(text)
+        version = described["stillroom_version"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return Stream(receive_antennas=receivers)
+    return described_stream(described, version, links)
+
+
+def described_stream(described: Mapping[str, Any], version: object, links: int) -> Stream:
+    if version != ARRAY_FILE_VERSION:
+        raise CaptureError(f"is an array file of version {version}; upgrade Stillroom to read it")
+
+    def number(key: str) -> int | None:
+        return value if isinstance(value := described.get(key), int) and value > 0 else None
+
+    receivers = number("receive_antennas") or 1
+    return Stream(
+        format=str(described.get("format", "array")),
+        sender=str(described.get("sender", "")),
+        kind=str(described.get("kind", "")),
+        channel=number("channel"),
+        bandwidth_mhz=number("bandwidth_mhz"),
+        receive_antennas=receivers if links % receivers == 0 else 1,
+        simulated=bool(described.get("simulated")),
+    )

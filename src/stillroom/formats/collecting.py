@@ -1,0 +1,47 @@
+"""Gathers a stream's blocks into one capture without ever holding two copies of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stillroom.capture import Capture
+
+_SPARE = 1.05
+
+
+class Collector:
+    def __init__(self, first: Capture) -> None:
+        self._first = first
+        self._csi = first.csi
+        self._count = len(first)
+        self._times_s = [first.time_s]
+        self._rssi_dbm = [first.rssi_dbm]
+
+    def add(self, block: Capture, fraction_read: float) -> None:
+        needed = self._count + len(block)
+        if self._csi is self._first.csi:
+            # Memory that is reserved but never written to costs nothing.
+            expected = int(needed * _SPARE / fraction_read)
+            self._csi = np.empty((expected, *block.csi.shape[1:]), block.csi.dtype)
+            self._csi[: self._count] = self._first.csi
+        if needed > len(self._csi):
+            self._resize(needed + needed // 4)
+        self._csi[self._count : needed] = block.csi
+        self._count = needed
+        self._times_s.append(block.time_s)
+        self._rssi_dbm.append(block.rssi_dbm)
+
+    def capture(self) -> Capture:
+        if self._csi is self._first.csi:
+            return self._first
+        self._resize(self._count)
+        rssi_dbm = [part for part in self._rssi_dbm if part is not None]
+        return replace(
+            self._first,
+            csi=self._csi,
+            time_s=np.concatenate(self._times_s),
+            rssi_dbm=np.concatenate(rssi_dbm) if rssi_dbm else None,
+        )
+
+    def _resize(self, packets: int) -> None:
+        self._csi.resize((packets, *self._csi.shape[1:]), refcheck=False)

@@ -1,0 +1,135 @@
+"""The files that researchers keep arrays in, as named variables. Nothing is ever unpickled."""
+
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from stillroom.errors import CaptureError
+
+MAX_ARRAY_BYTES = 4 << 30
+MAX_EXPANSION = 500
+"""Compressed input that grows more than this many times holds no CSI, which is noisy."""
+EXPANSION_FREE_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array whose values are read only when asked for."""
+
+    shape: tuple[int, ...]
+    kind: str
+    """As `numpy.dtype.kind`."""
+    load: Callable[[], NDArray[Any]]
+    stream: Callable[[int], Iterator[NDArray[Any]]] | None = None
+    """Yields so many rows at a time, where the file allows that."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in "iufc"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def in_memory(array: NDArray[Any]) -> Variable:
+    return Variable(array.shape, array.dtype.kind, lambda: array)
+
+
+def check_size(what: str, size_bytes: int, stored_bytes: int) -> None:
+    if size_bytes > MAX_ARRAY_BYTES:
+        limit = f"the limit of {MAX_ARRAY_BYTES >> 30} GiB"
+        raise CaptureError(f"{what} is {size_bytes / 2**30:.1f} GiB, past {limit}")
+    check_expansion(what, size_bytes, stored_bytes)
+
+
+def check_expansion(what: str, size_bytes: int, stored_bytes: int) -> None:
+    if size_bytes > max(EXPANSION_FREE_BYTES, MAX_EXPANSION * stored_bytes):
+        raise CaptureError(f"{what} is past the limit of {MAX_EXPANSION} times its stored size")
+
+
+def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
+    def rewound() -> AbstractContextManager[IO[bytes]]:
+        file.seek(0)
+        return nullcontext(file)
+
+    return {"array": _npy_variable("the array", rewound, size_bytes)}
+
+
+def npz_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
+    archive = zipfile.ZipFile(file)
+    return {
+        name: _npy_variable(f"array {name!r}", partial(archive.open, member), size_bytes)
+        for member in archive.namelist()
+        if (name := member.removesuffix(".npy")) != member
+    }
+
+
+def _npy_variable(
+    what: str, open_: Callable[[], AbstractContextManager[IO[bytes]]], stored_bytes: int
+) -> Variable:
+    with open_() as file:
+        first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(file)
+        header_bytes = file.tell()
+    if min(shape, default=0) < 0:
+        raise ValueError(f"{what} has a negative length")
+    size = math.prod(shape)
+
+    def chunks(count: int) -> Iterator[NDArray[Any]]:
+        check_size(what, size * dtype.itemsize, stored_bytes)
+        with open_() as file:
+            file.read(header_bytes)
+            for done in range(0, size, count):
+                data = file.read(min(count, size - done) * dtype.itemsize)
+                yield np.frombuffer(data, dtype, len(data) // dtype.itemsize)
+
+    def load() -> NDArray[Any]:
+        values = next(chunks(max(size, 1)), np.empty(0, dtype))
+        return values.reshape(shape, order="F" if fortran_order else "C")
+
+    def stream(rows: int) -> Iterator[NDArray[Any]]:
+        row_size = math.prod(shape[1:])
+        for values in chunks(rows * row_size):
+            if len(values) < row_size:
+                return
+            yield values[: len(values) // row_size * row_size].reshape(-1, *shape[1:])
+
+    return Variable(shape, dtype.kind, load, None if fortran_order else stream)
+
+
+_MATLAB_BYTES = {"double": 8, "single": 4} | {
+    f"{sign}int{8 * size}": size for sign in ("", "u") for size in (1, 2, 4, 8)
+}
+
+
+def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
+    from scipy.io import loadmat, whosmat
+
+    if file.read(10) == b"MATLAB 7.3":
+        raise CaptureError("is a MATLAB 7.3 (HDF5) file; save it again with -v7")
+
+    def load(name: str, declared_bytes: int) -> NDArray[Any]:
+        check_size(f"variable {name!r}", declared_bytes, size_bytes)
+        file.seek(0)
+        array: NDArray[Any] = loadmat(file, variable_names=[name])[name]
+        return array
+
+    file.seek(0)
+    return {
+        name: Variable(
+            shape,
+            "f" if matlab_class in _MATLAB_BYTES else "U" if matlab_class == "char" else "O",
+            partial(load, name, math.prod(shape) * _MATLAB_BYTES.get(matlab_class, 4)),
+        )
+        for name, shape, matlab_class in whosmat(file)
+    }

@@ -1,0 +1,157 @@
+"""Bytes or datagrams in, `Capture` blocks out, for whichever format they turn out to be."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stillroom.capture import Capture, Stream
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.parser import ABSENT, ARRIVAL_NS, COUNTER, Integers, Parser, Tally
+from stillroom.formats.registry import FORMATS, recognise
+
+if TYPE_CHECKING:
+    from stillroom.formats.streams import StreamSorter
+
+UNRECOGNISED_BYTES_KEPT = 1 << 17
+_LONGEST_HEADER = 512
+_LONGEST_RUN_LOST = 1000
+"""A counter that jumps further has been restarted."""
+_BY_MAGIC = {format.magic: format for format in FORMATS if format.magic}
+_WITHOUT_MAGIC = [format for format in FORMATS if not format.magic]
+
+
+class Decoder:
+    def __init__(self, options: ReadOptions | None = None) -> None:
+        self.options = options or ReadOptions()
+        self.tally = Tally()
+        self._sorters: dict[Parser, StreamSorter] = {}
+
+    @property
+    def streams(self) -> list[Stream]:
+        """Those seen so far, whether or not the options select them."""
+        return [stream for sorter in self._sorters.values() for stream in sorter.streams]
+
+    @property
+    def format(self) -> str | None:
+        """None until a record has been decoded."""
+        return next((stream.format for stream in self.streams), None)
+
+    @property
+    def records(self) -> int:
+        return self.tally.records
+
+    @property
+    def skipped(self) -> int:
+        return self.tally.skipped.total()
+
+    @property
+    def skipped_causes(self) -> Counter[str]:
+        return self.tally.skipped
+
+    def _adopt(self, parser: Parser, origin_ns: int | None = None) -> Parser:
+        from stillroom.formats.streams import StreamSorter  # imports numba
+
+        self._sorters[parser] = StreamSorter(parser, origin_ns)
+        return parser
+
+
+class ByteDecoder(Decoder):
+    """For a file, a serial port, a pipe or a TCP socket. Any chunking gives the same packets.
+
+    A binary record is released once the next header has arrived, which shows that it is whole.
+    """
+
+    def __init__(self, options: ReadOptions | None = None) -> None:
+        super().__init__(options)
+        self._parser: Parser | None = None
+        self._head = b""
+        self._arrival_ns = ABSENT
+        self._counter = ABSENT
+
+    def feed(self, data: bytes, arrival_s: float | None = None) -> list[Capture]:
+        """`arrival_s`, on any steady clock, stands in where the radio's is stuck or restarts."""
+        if arrival_s is not None:
+            self._arrival_ns = round(arrival_s * 1e9)
+        return self._decode(bytes(data), final=False)
+
+    def finish(self) -> list[Capture]:
+        """Release what was held back, at the end of the input."""
+        return self._decode(b"", final=True)
+
+    def _decode(self, data: bytes, *, final: bool) -> list[Capture]:
+        if self._parser is None:
+            fresh = len(data) + _LONGEST_HEADER
+            data = self._head + data
+            parser = recognise(data[-fresh:], self.options, self.tally)
+            if parser is None:
+                self._head = data[-UNRECOGNISED_BYTES_KEPT:]
+                return []
+            self._parser, self._head = self._adopt(parser), b""
+        records = self._parser.parse(data, final=final)
+        if not len(records.table):
+            return []
+        records.table[:, ARRIVAL_NS] = self._arrival_ns
+        if self._arrival_ns == ABSENT:
+            self._count_lost(records.table[:, COUNTER])
+        return self._sorters[self._parser].sort(records)
+
+    def _count_lost(self, counters: Integers) -> None:
+        if counters[-1] == ABSENT:
+            return
+        earlier = counters[0] if self._counter == ABSENT else self._counter
+        steps = (counters - np.concatenate([[earlier], counters[:-1]])) & 0xFFFF
+        missing = steps[(steps > 1) & (steps <= _LONGEST_RUN_LOST)] - 1
+        self.tally.lost = (self.tally.lost or 0) + int(missing.sum())
+        self._counter = int(counters[-1])
+
+
+class DatagramDecoder(Decoder):
+    """For UDP. Senders and formats may mix; time counts from the first datagram's arrival."""
+
+    def __init__(self, options: ReadOptions | None = None) -> None:
+        super().__init__(options)
+        self._origin_ns: int | None = None
+        self._by_start: dict[bytes, Parser] = {}
+        self._of_files: Parser | None = None
+
+    def feed(self, datagrams: Sequence[bytes], arrival_s: Sequence[float]) -> list[Capture]:
+        """Decode a batch, given when each datagram arrived on any steady clock."""
+        batches: dict[Parser, tuple[list[bytes], list[int]]] = {}
+        for datagram, time_s in zip(datagrams, arrival_s, strict=True):
+            arrival_ns = int(time_s * 1e9 + 0.5)
+            parser = self._by_start.get(datagram[:2]) or self._parser_for(datagram, arrival_ns)
+            if parser is None:
+                self.tally.skipped["datagram of no known format"] += 1
+                continue
+            batch = batches.get(parser) or batches.setdefault(parser, ([], []))
+            batch[0].append(datagram)
+            batch[1].append(arrival_ns)
+        blocks = []
+        for parser, batch in batches.items():
+            blocks += self._sorters[parser].sort(parser.parse_datagrams(*batch))
+        return blocks
+
+    def finish(self) -> list[Capture]:
+        """Release a Nexmon frame that was waiting for more parts."""
+        return [
+            block
+            for parser, sorter in self._sorters.items()
+            for block in sorter.sort(parser.parse(b"", final=True))
+        ]
+
+    def _parser_for(self, datagram: bytes, arrival_ns: int) -> Parser | None:
+        """A format with a magic number, or else the one that is sent as it stands in files."""
+        format = _BY_MAGIC.get(datagram[:2])
+        if format is None and self._of_files:
+            return self._of_files
+        if format:
+            parser = self._by_start[datagram[:2]] = format.new_parser(self.options, self.tally)
+        elif found := recognise(datagram, self.options, self.tally, _WITHOUT_MAGIC):
+            parser = self._of_files = found
+        else:
+            return None
+        if self._origin_ns is None:
+            self._origin_ns = arrival_ns
+        return self._adopt(parser, self._origin_ns)

@@ -1,0 +1,93 @@
+"""The CSI buffer of an ESP32, which text lines, RuView and ESPectre all carry."""
+
+from typing import Any
+
+import numpy as np
+
+from stillroom.formats.esp32_slots import (
+    HIGH_EDGE_ZERO,
+    HT_EDGES_ZERO,
+    LOW_EDGE_ZERO,
+    MIDDLE_ZERO,
+    SLOT_BITS,
+    SLOT_COUNTS,
+    TWELVE_BIT,
+    ZERO_FIRST,
+)
+from stillroom.formats.parser import OFFSET, SHAPE, Csi, Integers, Layout, Parser, Records
+from stillroom.jit import kernel
+
+_IS_SLOT_COUNT = np.isin(np.arange(1 << SLOT_BITS), SLOT_COUNTS)
+
+
+class Esp32Parser(Parser):
+    """Its `values` are integers, in pairs with the imaginary part first."""
+
+    def accept(self, values: Any, table: Integers) -> Records:
+        """Add what the values say to each SHAPE, and drop buffers that no chip produces."""
+        kept = _inspect(values, table)
+        if kept < len(table):
+            self.tally.skipped["a number of values that no ESP32 produces"] += len(table) - kept
+        self.tally.records += kept
+        return Records(values, table[:kept])
+
+    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+        csi = np.empty((len(table), 1, len(layout.slots)), np.complex64)
+        _unpack(values, table, layout.slots, csi.view(np.float32))
+        return csi
+
+
+@kernel
+def _inspect(values: Any, table: Integers) -> int:
+    kept = 0
+    for row in range(len(table)):
+        shape, at = table[row, SHAPE], table[row, OFFSET]
+        count = shape & (1 << SLOT_BITS) - 1
+        if not _IS_SLOT_COUNT[count]:
+            continue
+        if count >= 64 and count not in (114, 117, 234, 245):
+            low = middle = high = centred_edges = fft_edges = 0
+            for i in range(4):
+                low |= values[at + 4 + i]  # slots 2 and 3
+                middle |= values[at + 60 + i] | values[at + 66 + i]  # 30, 31, 33 and 34
+                high |= values[at + 122 + i]  # 61 and 62
+                centred_edges |= values[at + 8 + i] | values[at + 118 + i]  # tones 27 and 28
+                fft_edges |= values[at + 54 + i] | values[at + 72 + i]
+            shape |= (not low) * LOW_EDGE_ZERO | (not middle) * MIDDLE_ZERO
+            shape |= (not high) * HIGH_EDGE_ZERO
+            shape |= (not (centred_edges if middle else fft_edges)) * HT_EDGES_ZERO
+        elif count != 26 and count != 52:
+            centre = at + (count // 2 if count in (114, 234) else count) // 2 * 2
+            if not values[at] | values[at + 1] and values[centre] | values[centre + 1]:
+                shape |= ZERO_FIRST
+            if count == 53:
+                twelve_bit = True
+                for i in range(at + 5, at + 104, 2):
+                    twelve_bit &= -8 <= values[i] <= 15
+                low_bytes = 0
+                for i in range(at + 4, at + 104, 2):
+                    low_bytes = max(low_bytes, abs(values[i]))
+                if twelve_bit and low_bytes > 31:
+                    shape = shape & ~ZERO_FIRST | TWELVE_BIT
+        for column in range(table.shape[1] if kept < row else 0):
+            table[kept, column] = table[row, column]
+        table[kept, SHAPE] = shape
+        kept += 1
+    return kept
+
+
+@kernel
+def _unpack(values: Any, table: Integers, slots: Integers, parts: Any) -> None:
+    for row in range(len(table)):
+        start = table[row, OFFSET]
+        if table[row, SHAPE] & TWELVE_BIT:
+            for tone in range(len(slots)):
+                for part in range(2):
+                    at = start + 4 * slots[tone] + 2 * part
+                    number = values[at] & 0xFF | (values[at + 1] & 0xF) << 8
+                    parts[row, 0, 2 * tone + 1 - part] = (number ^ 0x800) - 0x800
+            continue
+        for tone in range(len(slots)):
+            at = np.uint64(start + 2 * slots[tone])
+            parts[row, 0, 2 * tone] = values[at + np.uint64(1)]
+            parts[row, 0, 2 * tone + 1] = values[at]

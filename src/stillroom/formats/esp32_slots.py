@@ -1,0 +1,119 @@
+"""Which tone each slot of an ESP32's buffer holds, for every chip and kind of frame.
+
+A record's SHAPE is its slot count and channel, and the flags below. Headers do not always tell
+the order of the slots, so the places of the zeros come first.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stillroom.capture import Stream
+from stillroom.formats import tones
+from stillroom.formats.parser import Integers, Layout
+
+SLOT_BITS = 10
+CHANNEL_SHIFT = 24
+
+# What the header says.
+ONE_FIELD = 1 << 10
+"""A C5 or C6, which reports one training field per frame."""
+SECONDARY_CHANNEL = 1 << 11
+FIRST_WORD_JUNK = 1 << 12
+CSI_TOOL = 1 << 13
+NO_RSSI = 1 << 14
+SIMULATED = 1 << 15
+
+# What the values say.
+LOW_EDGE_ZERO = 1 << 16
+MIDDLE_ZERO = 1 << 17
+HIGH_EDGE_ZERO = 1 << 18
+HT_EDGES_ZERO = 1 << 19
+ZERO_FIRST = 1 << 20
+"""An odd number of slots, with the null of the channel centre first and not in the middle."""
+TWELVE_BIT = 1 << 21
+
+SLOT_COUNTS = (26, 52, 53, 57, 62, 63, 64, 114, 117, 121, 128, 188, 190, 192, 234, 245, 256, 306)
+_SPARSE_LEGACY = tones.both_sides(1, 25, 2)
+_C5_FIELDS = {
+    53: ("LLTF", 53),
+    57: ("HT20", 57),
+    114: ("HT20", 57),
+    117: ("HT40", 117),
+    234: ("HT40", 117),
+    245: ("HE20", 245),
+}
+
+
+class Field(NamedTuple):
+    """One training field at the start of a buffer."""
+
+    name: str
+    width_mhz: int
+    tones: Integers
+    slots: Integers
+
+
+def field_of(name: str, slot_count: int, *, centred: bool) -> Field:
+    used = {"LLTF": tones.LEGACY, "HT20": tones.HT20, "HT40": tones.HT40, "HE20": tones.HE20}[name]
+    slots = tones.slots_of(used, slot_count, centred=centred)
+    return Field(name, 40 if name == "HT40" else 20, used, slots)
+
+
+def without_first_word(field: Field) -> Field:
+    return field._replace(tones=field.tones[field.slots > 1], slots=field.slots[field.slots > 1])
+
+
+def slot_count_of(shape: int) -> int:
+    return shape & (1 << SLOT_BITS) - 1
+
+
+def first_field(shape: int) -> Field:
+    count = slot_count_of(shape)
+    if count == 26 or shape & TWELVE_BIT:
+        return Field("LLTF/2", 20, _SPARSE_LEGACY, np.arange(26))
+    if count == 52:  # esp-radar has removed the nulls, and zeroed the first tone
+        used = tones.LEGACY[tones.LEGACY != 1]
+        return Field("LLTF", 20, used, np.where(used > 0, used - 1, used + 52))
+    if count in (62, 63):
+        return field_of("HT20", 60 if count == 62 else 64, centred=True)
+    if count == 121:
+        return field_of("HT40", 121, centred=False)
+    if count in _C5_FIELDS:
+        field = field_of(*_C5_FIELDS[count], centred=not shape & ZERO_FIRST)
+        return without_first_word(field) if shape & FIRST_WORD_JUNK else field
+    return without_first_word(_field_in_64s(shape, count))
+
+
+def _field_in_64s(shape: int, count: int) -> Field:
+    low, middle, high = (bool(shape & f) for f in (LOW_EDGE_ZERO, MIDDLE_ZERO, HIGH_EDGE_ZERO))
+    one_field = bool(shape & ONE_FIELD)
+    centred = low if low != middle else one_field or bool(shape & SECONDARY_CHANNEL)
+    if count == 256 and (one_field or not (middle or high)):
+        return field_of("HE20", 256, centred=centred)
+    if count == 128 and not middle:
+        if not high and (low or one_field):
+            return field_of("HT40", 128, centred=True)
+        if high and not low:
+            return field_of("HT40", 128, centred=False)
+    is_ht = one_field and not shape & HT_EDGES_ZERO
+    return field_of("HT20" if is_ht else "LLTF", 64, centred=centred)
+
+
+def layout_of(
+    shape: int, *, format: str, sender: str, simulated: bool, raw: bool, field: Field | None = None
+) -> Layout:
+    field = field or first_field(shape)
+    if raw:
+        slots = np.arange(26 if shape & TWELVE_BIT else slot_count_of(shape))
+        field = Field(f"{len(slots)} slots", field.width_mhz, slots, slots)
+    stream = Stream(
+        format=format,
+        sender=sender,
+        kind=field.name,
+        channel=shape >> CHANNEL_SHIFT or None,
+        bandwidth_mhz=field.width_mhz,
+        simulated=simulated,
+    )
+    has_rssi = not shape & NO_RSSI
+    return Layout(stream=stream, subcarriers=field.tones, slots=field.slots, has_rssi=has_rssi)

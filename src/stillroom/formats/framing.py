@@ -1,0 +1,226 @@
+"""Finds the intact records of a binary format, however the bytes between them are damaged.
+
+Every place where a header could begin is tested, so there is no position to lose. A record is
+kept if it has its full length and no other header begins inside it.
+"""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.parser import (
+    DETAIL,
+    OFFSET,
+    POSITION,
+    Bytes,
+    Integers,
+    Parser,
+    Records,
+    Tally,
+)
+from stillroom.jit import kernel
+
+CAUSES = ("record cut short", "bytes that are no record", "record overwritten by text or zeros")
+_CUT, _STRAY, _OVERWRITTEN = range(3)
+
+LONGEST_OTHER_RECORD = 1 << 18
+"""Nor is more than this buffered while waiting to see what follows a record."""
+_TELLTALE_RUN = 16
+_TILE = 2048
+
+# How records without CSI state their length: where and how wide the size field is, its byte order,
+# the bytes that it leaves out, and one byte (offset and value) that marks the usual such record.
+_SIZE_AT, _SIZE_BYTES, _BIG_ENDIAN, _UNCOUNTED, _MARK_AT, _MARK = range(6)
+
+
+def other_records(
+    *, size_at: int, size_bytes: int, big_endian: bool, uncounted: int, mark: tuple[int, int]
+) -> Integers:
+    return np.array([size_at, size_bytes, big_endian, uncounted, *mark], np.int64)
+
+
+class BinaryParser(Parser):
+    anchors: Integers
+    """Three rows of (offset, lowest value, highest value) that a header's bytes must meet."""
+    header_bytes: int
+    """No header test looks further than this from the record's start."""
+    others = np.zeros(6, np.int64)
+    """From `other_records`; all zero if every record has CSI."""
+
+    def __init__(self, options: ReadOptions, tally: Tally) -> None:
+        super().__init__(options, tally)
+        self._held = b""
+        self._started = False
+        self._in_damage = np.zeros(1, np.int64)
+
+    @abstractmethod
+    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+        """The valid headers among `places`: their table, and where their CSI and record end."""
+
+    def preamble_bytes(self, head: bytes) -> int:
+        """Learn what the start of the file has to tell, and say how long that part is."""
+        return 0
+
+    def recognises(self, head: bytes) -> bool:
+        return len(self.find(head)[0]) > 0
+
+    def find(self, data: bytes) -> tuple[Integers, Integers]:
+        array = np.frombuffer(data, np.uint8)
+        return self.headers(array, _matches(array, self.anchors))
+
+    def parse(self, data: bytes, *, final: bool) -> Records:
+        if not self._started:
+            self._started = True
+            data = data[self.preamble_bytes(data) :]
+        data = self._held + data
+        array = np.frombuffer(data, np.uint8)
+        table, ends = self.find(data)
+        skipped = np.zeros(len(CAUSES), np.int64)
+        horizon = len(data) + 1 if final else len(data) - self.header_bytes
+        kept, used = _keep_intact(
+            array, table, ends, horizon, self.others, self._in_damage, skipped
+        )
+        self._held = data[used:]
+        self.tally.skip(CAUSES, skipped)
+        return self.accept(Records(array, table[:kept]), final=final)
+
+    def accept(self, records: Records, *, final: bool) -> Records:
+        self.tally.records += len(records.table)
+        return records
+
+
+@kernel
+def _matches(data: Bytes, anchors: Integers) -> Integers:
+    """The places that meet all three anchors, compared a tile at a time so that it vectorises."""
+    count = max(len(data) - max(anchors[0, 0], anchors[1, 0], anchors[2, 0]), 0)
+    places = np.empty(count, np.int64)
+    words = np.empty(_TILE // 8, np.uint64)
+    hits = words.view(np.uint8)
+    low_a, low_b, low_c = np.uint8(anchors[0, 1]), np.uint8(anchors[1, 1]), np.uint8(anchors[2, 1])
+    top_a, top_b, top_c = np.uint8(anchors[0, 2]), np.uint8(anchors[1, 2]), np.uint8(anchors[2, 2])
+    found = 0
+    for tile in range(0, count, _TILE):
+        a = data[tile + anchors[0, 0] :]
+        b = data[tile + anchors[1, 0] :]
+        c = data[tile + anchors[2, 0] :]
+        size = min(_TILE, count - tile)
+        for i in range(size):
+            hit = (a[i] >= low_a) & (a[i] <= top_a) & (b[i] >= low_b) & (b[i] <= top_b)
+            hits[i] = hit & (c[i] >= low_c) & (c[i] <= top_c)
+        for line in range((size + 63) // 64):
+            anything = np.uint64(0)
+            for word in range(8):
+                anything |= words[8 * line + word]
+            if anything:
+                for word in range(8 * line, 8 * line + 8):
+                    if words[word]:
+                        for i in range(8 * word, min(8 * word + 8, size)):
+                            if hits[i]:
+                                places[found] = tile + i
+                                found += 1
+    return places[:found]
+
+
+@kernel
+def _other_record_end(data: Bytes, start: int, others: Integers) -> int:
+    """Where a record without CSI that began at `start` would end; -1 if none can begin there."""
+    field, width = start + others[_SIZE_AT], others[_SIZE_BYTES]
+    if not width or field + width > len(data):
+        return -1
+    size = 0
+    for i in range(width):
+        size = size << 8 | data[field + (i if others[_BIG_ENDIAN] else width - 1 - i)]
+    end: int = start + size + others[_UNCOUNTED]
+    return end if size and field + width < end <= start + LONGEST_OTHER_RECORD else -1
+
+
+@kernel
+def _after_other_records(data: Bytes, start: int, stop: int, others: Integers) -> int:
+    """How far whole records without CSI reach from `start` towards `stop`."""
+    while start < stop:
+        end = _other_record_end(data, start, others)
+        if not 0 <= end <= stop:
+            break
+        start = end
+    return start
+
+
+@kernel
+def _was_interrupted(data: Bytes, start: int, end: int, following: int, others: Integers) -> bool:
+    """Whether a record without CSI begins inside this one, and leads to the next header."""
+    for place in range(start + 1, min(end, len(data) - others[_MARK_AT])):
+        marked = data[place + others[_MARK_AT]] == others[_MARK]
+        if marked and _other_record_end(data, place, others) == following:
+            return True
+    return False
+
+
+@kernel
+def _was_overwritten(data: Bytes, csi_start: int, csi_end: int, end: int) -> bool:
+    """Whether the CSI holds a run of text, or ends in zeros that go on past the record."""
+    text = zeros = 0
+    for place in range(csi_start, csi_end):
+        text = text + 1 if 32 <= data[place] < 127 or data[place] in (10, 13) else 0
+        zeros = 0 if data[place] else zeros + 1
+        if text == _TELLTALE_RUN:
+            return True
+    return zeros >= _TELLTALE_RUN and not data[end]
+
+
+@kernel
+def _keep_intact(
+    data: Bytes,
+    table: Integers,
+    ends: Integers,
+    horizon: int,
+    others: Integers,
+    in_damage: Integers,
+    skipped: Integers,
+) -> tuple[int, int]:
+    """Move the intact rows to the top. Returns their count and the number of bytes dealt with.
+
+    Headers that begin before `horizon` are all known. A damaged stretch is counted once.
+    """
+    final = horizon > len(data)
+    known = len(table)
+    while known and table[known - 1, POSITION] >= horizon:
+        known -= 1
+    kept = used = 0
+    for row in range(known):
+        start, csi_end, end = table[row, POSITION], ends[row, 0], ends[row, 1]
+        if not in_damage[0] and _after_other_records(data, used, start, others) < start:
+            skipped[_STRAY] += 1
+        in_damage[0], used = 0, start
+        following = table[row + 1, POSITION] if row + 1 < known else min(horizon, len(data))
+        if row + 1 == known and not final and following - end < LONGEST_OTHER_RECORD:
+            return kept, used
+        cause = -1
+        if following < end or table[row, DETAIL] < 0:
+            cause = _CUT
+        elif following > end:
+            reach = min(following, end + LONGEST_OTHER_RECORD)
+            if _after_other_records(data, end, reach, others) == end:
+                if _was_interrupted(data, start, end, following, others):
+                    cause = _CUT
+                elif _was_overwritten(data, table[row, OFFSET], csi_end, end):
+                    cause = _OVERWRITTEN
+        if cause >= 0:
+            skipped[cause] += 1
+            in_damage[0], used = 1, min(end, following)
+            continue
+        if kept < row:
+            for column in range(table.shape[1]):
+                table[kept, column] = table[row, column]
+        kept += 1
+        used = end
+    stop = min(horizon, len(data))
+    if not in_damage[0]:
+        used = _after_other_records(data, used, stop, others)
+        if used < stop and (final or stop - used > LONGEST_OTHER_RECORD):
+            skipped[_STRAY] += 1
+            in_damage[0] = 1
+    if in_damage[0]:
+        used = max(used, stop)
+        in_damage[0] = not final
+    return kept, used

@@ -1,0 +1,143 @@
+"""Intel 5300 logs, as the Linux 802.11n CSI Tool writes them."""
+
+from typing import Any
+
+import numpy as np
+
+from stillroom.capture import Stream
+from stillroom.formats import tones
+from stillroom.formats.framing import BinaryParser, other_records
+from stillroom.formats.parser import (
+    ABSENT,
+    CLOCK_NS,
+    COLUMNS,
+    COUNTER,
+    DETAIL,
+    OFFSET,
+    POSITION,
+    RSSI_MILLI_DBM,
+    SENDER,
+    SHAPE,
+    SIMULATOR,
+    U32_MICROSECONDS_NS,
+    Bytes,
+    Csi,
+    Integers,
+    Layout,
+)
+from stillroom.jit import kernel
+
+TONES = {
+    20: np.array([*range(-28, 0, 2), -1, *range(1, 28, 2), 28]),
+    40: tones.both_sides(2, 58, 4),
+}
+CSI_CODE = 0xBB
+FRAME_CODE = 0xC1
+SIMULATED_MARK = 0x4D53
+"""In the two header bytes that the card leaves unused."""
+RSSI_OFFSET_DB = 44
+_MILLIWATTS = np.concatenate([[0], 10 ** (np.arange(1, 256) / 10)])
+
+
+class Intel5300(BinaryParser):
+    clock_period_ns = U32_MICROSECONDS_NS
+    anchors = np.array([[2, CSI_CODE, CSI_CODE], [11, 1, 3], [12, 1, 3]])
+    header_bytes = 23
+    others = other_records(
+        size_at=0, size_bytes=2, big_endian=True, uncounted=2, mark=(2, FRAME_CODE)
+    )
+
+    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+        return _headers(data, places)
+
+    def layout(self, sender: int, shape: int) -> Layout:
+        receivers, transmitters, width_mhz = shape.to_bytes(3)
+        stream = Stream(
+            format="intel5300",
+            kind=f"{receivers}x{transmitters} {width_mhz}MHz",
+            bandwidth_mhz=width_mhz,
+            receive_antennas=receivers,
+            simulated=sender == SIMULATOR,
+        )
+        slots = np.arange(30)
+        subcarriers = slots if self.options.raw else TONES[width_mhz]
+        links = receivers * transmitters
+        return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
+
+    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+        csi = np.empty((len(table), layout.links, 30), np.complex64)
+        _unpack(values, table, layout.stream.receive_antennas, csi.view(np.float32))
+        if self.options.scaled:
+            noise_dbm = values[table[:, POSITION] + 16].view(np.int8)
+            transmitters = layout.links // layout.stream.receive_antennas
+            csi *= _scale(csi, table[:, RSSI_MILLI_DBM] / 1000, noise_dbm, transmitters)
+        return csi
+
+
+def _scale(csi: Csi, rssi_dbm: Any, noise_dbm: Any, transmitters: int) -> Any:
+    """The factor that gives each packet in units of the noise; 1 if it has no RSSI or no CSI."""
+    power = np.square(np.abs(csi), dtype=np.float64).sum(axis=(1, 2)) / 30
+    known = (power > 0) & (rssi_dbm != 0)
+    signal = 10 ** (rssi_dbm / 10) / np.where(known, power, 1)
+    noise = 10 ** (np.where(noise_dbm == -127, -92, noise_dbm) / 10) + signal * csi.shape[1]
+    power_split = (1, 2, 10**0.45)[transmitters - 1]
+    return np.where(known, np.sqrt(power_split * signal / noise), 1)[:, None, None]
+
+
+@kernel
+def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+    table = np.empty((len(places), COLUMNS), np.int64)
+    ends = np.empty((len(places), 2), np.int64)
+    count = 0
+    for start in places:
+        at = start + 3
+        if at + 20 > len(data):
+            break
+        receivers, transmitters = np.int64(data[at + 8]), np.int64(data[at + 9])
+        length = 60 * receivers * transmitters + 12
+        size = data[start] << 8 | data[start + 1]
+        if data[at + 16] | data[at + 17] << 8 != length or size != length + 21:
+            continue
+        clock_us = data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
+        milliwatts = 0.0
+        for antenna in range(3):
+            milliwatts += _MILLIWATTS[data[at + 10 + antenna]]
+        rssi_dbm = 10 * np.log10(milliwatts) - RSSI_OFFSET_DB - data[at + 14] if milliwatts else 0
+        simulated = data[at + 6] | data[at + 7] << 8 == SIMULATED_MARK
+        table[count, SENDER] = SIMULATOR if simulated else ABSENT
+        table[count, SHAPE] = (
+            receivers << 16 | transmitters << 8 | (40 if data[at + 19] & 8 else 20)
+        )
+        table[count, CLOCK_NS] = clock_us * 1000
+        table[count, RSSI_MILLI_DBM] = round(rssi_dbm * 1000)
+        table[count, COUNTER] = data[at + 4] | data[at + 5] << 8
+        table[count, OFFSET] = at + 20
+        table[count, POSITION] = start
+        table[count, DETAIL] = data[at + 15]
+        ends[count, 0] = ends[count, 1] = at + 20 + length
+        count += 1
+    return table[:count], ends[:count]
+
+
+@kernel
+def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
+    """Each tone is 3 spare bits, then a pair of bytes per link. Links go in antenna order."""
+    links = parts.shape[1]
+    transmitters = links // receivers
+    for row in range(len(table)):
+        selection = table[row, DETAIL]
+        for chain in range(receivers):
+            antenna, rank = selection >> 2 * chain & 3, 0
+            for other in range(receivers):
+                rival = selection >> 2 * other & 3
+                rank += rival < antenna or (rival == antenna and other < chain)
+            for stream in range(transmitters):
+                link = np.uint64(rank * transmitters + stream)
+                first_bit = 8 * table[row, OFFSET] + 3 + 16 * (chain * transmitters + stream)
+                for tone in range(30):
+                    bit = first_bit + tone * (3 + 16 * links)
+                    at = np.uint64(bit >> 3)
+                    low, middle, high = data[at], data[at + np.uint64(1)], data[at + np.uint64(2)]
+                    pair = (low | middle << 8 | high << 16) >> (bit & 7)
+                    parts[row, link, 2 * tone] = np.int8(pair)
+                    parts[row, link, 2 * tone + 1] = np.int8(pair >> 8)

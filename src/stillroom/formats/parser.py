@@ -1,0 +1,112 @@
+"""What every format's module provides, and the record table that it fills."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.capture import Stream
+from stillroom.formats.options import ReadOptions
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+Csi = NDArray[np.complex64]
+
+# Columns of the record table. SENDER and SHAPE together decide a record's `Layout`; SHAPE and
+# DETAIL mean what the format wants. OFFSET is where the CSI starts, and POSITION the record.
+SENDER, SHAPE, CLOCK_NS, ARRIVAL_NS, RSSI_MILLI_DBM, COUNTER, OFFSET, POSITION, DETAIL = range(9)
+COLUMNS = 9
+
+ABSENT = -1
+"""In the SENDER, ARRIVAL_NS and COUNTER columns."""
+SIMULATOR = -2
+"""The SENDER of simulated records in formats that name no sender."""
+SIMULATED_MAC_PREFIX = "02:53:49:4d"
+"""Locally administered; spells SIM."""
+U32_MICROSECONDS_NS = 1000 << 32
+
+
+class Records(NamedTuple):
+    values: Any
+    """Whatever the format's `unpack` needs; the OFFSET column points into it."""
+    table: Integers
+
+
+NO_RECORDS = Records(None, np.empty((0, COLUMNS), np.int64))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Which stream a kind of record belongs to, and where its tones are stored."""
+
+    stream: Stream
+    subcarriers: Integers
+    slots: Integers
+    """The place in the record of each of `subcarriers`."""
+    links: int = 1
+    has_rssi: bool = True
+
+
+@dataclass
+class Tally:
+    records: int = 0
+    """CSI records decoded, over all streams."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Damaged records, or stretches of bytes, by cause."""
+    lost: int | None = None
+    """Records that the radio numbered but that are not there; None where it numbers none."""
+
+    def skip(self, causes: Sequence[str], counts: Integers) -> None:
+        for cause, count in zip(causes, counts.tolist(), strict=True):
+            if count:
+                self.skipped[cause] += count
+
+
+class Parser(ABC):
+    """Finds one format's records in bytes, and unpacks them."""
+
+    clock_period_ns = 0
+    """When the format's clock wraps; 0 if it never does."""
+    datagram_separator = b""
+
+    def __init__(self, options: ReadOptions, tally: Tally) -> None:
+        self.options = options
+        self.tally = tally
+
+    def recognises(self, head: bytes) -> bool:
+        """Whether bytes in which the registry's hint was found really are of this format."""
+        return True
+
+    @abstractmethod
+    def parse(self, data: bytes, *, final: bool) -> Records:
+        """The records that `data` completes. With `final`, nothing is held back."""
+
+    def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
+        """The records in datagrams that each hold whole records."""
+        separator = self.datagram_separator
+        records = self.parse(separator.join(datagrams), final=True)
+        ends = np.array([*accumulate(len(datagram) + len(separator) for datagram in datagrams)])
+        carrier = ends.searchsorted(records.table[:, POSITION], "right")
+        records.table[:, ARRIVAL_NS] = np.array(arrival_ns)[carrier]
+        return records
+
+    @abstractmethod
+    def layout(self, sender: int, shape: int) -> Layout:
+        """Called once for each new pair, in the order in which they first appear."""
+
+    @abstractmethod
+    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+        """`(record, link, subcarrier)` for records that all have this layout."""
+
+
+def mac_text(sender: int) -> str:
+    return sender.to_bytes(6).hex(":")
+
+
+def is_simulated(sender: int) -> bool:
+    return sender == SIMULATOR or (sender > 0 and mac_text(sender).startswith(SIMULATED_MAC_PREFIX))

@@ -1,0 +1,244 @@
+"""Reads a capture from a file, a pipe or standard input."""
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from stillroom.capture import Capture, Stream
+from stillroom.errors import CaptureError, StillroomError
+from stillroom.formats import containers
+from stillroom.formats.arrays import ASK_FOR_RATE, array_capture
+from stillroom.formats.chunks import Chunks
+from stillroom.formats.collecting import Collector
+from stillroom.formats.containers import Variable
+from stillroom.formats.decoders import ByteDecoder
+from stillroom.formats.options import ReadOptions
+
+MAX_BYTES_BEFORE_A_RECORD = 64 << 20
+_STUCK_PACKETS = 10_000
+"""A clock that has stood still for this many packets is not waited for."""
+_ARRAY_MAGICS = {
+    b"PK\x03\x04": containers.npz_variables,
+    b"PK\x05\x06": containers.npz_variables,
+    b"\x93NUMPY": containers.npy_variables,
+    b"MATLAB": containers.mat_variables,
+}
+_PCAP_STARTS = (b"\xd4\xc3\xb2\xa1", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2", b"\n\r\r\n")
+
+FilePath = str | os.PathLike[str]
+
+
+class CaptureFile:
+    """Iterate it once for `Capture` blocks. Its counts are complete when that ends."""
+
+    def __init__(self, name: str, file: IO[bytes], options: ReadOptions, timed: bool) -> None:
+        self.name = name
+        self.has_time_stamps = True
+        self._options = options
+        self._timed = timed
+        self._decoder = ByteDecoder(options)
+        self._chunks = Chunks(file, self._decoder.tally)
+        self._array_stream: Stream | None = None
+        self._array_fraction_read: float | None = None
+        self._head = b""
+
+    @property
+    def size_bytes(self) -> int | None:
+        """As stored; None for a pipe."""
+        return self._chunks.size_bytes
+
+    @property
+    def bytes_read(self) -> int:
+        if self._array_fraction_read is not None and self.size_bytes:
+            return round(self._array_fraction_read * self.size_bytes)
+        return self._chunks.stored_bytes_read
+
+    @property
+    def streams(self) -> list[Stream]:
+        """Those seen so far, whether or not the options select them."""
+        return [self._array_stream] if self._array_stream else self._decoder.streams
+
+    @property
+    def format(self) -> str | None:
+        return next((stream.format for stream in self.streams), None)
+
+    @property
+    def records(self) -> int:
+        return self._decoder.records
+
+    @property
+    def skipped(self) -> int:
+        return self._decoder.skipped
+
+    @property
+    def skipped_causes(self) -> Counter[str]:
+        return self._decoder.skipped_causes
+
+    @property
+    def lost(self) -> int | None:
+        """Records missing from the radio's own count, where it keeps one."""
+        return self._decoder.tally.lost
+
+    def __iter__(self) -> Iterator[Capture]:
+        packets, clock_moved = 0, False
+        with _naming_errors(self.name):
+            for block in self._blocks():
+                packets += len(block)
+                clock_moved = clock_moved or block.time_s[-1] > 0
+                if self._timed and not clock_moved and packets > _STUCK_PACKETS:
+                    break
+                yield block
+            if not packets:
+                raise CaptureError(self._why_no_packets())
+            if self._timed and not clock_moved and packets > 1:
+                raise _no_clock_error(self.has_time_stamps)
+
+    def _blocks(self) -> Iterator[Capture]:
+        rest = iter(self._chunks)
+        self._head = head = next(rest, b"")
+        chunks = chain([head], rest)
+        for magic, variables_of in _ARRAY_MAGICS.items():
+            if head.startswith(magic):
+                yield from self._array_blocks(variables_of, chunks)
+                return
+        unpacked_bytes = 0
+        for chunk in chunks:
+            yield from self._decoder.feed(chunk)
+            unpacked_bytes += len(chunk)
+            if not self.records and unpacked_bytes > MAX_BYTES_BEFORE_A_RECORD:
+                raise CaptureError(f"no CSI in its first {MAX_BYTES_BEFORE_A_RECORD >> 20} MiB")
+        yield from self._decoder.finish()
+
+    def _array_blocks(
+        self, variables_of: Callable[[IO[bytes], int], dict[str, Variable]], chunks: Iterator[bytes]
+    ) -> Iterator[Capture]:
+        with ExitStack() as stack:
+            file = self._chunks.file
+            if self._chunks.compressed or self.size_bytes is None:
+                file = stack.enter_context(tempfile.TemporaryFile())
+                for chunk in chunks:
+                    containers.check_size("the input", file.tell(), file.tell())
+                    file.write(chunk)
+            size_bytes = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            try:
+                array = array_capture(variables_of(file, size_bytes), self._options)
+                self._array_stream, self.has_time_stamps = array.stream, array.has_time
+                if not self._options.selects(array.stream):
+                    return
+                for block in array.blocks(self._options, self._decoder.tally):
+                    if array.declared:
+                        self._array_fraction_read = self.records / array.declared
+                    yield block
+            except (StillroomError, MemoryError):
+                raise
+            except Exception as error:  # zipfile, numpy and scipy raise all sorts for damage
+                raise CaptureError(f"is a damaged array file: {error}") from error
+
+    def _why_no_packets(self) -> str:
+        if not any(map(self._options.selects, self.streams)) and self.streams:
+            names = ", ".join(stream.name for stream in self.streams[:12])
+            return f"has no such sender or stream; it has: {names}"
+        if self.skipped:
+            return f"has no usable CSI; skipped {describe_skipped(self.skipped_causes)}"
+        if not self._head:
+            return "is empty"
+        if self._head.startswith(_PCAP_STARTS):
+            return "is a packet capture with no Nexmon CSI in it"
+        return (
+            "holds no CSI in a known format"
+            " (if it is a serial port's log, check the baud rate and the firmware)"
+        )
+
+
+def describe_skipped(causes: Counter[str]) -> str:
+    """
+    >>> describe_skipped(Counter({"record cut short": 2}))
+    '2 x record cut short'
+    """
+    return ", ".join(f"{count} x {cause}" for cause, count in causes.most_common())
+
+
+@contextmanager
+def open_capture(
+    path: FilePath, options: ReadOptions | None = None, *, timed: bool = True
+) -> Iterator[CaptureFile]:
+    """Open a capture to go through it block by block, in flat memory. `-` is standard input.
+
+    Unless `timed` is off, a capture whose clock is stuck or missing raises an error that asks for
+    the rate.
+    """
+    name = os.fspath(path)
+    with ExitStack() as stack:
+        with _naming_errors(name):
+            file = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+        yield CaptureFile(name, file, options or ReadOptions(), timed)
+
+
+def collect(file: CaptureFile) -> list[Capture]:
+    """All of an open capture's streams, the busiest first."""
+    collectors: dict[Stream, Collector] = {}
+    size_bytes = 0
+    with _naming_errors(file.name):
+        for block in file:
+            size_bytes += block.csi.nbytes
+            containers.check_size("its CSI", size_bytes, size_bytes)
+            if collector := collectors.get(block.stream):
+                fraction = file.bytes_read / file.size_bytes if file.size_bytes else 1
+                most = size_bytes / containers.MAX_ARRAY_BYTES
+                collector.add(block, min(max(fraction, most), 1))
+            else:
+                collectors[block.stream] = Collector(block)
+    return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
+
+
+def read_streams(path: FilePath, **options: Any) -> list[Capture]:
+    """Every stream of a capture, the busiest first. The keywords are those of `ReadOptions`."""
+    chosen = ReadOptions(**options)
+    with open_capture(path, chosen, timed=False) as file:
+        captures = collect(file)
+    if not (file.has_time_stamps or chosen.rate_hz):
+        raise CaptureError(f"{file.name}: {_no_clock_error(has_time_stamps=False)}")
+    return captures
+
+
+def read(path: FilePath, **options: Any) -> Capture:
+    """The busiest stream of a capture in any supported format, which its content tells.
+
+    The keywords are those of `ReadOptions`: `sender`, `stream`, `rate_hz`, `variable`, `axes`,
+    `chip`, `scaled` and `raw`. Damaged records are left out; `open_capture` counts them.
+    """
+    return read_streams(path, **options)[0]
+
+
+def require_clock(capture: Capture, path: FilePath | None = None) -> Capture:
+    """For work that needs time: refuse a capture whose clock is stuck, and ask for the rate."""
+    if len(capture) > 1 and not capture.duration_s:
+        error = _no_clock_error(has_time_stamps=True)
+        raise CaptureError(f"{os.fspath(path)}: {error}") if path else error
+    return capture
+
+
+def _no_clock_error(has_time_stamps: bool) -> CaptureError:
+    problem = "its clock stands still" if has_time_stamps else "has no time stamps"
+    return CaptureError(f"{problem}; {ASK_FOR_RATE}")
+
+
+@contextmanager
+def _naming_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except CaptureError as error:
+        if str(error).startswith(f"{name}: "):
+            raise
+        raise CaptureError(f"{name}: {error}") from error
+    except OSError as error:
+        raise CaptureError(f"{name}: {error.strerror or error}") from error
+    except MemoryError:
+        raise CaptureError(f"{name}: is too large for the memory that is available") from None

@@ -1,0 +1,215 @@
+"""Sorts a parser's records into one `Capture` block per stream."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.capture import Capture, Stream
+from stillroom.formats.clock import Clock
+from stillroom.formats.parser import (
+    ARRIVAL_NS,
+    RSSI_MILLI_DBM,
+    SENDER,
+    SHAPE,
+    Integers,
+    Layout,
+    Parser,
+    Records,
+)
+from stillroom.jit import kernel
+
+MAX_LAYOUTS = 4096
+"""Kinds of record tracked at once, so that a flood of senders cannot fill the memory."""
+IDLE_NS = 60 * 10**9
+"""A live stream that has been silent for this long makes room when the limit is reached."""
+
+
+@dataclass(eq=False)
+class _Track:
+    layout: Layout
+    """That of its first record, which fixes the stream's tones."""
+    selected: bool
+    clock: Clock | None = None
+    heard_ns: int = 0
+
+
+class StreamSorter:
+    """With `origin_ns`, each stream has its own clock, started when its first datagram arrived."""
+
+    def __init__(self, parser: Parser, origin_ns: int | None = None) -> None:
+        self._parser = parser
+        self._origin_ns = origin_ns
+        self._clock = Clock(parser.clock_period_ns)
+        self._packets_sent: Counter[int] = Counter()
+        self._routes: dict[tuple[int, int], tuple[_Track, Layout]] = {}
+        self._tracks: dict[Stream, _Track] = {}
+        self._swept_ns = 0
+
+    @property
+    def streams(self) -> list[Stream]:
+        return list(self._tracks)
+
+    def sort(self, records: Records) -> list[Capture]:
+        values, table = records
+        if not len(table):
+            return []
+        time_s = self._shared_times_s(table)
+        now_ns = table.item(-1, ARRIVAL_NS)
+        order, groups = _group(table)
+        parts: dict[_Track, list[tuple[Layout, Integers]]] = {}
+        for sender, shape, first, last in groups.tolist():
+            route = self._routes.get((sender, shape)) or self._add_route(sender, shape, now_ns)
+            if route is None:
+                self._parser.tally.skipped["too many senders at once"] += last - first
+                continue
+            track, layout = route
+            track.heard_ns = now_ns
+            if track.selected:
+                parts.setdefault(track, []).append((layout, order[first:last]))
+        blocks = []
+        for track, layouts in parts.items():
+            if len(layouts) > 1:
+                blocks += self._mixed_blocks(track, layouts, records, time_s)
+                continue
+            layout, rows = layouts[0]
+            own = table if len(groups) == 1 else table.take(rows, 0)
+            own_s = time_s if time_s is None or len(groups) == 1 else time_s.take(rows)
+            csi = self._parser.unpack(values, own, layout)
+            blocks.append(self._block(track, layout, csi, own, own_s))
+        return blocks
+
+    def _shared_times_s(self, table: Integers) -> NDArray[np.float64] | None:
+        rate_hz = self._parser.options.rate_hz
+        if rate_hz is None:
+            return self._clock.times_s(table) if self._origin_ns is None else None
+        time_s = np.empty(len(table))
+        for sender in set(table[:, SENDER].tolist()):
+            rows = np.flatnonzero(table[:, SENDER] == sender)
+            time_s[rows] = (self._packets_sent[sender] + np.arange(len(rows))) / rate_hz
+            if len(self._packets_sent) < MAX_LAYOUTS or sender in self._packets_sent:
+                self._packets_sent[sender] += len(rows)
+        return time_s
+
+    def _block(
+        self,
+        track: _Track,
+        layout: Layout,
+        csi: NDArray[Any],
+        table: Integers,
+        time_s: NDArray[np.float64] | None,
+    ) -> Capture:
+        if time_s is None:
+            if track.clock is None:
+                start_ns = table.item(0, ARRIVAL_NS) - (self._origin_ns or 0)
+                track.clock = Clock(self._parser.clock_period_ns, start_ns)
+            time_s = track.clock.times_s(table)
+        return Capture(
+            csi=csi,
+            time_s=time_s,
+            subcarriers=layout.subcarriers,
+            rssi_dbm=_rssi_dbm(table) if track.layout.has_rssi else None,
+            stream=layout.stream,
+        )
+
+    def _mixed_blocks(
+        self,
+        track: _Track,
+        layouts: list[tuple[Layout, Integers]],
+        records: Records,
+        time_s: NDArray[np.float64] | None,
+    ) -> list[Capture]:
+        """One stream's records of several layouts, in order; a change of channel ends a block."""
+        values, table = records
+        rows = np.sort(np.concatenate([own for _, own in layouts]))
+        csi = np.empty((len(rows), track.layout.links, len(track.layout.slots)), np.complex64)
+        which = np.empty(len(rows), np.int64)
+        for index, (layout, own) in enumerate(layouts):
+            places = rows.searchsorted(own)
+            csi[places] = self._parser.unpack(values, table.take(own, 0), layout)
+            which[places] = index
+        own_s = None if time_s is None else time_s.take(rows)
+        block = self._block(track, layouts[which[0]][0], csi, table.take(rows, 0), own_s)
+        channels = [layout.stream.channel or 0 for layout, _ in layouts]
+        if len(set(channels)) == 1:
+            return [block]
+        changes = np.flatnonzero(np.diff(np.array(channels)[which])) + 1
+        return [
+            replace(block[first:last], stream=layouts[which[first]][0].stream)
+            for first, last in pairwise([0, *changes.tolist(), len(rows)])
+        ]
+
+    def _add_route(self, sender: int, shape: int, now_ns: int) -> tuple[_Track, Layout] | None:
+        if len(self._routes) >= MAX_LAYOUTS and now_ns - self._swept_ns > IDLE_NS:
+            self._forget_idle_streams(now_ns)
+        if len(self._routes) >= MAX_LAYOUTS:
+            return None
+        layout = self._parser.layout(sender, shape)
+        track = self._tracks.get(layout.stream)
+        if track is None:
+            track = _Track(layout, self._parser.options.selects(layout.stream))
+            self._tracks[layout.stream] = track
+        # A tone of the stream that is junk in this layout is taken from the next one up.
+        wanted = track.layout.subcarriers
+        nearest = np.minimum(layout.subcarriers.searchsorted(wanted), len(layout.slots) - 1)
+        route = track, replace(layout, subcarriers=wanted, slots=layout.slots[nearest])
+        self._routes[sender, shape] = route
+        return route
+
+    def _forget_idle_streams(self, now_ns: int) -> None:
+        self._swept_ns = now_ns
+        self._routes = {
+            key: route
+            for key, route in self._routes.items()
+            if now_ns - route[0].heard_ns < IDLE_NS
+        }
+        self._tracks = {track.layout.stream: track for track, _ in self._routes.values()}
+
+
+@kernel
+def _rssi_dbm(table: Integers) -> NDArray[np.float32]:
+    rssi_dbm = np.empty(len(table), np.float32)
+    for row in range(len(table)):
+        milli_dbm = table[row, RSSI_MILLI_DBM]
+        rssi_dbm[row] = milli_dbm / 1000 if milli_dbm else np.nan
+    return rssi_dbm
+
+
+@kernel
+def _group(table: Integers) -> tuple[Integers, Integers]:
+    """Row numbers ordered by group, and each group's sender, shape and span in that order."""
+    size = 2
+    while size < 2 * len(table):
+        size *= 2
+    hashed = np.empty(size, np.int64)
+    for place in range(size):
+        hashed[place] = -1
+    groups = np.empty((len(table), 4), np.int64)
+    group_of = np.empty(len(table), np.int64)
+    count = 0
+    for row in range(len(table)):
+        sender, shape = table[row, SENDER], table[row, SHAPE]
+        place = ((sender * 31 + shape) * 0x2545F4914F6CDD1D >> 32) & (size - 1)
+        group = hashed[place]
+        while group >= 0 and (groups[group, 0] != sender or groups[group, 1] != shape):
+            place = (place + 1) & (size - 1)
+            group = hashed[place]
+        if group < 0:
+            group = hashed[place] = count
+            groups[group, 0], groups[group, 1], groups[group, 3] = sender, shape, 0
+            count += 1
+        group_of[row] = group
+        groups[group, 3] += 1
+    first = 0
+    for group in range(count):
+        members = groups[group, 3]
+        groups[group, 2] = groups[group, 3] = first
+        first += members
+    order = np.empty(len(table), np.int64)
+    for row in range(len(table)):
+        order[groups[group_of[row], 3]] = row
+        groups[group_of[row], 3] += 1
+    return order, groups[:count]

@@ -1,0 +1,50 @@
+"""The subcarriers that 802.11 uses, and the two orders in which radios store them."""
+
+import numpy as np
+
+from stillroom.formats.parser import Integers
+
+
+def both_sides(first: int, last: int, step: int = 1) -> Integers:
+    """
+    >>> both_sides(1, 3).tolist()
+    [-3, -2, -1, 1, 2, 3]
+    """
+    upper = np.arange(first, last + 1, step, dtype=np.int64)
+    return np.concatenate([-upper[::-1], upper])
+
+
+def two_halves(tones: Integers, centre: int) -> Integers:
+    """A channel twice as wide, made of two copies of `tones`."""
+    return np.concatenate([tones - centre, tones + centre])
+
+
+LEGACY = both_sides(1, 26)
+HT20 = both_sides(1, 28)
+HT40 = both_sides(2, 58)
+VHT80 = both_sides(2, 122)
+HE20 = both_sides(2, 122)
+HE40 = both_sides(3, 244)
+HE80 = both_sides(3, 500)
+
+
+def slots_of(tones: Integers, count: int, *, centred: bool) -> Integers:
+    """Where `tones` lie among `count` slots: in ascending order, or else in FFT order."""
+    return tones + count // 2 if centred else tones % count
+
+
+def channel_number(frequency_mhz: int) -> int | None:
+    """
+    >>> [channel_number(mhz) for mhz in (2437, 2484, 5180, 5955, 0)]
+    [6, 14, 36, 1, None]
+    """
+    if frequency_mhz == 2484:
+        return 14
+    for base_mhz, top_mhz in ((2407, 2472), (5000, 5925), (5950, 7125)):
+        if base_mhz < frequency_mhz <= top_mhz:
+            return (frequency_mhz - base_mhz) // 5
+    return None
+
+
+def frequency_mhz(channel: int) -> int:
+    return 2484 if channel == 14 else (2407 if channel < 14 else 5000) + 5 * channel
