@@ -1,0 +1,72 @@
+"""Following the room's drift by how a known still scene, usually the empty room, changes."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from stillroom.recognise.frames import Floats, Frames
+
+STALE_DRIFT = 0.1
+"""Past this, correcting by the empty room no longer restores the other fingerprints."""
+ADOPT_AFTER_S = 60.0
+"""A still room that is most like the empty one, without matching it, counts as it after so long."""
+
+_TIME_CONSTANT_S = 4.0
+# Keeps a tone in a deep fade from dominating a ratio.
+_FLOOR = 0.1
+
+
+def profile_of(frames: Frames) -> Floats:
+    """`(link, tone)`: the channel's shape at rest."""
+    profile: Floats = np.median(frames.shape_of_channel, axis=0)
+    return profile
+
+
+def correction(seen: Floats, wanted: Floats) -> Floats:
+    """The factor per link and tone that carries the profile `seen` to `wanted`."""
+    factor: Floats = (wanted + _FLOOR) / (seen + _FLOOR)
+    return factor
+
+
+def corrected(frames: Frames, factor: Floats) -> Frames:
+    floor = _FLOOR * frames.gain
+    return replace(frames, amplitude=np.maximum((frames.amplitude + floor) * factor - floor, 0))
+
+
+def drift_between(first: Floats, second: Floats) -> float:
+    """The RMS difference of two profiles, as a share of the mean amplitude."""
+    return float(np.sqrt(np.mean((first - second) ** 2)))
+
+
+class DriftFollower:
+    """Keeps the empty room's present profile, and carries frames back to the trained one."""
+
+    def __init__(self, trained: Floats, *, still_level: float) -> None:
+        self._trained = self._present = trained
+        self._still_level = still_level
+        self._followed_s = -math.inf
+        self._likeliest_since_s = math.inf
+
+    @property
+    def amount(self) -> float:
+        return drift_between(self._trained, self._present)
+
+    def correct(self, frames: Frames) -> Frames:
+        return corrected(frames, correction(self._present, self._trained))
+
+    def observe(
+        self, frames: Frames, time_s: float, level: float, is_likeliest: bool, *, matches: bool
+    ) -> bool:
+        """Take an uncorrected window and what it was judged to be. Returns whether it was used."""
+        if not is_likeliest or level > self._still_level:
+            self._likeliest_since_s = math.inf
+            return False
+        self._likeliest_since_s = min(self._likeliest_since_s, time_s)
+        if not matches and time_s - self._likeliest_since_s < ADOPT_AFTER_S:
+            return False
+        # One window never counts for more than half, however long ago the last one was.
+        share = min(0.5, (time_s - self._followed_s) / _TIME_CONSTANT_S)
+        self._present = self._present + share * (profile_of(frames) - self._present)
+        self._followed_s = time_s
+        return True

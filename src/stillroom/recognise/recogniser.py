@@ -1,0 +1,137 @@
+"""`Recogniser`: a trained model, ready to answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.errors import ModelError, SettingError
+from stillroom.model import Model
+from stillroom.recognise.calibration import softmax
+from stillroom.recognise.frames import Frames
+from stillroom.recognise.layout import Layout
+from stillroom.recognise.methods import FEATURE_VERSION, Place, find_method
+from stillroom.recognise.stored import unnest
+from stillroom.signal.windows import spread_evenly
+
+MAX_WINDOWS_PER_CLIP = 200
+"""A longer recording is judged on so many, evenly spread."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    label: str
+    """The likeliest of the trained classes, even when `unknown`."""
+    confidence: float
+    probabilities: Mapping[str, float]
+    strangeness: float
+    """The distance to that class's stored fingerprints; 1 is as far as held-out examples got."""
+    x_m: float | None = None
+    y_m: float | None = None
+
+    @property
+    def unknown(self) -> bool:
+        return self.strangeness > 1
+
+
+class Head:
+    """One classifier of a model: the main one, or the one that places an action."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        settings, arrays = model.settings["heads"][name], unnest(name, model.arrays)
+        self.classes: list[str] = [str(label) for label in settings["classes"]]
+        self.cells: dict[str, Place] = {
+            label: (float(x_m), float(y_m)) for label, (x_m, y_m) in settings["cells"].items()
+        }
+        self.window_packets = int(settings["window_packets"])
+        if not 0 < self.window_packets <= 10_000:
+            raise ValueError("its window is out of range")
+        self.levels = unnest("levels", arrays)
+        self._judge = find_method(model.method).load(arrays, self.window_packets)
+
+    def answer(self, frames: Frames) -> Answer:
+        windows = frames.windows(self.window_packets)
+        judged = self._judge(
+            [windows[i] for i in spread_evenly(len(windows), MAX_WINDOWS_PER_CLIP)]
+        )
+        # Windows of one clip err together, so their evidence is averaged and not added up.
+        shares = softmax(judged.logits.mean(axis=0, dtype=np.float64))
+        probabilities = dict(zip(self.classes, shares.tolist(), strict=True))
+        best = int(shares.argmax())
+        place: Sequence[float | None] = (None, None)
+        if self.classes[best] in self.cells:
+            if judged.places is not None:
+                place = judged.places.mean(axis=0).tolist()
+            else:
+                weights = [probabilities[label] ** 2 for label in self.cells]
+                place = np.average(list(self.cells.values()), axis=0, weights=weights).tolist()
+        return Answer(
+            label=self.classes[best],
+            confidence=float(shares[best]),
+            probabilities=probabilities,
+            strangeness=float(np.median(judged.strangeness[:, best])),
+            x_m=place[0],
+            y_m=place[1],
+        )
+
+
+class Recogniser:
+    def __init__(self, model: Model) -> None:
+        if model.task == "intrusion":
+            raise ModelError("this model is for intrusion; use it with `stillroom detect`")
+        version = model.settings.get("feature_version")
+        if isinstance(version, int) and version > FEATURE_VERSION:
+            raise ModelError(
+                f"the model needs features of version {version} and this Stillroom has up to "
+                f"{FEATURE_VERSION}; upgrade Stillroom or train it again"
+            )
+        self.task = model.task
+        try:
+            self.layout = Layout.from_settings(model.settings["layout"])
+            self.main = Head(model, "main")
+            self.place = Head(model, "place") if "place" in model.settings["heads"] else None
+            self.anchor: str | None = model.settings["anchor"]
+            self.anchor_profile = None if self.anchor is None else model.arrays["anchor"]
+            self._try_out()
+        except SettingError as error:
+            raise ModelError(f"{error}; a newer Stillroom may have trained this model") from error
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+            raise ModelError(f"the model is damaged ({error!r}); train it again") from error
+
+    @property
+    def classes(self) -> list[str]:
+        return self.main.classes
+
+    @property
+    def cells(self) -> dict[str, Place]:
+        """Where each cell that has coordinates is, in metres."""
+        return (self.place or self.main).cells
+
+    def classify(self, clip: Capture | Sequence[Capture]) -> Answer:
+        """One answer for a whole clip: a capture, or the streams of a recording."""
+        return self.answer(self.layout.frames([clip] if isinstance(clip, Capture) else clip))
+
+    def answer(self, frames: Frames) -> Answer:
+        answer = self.main.answer(frames)
+        if self.place is None or answer.label == self.anchor:
+            return answer
+        where = self.place.answer(frames)
+        return replace(answer, x_m=where.x_m, y_m=where.y_m)
+
+    def _try_out(self) -> None:
+        """Parts that do not fit together fail here, and not in the middle of a stream."""
+        pairs = self.layout.pairs
+        links: list[Any] = [pair.links for pair in pairs]
+        phased = sum(pair.links for pair in pairs if pair.has_phase and pair.links > 1)
+        frames = Frames(
+            amplitude=np.ones((2, sum(links), self.layout.tones), np.float32),
+            ratio=np.ones((2, phased, self.layout.tones), np.complex64) if phased else None,
+            pair_of_link=np.repeat(range(len(pairs)), links),
+            rate_hz=self.layout.rate_hz,
+        )
+        for head in filter(None, (self.main, self.place)):
+            answer = head.answer(frames)
+            if not np.isfinite([answer.confidence, answer.strangeness, answer.x_m or 0]).all():
+                raise ValueError("it holds numbers that are not finite")

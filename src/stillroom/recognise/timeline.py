@@ -1,0 +1,250 @@
+"""`Timeline`: finds actions and positions in a stream, be it a file or a live radio.
+
+Everything is decided at ticks of packet time, so the way the stream is cut into blocks changes
+nothing. A model of whole actions waits for a burst of motion to end and judges it with the rest
+around it, as in the clips it learnt from. Any other model judges the latest window at each tick.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.model import Model
+from stillroom.recognise.drift import STALE_DRIFT, DriftFollower
+from stillroom.recognise.frames import Frames
+from stillroom.recognise.methods import UNKNOWN
+from stillroom.recognise.motion import TICK_S, level_packets, motion_level
+from stillroom.recognise.recent import Recent
+from stillroom.recognise.recogniser import Answer, Recogniser
+from stillroom.recognise.track import Track
+
+GAP_S = 2.0
+"""A silence this long ends whatever was being seen."""
+SETTLE_S = 2.0
+"""An action is over after this much rest."""
+SHOWN_S = 5.0
+"""How long a finished action stays `current`."""
+SHORTEST_ACTION_WINDOW_S = 2.0
+
+_ANSWERS_FOR_STALENESS = 240
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting:
+    start_s: float
+    end_s: float
+    label: str
+    """A trained class, or "unknown"."""
+    confidence: float
+    """The mean probability of the likeliest class."""
+    x_m: float | None = None
+    y_m: float | None = None
+
+
+@dataclass
+class _Burst:
+    start_s: float
+    end_s: float
+    rest_since_s: float
+    judged_s: float
+
+
+class Timeline:
+    def __init__(self, model: Model, *, follow_drift: bool = True) -> None:
+        self.recogniser = recogniser = Recogniser(model)
+        head, rate_hz = recogniser.main, recogniser.layout.rate_hz
+        self._window_s = head.window_packets / rate_hz
+        self._level_s = level_packets(rate_hz) / rate_hz
+        self._threshold = float(head.levels["threshold"])
+        self._finds_bursts = (
+            model.task == "activity"
+            and self._window_s >= SHORTEST_ACTION_WINDOW_S
+            and math.isfinite(self._threshold)
+        )
+        self._knows_rest = bool((head.levels["peaks"] < self._threshold).any())
+        self._recent = Recent(recogniser.layout)
+        self._track = Track(float(head.levels["rest"]))
+        self.drift: DriftFollower | None = None
+        if follow_drift and recogniser.anchor_profile is not None:
+            peak = head.levels["peaks"][head.classes.index(str(recogniser.anchor))]
+            self.drift = DriftFollower(recogniser.anchor_profile, still_level=2 * float(peak))
+
+        self._tick_s = -math.inf
+        self._steady_since_s = math.inf
+        self._burst: _Burst | None = None
+        self._open: Sighting | None = None
+        self._open_answers = 0
+        self._contender: str | None = None
+        self._last: Sighting | None = None
+        self._finished: list[Sighting] = []
+        self._were_unknown: deque[bool] = deque(maxlen=_ANSWERS_FOR_STALENESS)
+        self.latest_anchor: list[Capture] | None = None
+        """The packets in which the empty room was last recognised."""
+
+    @property
+    def current(self) -> Sighting | None:
+        """What is being seen now, or an action that has only just ended."""
+        if self._open is None and self._last and self._tick_s - self._last.end_s <= SHOWN_S:
+            return self._last
+        return self._open
+
+    @property
+    def stale(self) -> bool:
+        """Whether the fingerprints no longer describe the room, and should be recorded again."""
+        if self.drift and self.drift.amount > STALE_DRIFT:
+            return True
+        return len(self._were_unknown) >= 20 and float(np.mean(self._were_unknown)) > 0.75
+
+    def process(self, block: Capture) -> list[Sighting]:
+        """Take the next block of any of the source's streams, and return what has ended."""
+        if len(block):
+            self._recent.add(block)
+        while self._tick_s + TICK_S <= self._recent.complete_s > -math.inf:
+            if self._tick_s == -math.inf:
+                self._resume()
+            else:
+                self._tick_s += TICK_S
+                self._tick()
+        return self._take_finished()
+
+    def finish(self) -> list[Sighting]:
+        """End of the stream: return what was still open."""
+        self._recent.check_heard()
+        self._interrupt()
+        return self._take_finished()
+
+    def _take_finished(self) -> list[Sighting]:
+        finished, self._finished = self._finished, []
+        return finished
+
+    def _resume(self) -> None:
+        self._steady_since_s = self._recent.resumes_s(self._tick_s)
+        self._tick_s = math.floor(self._steady_since_s / TICK_S) * TICK_S
+
+    def _interrupt(self) -> None:
+        if self._burst:
+            self._end_burst(self._burst)
+        self._close()
+        self._last = None
+        self._track.lose()
+
+    def _tick(self) -> None:
+        now_s = self._tick_s
+        if not all(map(len, self._recent.between(now_s - GAP_S, now_s))):
+            self._interrupt()
+            self._resume()
+            return
+        latest = self._frames(now_s - self._level_s, now_s)
+        level = 0.0 if latest is None else motion_level(latest)
+        if not self._finds_bursts:
+            self._judge_steady(level)
+        elif level > self._threshold:
+            self._extend_burst()
+        elif self._burst:
+            if now_s - self._burst.end_s >= SETTLE_S:
+                self._end_burst(self._burst)
+        elif self._knows_rest and now_s % 1 == 0:
+            self._judge_steady(level)
+        self._recent.forget_before(now_s - 2 * self._window_s - self._level_s - SETTLE_S - GAP_S)
+
+    def _judge_steady(self, level: float) -> None:
+        now_s = self._tick_s
+        start_s = max(now_s - self._window_s, self._steady_since_s)
+        if now_s - start_s < min(self._window_s, SETTLE_S) - 1e-6:
+            return
+        if (frames := self._frames(start_s, now_s)) is None:
+            return
+        answer = self._answer(frames.mirrored_to(self.recogniser.main.window_packets))
+        self._were_unknown.append(answer.unknown)
+        if self.drift:
+            is_anchor = answer.label == self.recogniser.anchor
+            if self.drift.observe(frames, now_s, level, is_anchor, matches=not answer.unknown):
+                self.latest_anchor = self._recent.between(start_s, now_s)
+        if answer.x_m is None or answer.y_m is None:
+            self._track.lose()
+        else:
+            x_m, y_m = self._track.update((answer.x_m, answer.y_m), level=level, time_s=now_s)
+            answer = replace(answer, x_m=x_m, y_m=y_m)
+        # Nobody changes cell for a single tick.
+        label = _label(answer)
+        is_new = self._open is not None and label not in (self._open.label, self._contender)
+        self._contender = label
+        if not (is_new and self.recogniser.task == "location"):
+            self._note(self._open.end_s if self._open else start_s, now_s, answer)
+
+    def _extend_burst(self) -> None:
+        now_s = self._tick_s
+        if self._burst is None:
+            start_s = max(now_s - TICK_S, self._steady_since_s)
+            self._close(by_s=start_s)
+            self._burst = _Burst(start_s, now_s, self._steady_since_s, judged_s=start_s)
+        burst = self._burst
+        # The level lingers for as long as its window still holds the motion.
+        burst.end_s = max(burst.start_s + TICK_S, now_s - self._level_s + TICK_S)
+        if burst.end_s - burst.judged_s >= self._window_s:
+            self._judge_latest_window(burst)
+
+    def _judge_latest_window(self, burst: _Burst) -> None:
+        if (frames := self._frames(burst.end_s - self._window_s, burst.end_s)) is not None:
+            self._note(burst.judged_s, burst.end_s, self._answer(frames))
+        burst.judged_s = burst.end_s
+
+    def _end_burst(self, burst: _Burst) -> None:
+        if burst.judged_s == burst.start_s:
+            if (frames := self._with_rest_around(burst)) is not None:
+                self._note(burst.start_s, burst.end_s, self._answer(frames))
+        elif burst.end_s - burst.judged_s > self._window_s / 2:
+            self._judge_latest_window(burst)
+        elif self._open:
+            self._open = replace(self._open, end_s=burst.end_s)
+        self._close()
+        self._burst, self._steady_since_s = None, burst.end_s
+
+    def _with_rest_around(self, burst: _Burst) -> Frames | None:
+        """A whole window. Where there is too little rest, what there is of it is mirrored."""
+        margin_s = max(0.0, self._window_s - (burst.end_s - burst.start_s)) / 2
+        start_s = max(burst.start_s - margin_s, burst.rest_since_s)
+        end_s = min(burst.end_s + margin_s, self._tick_s)
+        if (frames := self._frames(start_s, end_s)) is None:
+            return None
+        order = np.arange(len(frames))
+        for rest_s in (burst.start_s - start_s, end_s - burst.end_s):
+            rest = order[: max(1, round((rest_s - TICK_S) * frames.rate_hz))]
+            missing = round((margin_s - rest_s) * frames.rate_hz)
+            filler = np.pad(rest, (max(0, missing), 0), mode="symmetric")[: max(0, missing)]
+            order = np.concatenate([filler, order])[::-1]
+        return frames[order]
+
+    def _frames(self, start_s: float, end_s: float) -> Frames | None:
+        spans = self._recent.between(start_s, end_s)
+        return self.recogniser.layout.align(spans) if all(map(len, spans)) else None
+
+    def _answer(self, frames: Frames) -> Answer:
+        return self.recogniser.answer(self.drift.correct(frames) if self.drift else frames)
+
+    def _note(self, start_s: float, end_s: float, answer: Answer) -> None:
+        label = _label(answer)
+        if self._open and self._open.label != label:
+            self._close()
+        confidence = answer.confidence
+        if self._open:
+            start_s, earlier = self._open.start_s, self._open.confidence
+            confidence = earlier + (confidence - earlier) / (self._open_answers + 1)
+        self._open_answers += 1
+        x_m, y_m = (None, None) if answer.unknown else (answer.x_m, answer.y_m)
+        self._open = Sighting(
+            start_s=start_s, end_s=end_s, label=label, confidence=confidence, x_m=x_m, y_m=y_m
+        )
+
+    def _close(self, by_s: float = math.inf) -> None:
+        if self._open:
+            self._last = replace(self._open, end_s=min(self._open.end_s, by_s))
+            self._finished.append(self._last)
+        self._open, self._open_answers = None, 0
+
+
+def _label(answer: Answer) -> str:
+    return UNKNOWN if answer.unknown else answer.label

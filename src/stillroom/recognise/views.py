@@ -1,0 +1,208 @@
+"""What the default method measures in a window, from what carries furthest to what carries least.
+
+`motion` and `path` say how fast and in what order things moved, and `gain` how the receiver's
+level followed; none names a tone, so they survive another person or day. `change` says which
+tones moved, and `posture` what the channel looked like before and after.
+
+Models hold weights for exactly these numbers. A change here needs a new `FEATURE_VERSION`, and
+the old definitions must stay for the models that name them.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
+
+from stillroom.recognise.frames import TINY, Floats, Frames, flat, merge_tones, pool, without_spikes
+from stillroom.signal.scalogram import scalogram
+
+Views = dict[str, Floats]
+"""Keyed `group.name`."""
+
+_BANDS = 10
+_SLOWEST_HZ = 0.35
+_MAX_CHANNELS = 96
+_QUANTILES = np.array([2, 10, 25, 40, 50, 60, 70, 80, 87, 93, 97, 100]) / 100
+_OFFSETS = np.array([-45, -35, -27, -21, -16, -12, -9, -6, -3, 0, 3, 6, 9, 12, 16, 21, 27, 35, 45])
+_CYCLES_PER_STEP = np.array([0.015, 0.03, 0.05, 0.08, 0.12, 0.18, 0.27, 0.4])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Description:
+    vectors: Views
+    series: Views
+    """`(step, channel)`, for the random kernels."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Action:
+    """When, in steps, the motion in a window happens."""
+
+    weights: Floats
+    around: Floats
+    """Instants at fixed distances from its middle."""
+    stages: Floats
+    """Instants by which equal shares of its energy are spent."""
+    before: slice
+    after: slice
+
+    @classmethod
+    def find(cls, level: Floats, excess: Floats, scale: float) -> Self:
+        steps = len(level)
+        rise = _smooth((level - _quantile(level, 0.2))[:, 2:-2].mean(axis=1), 3)
+        weights = np.maximum(rise - 0.3 * rise.max(), 1e-9) ** 2
+        weights /= weights.sum()
+        middle = weights @ np.arange(steps)
+        spent = np.cumsum(excess.sum(axis=1) ** 2 + TINY)
+        return cls(
+            weights=weights,
+            around=middle + scale * _OFFSETS,
+            stages=np.interp(np.linspace(0.03, 0.97, 12), spent / spent[-1], np.arange(steps)),
+            before=slice(max(3, int(middle - 20 * scale))),
+            after=slice(min(steps - 3, int(middle + 20 * scale)), None),
+        )
+
+
+def describe(window: Frames, window_packets: int) -> Description:
+    """`window_packets` is the model's usual window, which sets the time scales."""
+    window = window.mirrored_to(window_packets // 2 + 5)
+    rate_hz = window.rate_hz
+    step = max(1, round(min(0.1 * rate_hz, window_packets / 50)))
+    bands = np.geomspace(0.4, min(0.1, max(_SLOWEST_HZ / rate_hz, 1 / window_packets)), _BANDS)
+    _, links, tones = window.amplitude.shape
+    merged = min(tones // 3, _MAX_CHANNELS // links)
+    gain = window.gain
+    channel = flat(merge_tones(without_spikes(window.amplitude / gain), merged))
+
+    moving = _strongest_motions(channel, 3 if links == 1 else 6, rate_hz)
+    power = pool(scalogram(moving, bands).sum(axis=2), step) + TINY
+    level = np.log(_smooth(power, 1) + 0.3 * _quantile(power[:, 0], 0.2))
+    excess = np.sqrt(np.maximum(_smooth(power, 1.5) - _quantile(power, 0.2), 0))
+    excess /= excess.max() + TINY
+    action = _Action.find(level, excess, min(1.0, window_packets / step / 95))
+    relative = level - _quantile(level, 0.97).mean()
+
+    first_links = np.unique(window.pair_of_link, return_index=True)[1]
+    log_gain = median_filter(np.log(gain[:, first_links, 0]), (3, 1))
+    gain_level = np.log(_smooth(pool(scalogram(log_gain, bands).sum(axis=2), step), 1) + 1e-9)
+
+    path = _smooth(pool(channel, step), 1)
+    ends = np.stack([np.median(path[part], axis=0) for part in (action.before, action.after)])
+    to_ends = np.linalg.norm(path[:, None] - ends, axis=2)
+    to_ends /= to_ends.max() + TINY
+    posture = np.log(ends + 0.1)
+    log_gains = pool(log_gain, step).mean(axis=1)
+    gains = np.array([np.median(log_gains[part]) for part in (action.before, action.after)])
+
+    vectors = {
+        **_motion_views(power, level, excess, action),
+        **_path_views(path, to_ends, power, action),
+        "gain.quantiles": _quantile(gain_level, _QUANTILES),
+        "gain.share": np.stack(
+            [action.weights @ (gain_level - level), np.median(gain_level - level, axis=0)]
+        ),
+        "change.lasting": posture[1] - posture[0],
+        "change.spread": np.log(
+            np.stack([channel.std(axis=0), np.diff(channel, axis=0).std(axis=0)]) + 1e-6
+        ),
+        "change.gain": np.append(action.weights @ log_gains - gains, gains[1] - gains[0]),
+        "posture.ends": posture,
+    }
+    series = {
+        "kernels.relative": relative,
+        "kernels.relative_path": np.hstack([relative, to_ends]),
+        "kernels.level_path": np.hstack([level, to_ends]),
+        "gain.kernels": gain_level - _quantile(gain_level, 0.97).mean(),
+        "change.kernels": path - path.mean(axis=0),
+        "posture.kernels": np.log(path + 0.1),
+    }
+    if window.ratio is not None:
+        ratio = pool(flat(merge_tones(window.ratio, merged)), step)
+        vectors |= _phase_views(ratio, action)
+        series["posture.phase_kernels"] = np.hstack([ratio.real, ratio.imag])
+    return Description(
+        vectors={name: view.astype(np.float32).ravel() for name, view in vectors.items()},
+        series={name: view.astype(np.float32) for name, view in series.items()},
+    )
+
+
+def _strongest_motions(channel: Floats, count: int, rate_hz: float) -> Floats:
+    """The principal components of what moves at a body's pace; the rest is mostly noise."""
+    paced = _smooth(channel, rate_hz / 60) - _smooth(channel, rate_hz / 2)
+    axes = np.linalg.eigh(paced.T @ paced)[1][:, -count:]
+    components: Floats = (channel - channel.mean(axis=0)) @ axes
+    return components
+
+
+def _motion_views(power: Floats, level: Floats, excess: Floats, action: _Action) -> Views:
+    quantiles = _quantile(level, _QUANTILES)
+    colour = level - level.mean(axis=1, keepdims=True)
+    aligned = _at(_smooth(level, 1.5), action.around)
+    staged = _at(level, action.stages)
+    lengths = np.append(np.diff(action.stages), action.stages[:5:-1] - action.stages[:6])
+    rhythm = scalogram(np.log(power + 1e-9), _CYCLES_PER_STEP, width=0.25).mean(axis=0)
+    return {
+        "motion.quantiles": quantiles,
+        "motion.relative_quantiles": quantiles - quantiles[-2].mean(),
+        "motion.colour": np.vstack(
+            [_quantile(colour, _QUANTILES[1:-1:2]), action.weights @ colour]
+        ),
+        "motion.aligned": aligned - aligned.mean(),
+        "motion.aligned_bands": aligned - aligned.max(axis=0),
+        "motion.aligned_excess": _at(excess, action.around),
+        "motion.staged": staged - staged.mean(),
+        "motion.lengths": np.log(lengths + 0.5),
+        "motion.rhythm": np.log(rhythm + 1e-9),
+    }
+
+
+def _path_views(path: Floats, to_ends: Floats, power: Floats, action: _Action) -> Views:
+    """Whether the channel returns to where it was: a squat retraces its way, a fall does not."""
+    visited = _at(path, np.r_[action.stages[0] - 10, action.stages, action.stages[-1] + 10])
+    first, second = np.triu_indices(len(visited), 1)
+    distances = np.linalg.norm(visited[first] - visited[second], axis=1)
+    before, after = power[action.before], power[action.after]
+    return {
+        "path.recurrence": distances / (distances.mean() + TINY),
+        "path.to_ends": np.r_[
+            _quantile(np.c_[to_ends, to_ends.min(axis=1)], _QUANTILES).ravel(),
+            _at(to_ends, action.around).ravel(),
+        ],
+        "path.unrest": np.log(
+            [before.mean(axis=0), after.mean(axis=0), np.median(before, 0) / np.median(after, 0)]
+        ),
+    }
+
+
+def _phase_views(ratio: Floats, action: _Action) -> Views:
+    before, after = ratio[action.before].mean(axis=0), ratio[action.after].mean(axis=0)
+    during = action.weights @ ratio
+    turn = after * before.conj()
+    return {
+        "posture.phase": np.stack([before.real, before.imag, after.real, after.imag]),
+        "change.phase_lasting": np.stack([turn.real, turn.imag]),
+        "change.phase_during": np.stack(
+            [(during * before.conj()).imag, (during * after.conj()).imag, np.abs(during)]
+        ),
+    }
+
+
+def _smooth(series: Floats, sigma: float) -> Floats:
+    smoothed: Floats = gaussian_filter1d(series, sigma, axis=0)
+    return smoothed
+
+
+def _quantile(series: Floats, shares: float | Floats) -> Floats:
+    ranks = np.rint(np.multiply(shares, len(series) - 1)).astype(int)
+    rows: Floats = np.sort(series, axis=0)[ranks]
+    return rows
+
+
+def _at(series: Floats, instants: Floats) -> Floats:
+    """Rows between the steps; beyond either end, the end."""
+    instants = np.clip(instants, 0, len(series) - 1.001)
+    whole = instants.astype(int)
+    part = (instants - whole)[:, None]
+    rows: Floats = series[whole] * (1 - part) + series[whole + 1] * part
+    return rows
