@@ -1,1 +1,51 @@
-"""Where live bytes come from."""
+"""Live radios. A URL names a `Source`; a `Hub` reads many of them fairly and yields blocks."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from stillroom.formats import ReadOptions
+from stillroom.sources.address import Address, parse_address
+from stillroom.sources.bytestream import ByteSource
+from stillroom.sources.health import Health
+from stillroom.sources.hub import Hub
+from stillroom.sources.paced import PacedSource, ReplaySource
+from stillroom.sources.source import Batch, Source
+from stillroom.sources.udp import FeitCsiSource, UdpSource
+
+__all__ = [
+    "Address",
+    "Batch",
+    "Health",
+    "Hub",
+    "PacedSource",
+    "Source",
+    "open_source",
+    "parse_address",
+]
+
+SOURCES: dict[str, type[ByteSource | UdpSource | ReplaySource]] = {
+    "serial": ByteSource,
+    "tcp": ByteSource,
+    "tcp-listen": ByteSource,
+    "stdin": ByteSource,
+    "file": ByteSource,
+    "udp": UdpSource,
+    "feitcsi": FeitCsiSource,
+    "replay": ReplaySource,
+}
+
+
+def open_source(
+    url: str,
+    *,
+    senders: Collection[str] = (),
+    options: ReadOptions | None = None,
+    base_dir: Path = Path(),
+) -> Source:
+    """The source that `url` names. Nothing is opened until it joins a `Hub`.
+
+    With `senders` (MAC addresses, node ids or IP addresses), all others are refused.
+    Relative paths start at `base_dir`.
+    """
+    address = parse_address(url, base_dir)
+    return SOURCES[address.scheme](address, senders, options or ReadOptions())

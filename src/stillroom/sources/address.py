@@ -1,0 +1,107 @@
+"""Source URLs, such as `serial:///dev/ttyUSB0?baud=921600` or `udp://0.0.0.0:5005`."""
+
+import re
+from pathlib import Path
+from typing import Literal
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError
+
+from stillroom.errors import SettingError
+
+SETTINGS = {
+    "serial": ("baud",),
+    "udp": ("from",),
+    "tcp": (),
+    "tcp-listen": ("from",),
+    "feitcsi": ("frequency", "width", "format", "mode"),
+    "stdin": (),
+    "file": (),
+    "replay": ("speed", "loop"),
+}
+NETWORK_SCHEMES = ("udp", "tcp", "tcp-listen", "feitcsi")
+FEITCSI_PORT = 8008
+EXAMPLES = "/dev/ttyUSB0, udp://0.0.0.0:5005, tcp://HOST:PORT, file:PATH, replay:PATH or stdin:"
+
+
+class Address(BaseModel):
+    """Where a source's bytes come from."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    url: str
+    scheme: str
+    host: str = ""
+    port: int = 0
+    path: Path = Path()
+
+    baud: int = Field(default=921_600, gt=0, le=12_000_000)
+    peers: tuple[IPvAnyAddress, ...] = Field(default=(), alias="from")
+    """The only hosts that a listening source hears; all when empty."""
+    speed: float = Field(default=1.0, gt=0, le=1000)
+    loop: bool = False
+    frequency_mhz: int = Field(default=2412, alias="frequency", ge=2400, le=7125)
+    width: Literal["20", "40", "HT40-", "80", "160"] = "20"
+    format: Literal["NOHT", "HT", "VHT", "HESU"] = "HT"
+    mode: Literal["measure", "measureinject"] = "measure"
+
+
+def parse_address(url: str, base_dir: Path = Path()) -> Address:
+    """Check a source URL without opening anything.
+
+    >>> address = parse_address("/dev/ttyUSB0?baud=2000000")
+    >>> address.scheme, address.baud
+    ('serial', 2000000)
+    >>> parse_address("udp://0.0.0.0:5005").port
+    5005
+    """
+    url = url.strip()
+    try:
+        return Address.model_validate({"url": url, **_fields(url, base_dir)})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SettingError(f"source {url!r}: {first['loc'][0]}: {first['msg']}") from None
+    except ValueError as error:
+        raise SettingError(f"source {url!r}: {error}") from None
+
+
+def _fields(url: str, base_dir: Path) -> dict[str, object]:
+    target, _, query = url.partition("?")
+    scheme, place = _scheme_and_place(target)
+    if scheme not in SETTINGS:
+        raise ValueError(f"unknown kind of source; use {EXAMPLES}")
+
+    fields: dict[str, object] = {"scheme": scheme}
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        name = name.lower()
+        if name not in SETTINGS[scheme]:
+            known = ", ".join(SETTINGS[scheme]) or "no settings"
+            raise ValueError(f"unknown setting {name!r}; {scheme} takes {known}")
+        fields[name] = value.split(",") if name == "from" else value
+
+    if scheme in NETWORK_SCHEMES:
+        parts = urlsplit(f"//{place}")
+        port = parts.port or (FEITCSI_PORT if scheme == "feitcsi" else None)
+        if not (parts.hostname and port) or parts.username or parts.path.strip("/"):
+            listening = (
+                "; the host 0.0.0.0 hears every network" if "from" in SETTINGS[scheme] else ""
+            )
+            raise ValueError(f"write it as {scheme}://HOST:PORT{listening}")
+        parts.hostname.encode("idna")  # Sockets raise UnicodeError on a name that fails this.
+        fields |= {"host": parts.hostname, "port": port}
+    elif scheme != "stdin":
+        if not place or "\0" in place:
+            raise ValueError(f"it names no path; use {EXAMPLES}")
+        is_windows_port = scheme == "serial" and re.fullmatch(r"(?i)COM\d+", place)
+        fields["path"] = Path(place) if is_windows_port else base_dir / Path(place).expanduser()
+    return fields
+
+
+def _scheme_and_place(target: str) -> tuple[str, str]:
+    if target in ("-", "stdin", "/dev/stdin"):
+        return "stdin", ""
+    if re.fullmatch(r"(?i)/dev/(tty|cu\.|serial|pts/|rfcomm).*|COM\d+", target):
+        return "serial", target
+    if match := re.fullmatch(r"([\w.-]{2,}):(//)?(.*)", target):
+        return match[1].lower(), unquote(match[3]) if match[2] else match[3]
+    return "file", target

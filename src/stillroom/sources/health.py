@@ -1,0 +1,91 @@
+"""What a source has seen so far, and what that says about a fault."""
+
+from dataclasses import dataclass
+
+from stillroom.detect.verdicts import GAP_S
+from stillroom.sources.address import Address
+
+NEXMON_PORT = 5500
+USUAL_BAUDS = (921_600, 2_000_000, 115_200, 1_000_000)
+
+
+@dataclass(slots=True)
+class Health:
+    """Counts since the source was opened. Times are `time.monotonic()` values."""
+
+    connected: bool = False
+    ended: bool = False
+    """Nothing more will come: standard input was closed, or a replay is over."""
+    error: str | None = None
+    """Why the last attempt to connect or read failed."""
+    format: str | None = None
+    bytes: int = 0
+    packets: int = 0
+    skipped: int = 0
+    """Records that were damaged, or of no known format."""
+    dropped: int = 0
+    """Datagrams or serial reads that were lost because the queue was full."""
+    refused: int = 0
+    """Packets or connections of senders that are not listed, or past the limit on senders."""
+    reconnects: int = 0
+    opened_s: float = 0.0
+    last_byte_s: float | None = None
+    last_packet_s: float | None = None
+    last_refusal_s: float | None = None
+
+
+def is_working(health: Health, now_s: float) -> bool:
+    """Packets are coming, or it is too early to tell."""
+    heard_s = health.last_packet_s or health.opened_s
+    return not (health.error or health.ended) and now_s - heard_s < GAP_S
+
+
+def diagnose(address: Address, health: Health, now_s: float) -> str:
+    """Why no packets are coming, with the likely fix."""
+
+    def lately(time_s: float | None) -> bool:
+        return time_s is not None and now_s - time_s < GAP_S
+
+    if health.error:
+        return health.error
+    if health.ended and (health.packets or not health.bytes):
+        return "the input has ended"
+    if lately(health.last_refusal_s) or (health.refused and not health.packets):
+        return "packets arrive, but only from senders that are not listed: check the list"
+    if lately(health.last_byte_s) or (health.bytes and not health.packets):
+        return _unreadable(address)
+    return _silent(address)
+
+
+def _unreadable(address: Address) -> str:
+    if address.scheme != "serial":
+        return "bytes arrive, but none is CSI in a known format: check what is sending them"
+    others = ", ".join(str(baud) for baud in USUAL_BAUDS if baud != address.baud)
+    return (
+        f"bytes arrive, but no CSI line can be read at {address.baud} baud: try another baud rate "
+        f"({others}) with ?baud=N, and check that the transmitter is on"
+    )
+
+
+def _silent(address: Address) -> str:
+    match address.scheme:
+        case "serial":
+            fix = "check that the board runs CSI firmware and its transmitter is on; press reset"
+        case "udp" if address.port == NEXMON_PORT:
+            fix = (
+                "Nexmon's frames often reach tcpdump but no socket; run `tcpdump -i wlan0 -U -w - "
+                "dst port 5500` into the source stdin:, and check that the channel has traffic"
+            )
+        case "udp" | "tcp-listen" if address.host in ("127.0.0.1", "localhost", "::1"):
+            fix = f"{address.host} hears this computer only; use 0.0.0.0 for a node on the network"
+        case "udp" | "tcp-listen":
+            fix = f"point the node at this computer's port {address.port}, and check the firewall"
+        case "feitcsi":
+            fix = "run `feitcsi --udp-socket` there; only frames of the asked width and format pass"
+        case "file":
+            fix = "nothing is writing to it; to play a finished capture, use replay:PATH"
+        case "stdin":
+            fix = "check the program that feeds it; tcpdump needs -U to pass packets on at once"
+        case _:
+            fix = "the sender is silent"
+    return f"no bytes arrive: {fix}"

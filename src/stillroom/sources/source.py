@@ -1,0 +1,145 @@
+"""What all sources share: one clock, the choice of senders, and health counts."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from stillroom.capture import Capture
+from stillroom.detect.verdicts import GAP_S
+from stillroom.formats import ByteDecoder, DatagramDecoder
+from stillroom.sources.address import Address
+from stillroom.sources.health import Health, diagnose, is_working
+
+MAX_SENDERS = 512
+FORGET_AFTER_S = 600.0
+"""At the limit, a sender that has been silent for this long gives up its place."""
+RETRY_S = 0.5
+SLICE_BYTES = 16_384
+"""A source's turn in the hub ends after this much."""
+THIS_HOST = ("", "127.0.0.1", "::1")
+
+
+class Batch(NamedTuple):
+    """What one source delivered in one tick."""
+
+    name: str
+    blocks: list[Capture]
+    arrival_s: float
+    """The `time.monotonic()` at which its newest bytes arrived."""
+
+
+@dataclass(slots=True)
+class Origin:
+    """One connection, peer host or pass through a file. Each has its own decoder and clock."""
+
+    host: str = ""
+    offset_s: float | None = None
+    skipped: int = 0
+    last_packet_s: float = -FORGET_AFTER_S
+
+
+class Source(ABC):
+    """A radio's packets, as blocks whose time never decreases, however often it reconnects.
+
+    `health` and `problem` may be read from any thread; the rest is for the hub.
+    """
+
+    def __init__(self, address: Address, senders: Collection[str] = ()) -> None:
+        self.address = address
+        self.health = Health()
+        self._listed = {sender.strip().lower() for sender in senders}
+        self._origins_by_sender: dict[str, Origin] = {}
+        self._heard_s: dict[str, float] = {}
+        self._latest_time_s = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        """None while packets come, and for the first seconds."""
+        return None if is_working(self.health, time.monotonic()) else self.why_no_packets()
+
+    def why_no_packets(self) -> str:
+        """One line with the likely cause and its fix."""
+        return diagnose(self.address, self.health, time.monotonic())
+
+    def open(self) -> None:
+        """Start connecting. A failure shows in `health` and is retried."""
+        self.health.opened_s = time.monotonic()
+
+    @abstractmethod
+    def receive(self) -> bool:
+        """Take one slice of what has arrived, without waiting. True if there may be more."""
+
+    @abstractmethod
+    def decode(self) -> list[Capture]:
+        """The blocks in the slices taken since the last call."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _note_decoder(self, decoder: ByteDecoder | DatagramDecoder, origin: Origin) -> None:
+        self.health.skipped += decoder.skipped - origin.skipped
+        origin.skipped = decoder.skipped
+
+    def _refuse(self, count: int) -> None:
+        self.health.refused += count
+        self.health.last_refusal_s = time.monotonic()
+
+    def _admit(self, blocks: list[Capture], origin: Origin, arrival_s: float) -> list[Capture]:
+        """Keep the blocks of wanted senders, named in full and on the source's clock."""
+        health = self.health
+        admitted = []
+        for block in blocks:
+            sender = self._full_name(block, origin, arrival_s)
+            if not self._is_wanted(sender, block, origin) or not self._has_room(sender, arrival_s):
+                self._refuse(len(block))
+                continue
+            if origin.offset_s is None:
+                origin.offset_s = self._offset_s(blocks, arrival_s)
+            if sender != block.stream.sender:
+                block = replace(block, stream=replace(block.stream, sender=sender))
+            if origin.offset_s:
+                block = replace(block, time_s=block.time_s + origin.offset_s)
+            self._heard_s[sender] = origin.last_packet_s = health.last_packet_s = arrival_s
+            self._origins_by_sender[sender] = origin
+            self._latest_time_s = max(self._latest_time_s, block.time_s.item(-1))
+            health.packets += len(block)
+            health.format = block.stream.format
+            admitted.append(block)
+        return admitted
+
+    def _offset_s(self, first_blocks: list[Capture], arrival_s: float) -> float:
+        """Place a new origin's clock so that the time spent disconnected is a gap."""
+        if self.health.last_packet_s is None:
+            return 0.0
+        start_s = min(float(block.time_s[0]) for block in first_blocks)
+        return self._latest_time_s + max(arrival_s - self.health.last_packet_s, 1e-3) - start_s
+
+    def _full_name(self, block: Capture, origin: Origin, now_s: float) -> str:
+        """A MAC names the transmitter, which many receivers hear, so the receiver is added.
+
+        A node id names the receiver itself, and follows it to a new address.
+        """
+        sender = block.stream.sender
+        owner = self._origins_by_sender.get(sender, origin)
+        is_free = owner.host == origin.host or now_s - self._heard_s[sender] > GAP_S
+        names_receiver = origin.host in THIS_HOST or (sender != "" and ":" not in sender)
+        if names_receiver and is_free:
+            return sender
+        return f"{sender}@{origin.host}" if sender else origin.host
+
+    def _is_wanted(self, sender: str, block: Capture, origin: Origin) -> bool:
+        if not self._listed or sender in self._heard_s:
+            return True
+        names = (sender, block.stream.sender, origin.host)
+        return any(name.lower() in self._listed for name in names)
+
+    def _has_room(self, sender: str, now_s: float) -> bool:
+        if sender in self._heard_s or len(self._heard_s) < MAX_SENDERS:
+            return True
+        quietest = min(self._heard_s, key=self._heard_s.__getitem__)
+        if now_s - self._heard_s[quietest] < FORGET_AFTER_S:
+            return False
+        del self._heard_s[quietest], self._origins_by_sender[quietest]
+        return True

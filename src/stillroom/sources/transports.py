@@ -1,0 +1,170 @@
+"""Where byte streams come from.
+
+A transport is a generator. It yields what has arrived (perhaps nothing) without waiting for more,
+raises `OSError` when the connection is lost, and returns when its input is over for good.
+"""
+
+import errno
+import os
+import select
+import socket
+import stat
+import sys
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from enum import Enum, auto
+
+import serial
+from serial.tools.list_ports import comports
+
+from stillroom.errors import SourceError
+from stillroom.sources.address import EXAMPLES, Address
+from stillroom.sources.source import SLICE_BYTES
+
+CONNECT_TIMEOUT_S = 2.0
+HEAD_BYTES = 65_536
+"""Enough of a file's start to hold its header."""
+KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}
+
+
+class Mark(Enum):
+    RESTART = auto()
+    """The stream is over; any bytes that follow begin a new one."""
+    PAST = auto()
+    """The next piece was written before we came. It shows the format, but is not live."""
+    REFUSED = auto()
+    """A connection was turned away."""
+
+
+Pieces = Generator[bytes | Mark, None, None]
+
+
+def read_serial(address: Address, is_first: bool) -> Pieces:
+    # DTR and RTS stay as the driver sets them: changing either alone resets most ESP32 boards.
+    with serial.Serial(str(address.path), address.baud, timeout=0, exclusive=True) as port:
+        while True:
+            yield port.read(SLICE_BYTES)
+
+
+def read_tcp(address: Address, is_first: bool) -> Pieces:
+    with socket.create_connection((address.host, address.port), CONNECT_TIMEOUT_S) as link:
+        yield from _read_connection(link)
+    raise ConnectionResetError(errno.ECONNRESET, "the other end closed the connection")
+
+
+def read_tcp_listener(address: Address, is_first: bool) -> Pieces:
+    """Serve one connection at a time; a newcomer cannot displace a working sensor."""
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    allowed_hosts = {str(peer) for peer in address.peers}
+    with socket.create_server((address.host, address.port), family=family) as listener:
+        listener.setblocking(False)
+        while True:
+            try:
+                link, peer = listener.accept()
+            except BlockingIOError:
+                yield b""
+                continue
+            with link, suppress(ConnectionError, TimeoutError):
+                if allowed_hosts and peer[0] not in allowed_hosts:
+                    yield Mark.REFUSED
+                    continue
+                for piece in _read_connection(link):
+                    if not piece:
+                        with suppress(BlockingIOError):
+                            listener.accept()[0].close()
+                            yield Mark.REFUSED
+                    yield piece
+            yield Mark.RESTART
+
+
+def _read_connection(link: socket.socket) -> Pieces:
+    link.setblocking(False)
+    # Without probes, a peer that lost power would hold the connection open for ever.
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in KEEPALIVE.items():
+        if hasattr(socket, option):
+            link.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    while True:
+        try:
+            piece = link.recv(SLICE_BYTES)
+        except BlockingIOError:
+            yield b""
+            continue
+        if not piece:
+            return
+        yield piece
+
+
+def read_stdin(address: Address, is_first: bool) -> Pieces:
+    descriptor = sys.stdin.fileno()
+    while True:
+        if not select.select([descriptor], [], [], 0)[0]:
+            yield b""
+        elif piece := os.read(descriptor, SLICE_BYTES):
+            yield piece
+        else:
+            return
+
+
+def read_file(address: Address, is_first: bool) -> Pieces:
+    """Follow a FIFO from writer to writer, or a growing file from its present end."""
+    path = address.path
+    with open(path, "rb", 0, opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
+        opened = os.fstat(file.fileno())
+        is_fifo = stat.S_ISFIFO(opened.st_mode)
+        if is_first and opened.st_size and not is_fifo:
+            # Yesterday's movements must not raise an alarm today.
+            yield Mark.PAST
+            yield file.read(min(HEAD_BYTES, opened.st_size))
+            file.seek(opened.st_size)
+        has_writer = False
+        while True:
+            piece = file.read(SLICE_BYTES)
+            if piece == b"":
+                if is_fifo and has_writer:
+                    yield Mark.RESTART
+                now = path.stat()
+                if now.st_ino != opened.st_ino or (not is_fifo and now.st_size < file.tell()):
+                    raise OSError(errno.ESTALE, "the file was replaced")
+            has_writer = piece != b""
+            yield piece or b""
+
+
+TRANSPORTS: dict[str, Callable[[Address, bool], Pieces]] = {
+    "serial": read_serial,
+    "tcp": read_tcp,
+    "tcp-listen": read_tcp_listener,
+    "stdin": read_stdin,
+    "file": read_file,
+}
+
+
+def explain(error: OSError, address: Address) -> str:
+    """One line on why a source cannot be read, with the usual fix."""
+    place = f"{address.host}:{address.port}" if address.host else str(address.path)
+    match address.scheme, error.errno:
+        case "serial", errno.ENOENT:
+            return f"{place} does not exist: plug the board in with a cable that carries data"
+        case "serial", errno.EACCES:
+            return f"no permission to open {place}: add this user to the dialout group"
+        case "serial", errno.EAGAIN | errno.EBUSY:
+            return f"{place} is in use: close the serial monitor or the other stillroom"
+        case "serial", None:
+            return f"{place} was unplugged or is not a serial port ({error})"
+        case _, errno.EADDRINUSE:
+            return f"{place} is in use: stop the other program, or choose another port"
+        case _, errno.EADDRNOTAVAIL:
+            return f"{address.host} is not this computer: listen on 0.0.0.0, not the node's address"
+        case _, errno.ECONNREFUSED:
+            return f"nothing listens at {place}: start the sender, or use tcp-listen:// if it dials"
+        case _:
+            return f"{place}: {error.strerror or error}"
+
+
+def only_usb_serial_port() -> str:
+    """The port of the one board that is plugged in."""
+    ports = sorted(port.device for port in comports() if port.vid is not None)
+    if len(ports) != 1:
+        found = f"several are plugged in: {', '.join(ports)}" if ports else "no USB board is found"
+        raise SourceError(f"name a source, such as {EXAMPLES} ({found})")
+    return ports[0]
