@@ -50,7 +50,7 @@ def test_jitter_moves_packets_but_keeps_their_order_and_number(rate_hz):
     time_s = empty("jitter", radio="esp32", rate_hz=rate_hz, seconds=20).capture.time_s
     assert (len(time_s), time_s[0]) == (20 * rate_hz, 0)
     assert np.diff(time_s).min() >= 0
-    assert np.diff(time_s).std() > 1e-3
+    assert np.diff(time_s).std() > 5e-4
 
 
 def test_loss_drops_a_few_packets_and_gaps_drop_many_seconds(clean):

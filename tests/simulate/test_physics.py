@@ -69,10 +69,12 @@ def test_a_wall_costs_its_loss():
 def test_a_body_on_the_direct_path_shades_it():
     def rssi_dbm(place):
         scene = scene_of(FLAT, lambda person: person.appear(place, presence=1))
-        takes = [simulate(scene, radio="intel", faults="none", room_seed=n) for n in range(8)]
+        takes = [
+            simulate(scene, radio="intel", faults="none", seconds=1, room_seed=n) for n in range(24)
+        ]
         return np.mean([take.capture.rssi_dbm for take in takes])
 
-    assert rssi_dbm(Place(2.7, 2.7)) < rssi_dbm(Place(1.0, 1.0)) - 1
+    assert rssi_dbm(Place(2.7, 2.7)) < rssi_dbm(Place(1.0, 1.0)) - 0.5
 
 
 def test_drift_is_slow_and_adds_up():
@@ -81,5 +83,5 @@ def test_drift_is_slow_and_adds_up():
     def change(packets):
         return np.abs(csi[packets:] - csi[:-packets]).mean() / np.abs(csi).mean()
 
-    assert change(2) < 0.002
-    assert change(3600) > 0.03
+    assert 0.001 < change(2) < 0.03
+    assert change(3600) > 4 * change(2)

@@ -19,9 +19,9 @@ LIGHT_M_S = 299_792_458.0
 ANTENNA_SPACING_M = 0.06
 
 SURFACE_REFLECTION = 0.5
-FURNITURE_REFLECTION = 0.45
-MEAN_DETOUR_M = 9.0
-"""Extra length of a path that bounces on around the room: 30 ns, as delay spreads are in homes."""
+FURNITURE_REFLECTION = 0.8
+MEAN_DETOUR_M = 12.0
+"""Extra length of a path that bounces on around the room: 40 ns, as delay spreads are in homes."""
 BODY_REFLECTORS = 6
 """How many reflectors light a body. The rest of the room is left out for speed."""
 NEAREST_M = 0.7
@@ -32,9 +32,10 @@ SHADOW_WIDTH_M = 0.3
 SHADOW_SCALE = np.array([1, 1, 0.45], np.float32)
 """A body is taller than it is wide."""
 
-DRIFT_PERIODS_S = (900.0, 2100.0, 5300.0, 13000.0)
-DRIFT_RADIANS = 0.05
-"""How far each reflection's phase wanders at each period, as walls and radios warm and cool."""
+# How far each reflection's phase wanders over each period: a little within seconds, as real empty
+# rooms show, and much more over hours, as walls and radios warm and cool.
+DRIFT_PERIODS_S = np.array([1.9, 5.3, 17.0, 110.0, 2100.0, 5300.0, 13000.0, 31000.0])
+DRIFT_RADIANS = np.array([0.008, 0.014, 0.02, 0.02, 0.05, 0.05, 0.05, 0.05])
 
 
 def phasor(radians: NDArray[Any]) -> NDArray[np.complex64]:
@@ -85,7 +86,7 @@ class Channel:
         self._paths = self._fixed_paths()
 
         self._drift_start = rng.uniform(0, 2 * np.pi, len(DRIFT_PERIODS_S))
-        wander = rng.normal(0, DRIFT_RADIANS * drift, (len(DRIFT_PERIODS_S), len(points)))
+        wander = rng.normal(0, DRIFT_RADIANS[:, None] * drift, (len(DRIFT_PERIODS_S), len(points)))
         wander[:, 0] = 0
         modes = np.concatenate([np.ones((1, len(points))), 1j * wander])
         self._modes = modes.astype(np.complex64) @ self._paths
@@ -99,7 +100,8 @@ class Channel:
     ) -> NDArray[np.complex64]:
         """`(time, receive antenna, transmit antenna, tone)`."""
         weights = np.ones((len(time_s), len(self._modes)), np.float32)
-        weights[:, 1:] = np.sin(2 * np.pi * time_s[:, None] / DRIFT_PERIODS_S + self._drift_start)
+        turns = 2 * np.pi * time_s[:, None] / DRIFT_PERIODS_S + self._drift_start
+        weights[:, 1:] = np.sin(turns + 2 * np.sin(turns / np.e))  # never quite periodic
         flat = (weights @ self._modes.view(np.float32)).view(np.complex64)
         csi = flat.reshape(len(time_s), *map(len, self._arrays), len(self._tones_per_m))
         passed: NDArray[np.complex64] | None = None

@@ -16,7 +16,7 @@ FLAT = Room(
 )
 THROUGH_WALL = replace(FLAT, receiver=Place(6.1, 1.2))
 """The receiver is in the bedroom."""
-BEDROOM_LINK = replace(FLAT, senders=(Place(5.9, 0.5),), receiver=Place(8.6, 1.8))
+BEDROOM_LINK = replace(FLAT, senders=(Place(5.8, 3.2),), receiver=Place(8.7, 2.7))
 
 LIVING_ROOM = Area(0.6, 0.5, 5.0, 4.5)
 FRONT_DOOR = Place(2.0, 0.1)

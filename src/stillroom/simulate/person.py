@@ -17,11 +17,11 @@ TRACKS = (
 )  # fmt: skip
 
 # Radar cross-sections of chest, hips, two arms and two legs, in square metres.
-CROSS_SECTIONS_M2 = np.array([0.5, 0.25, 0.04, 0.04, 0.08, 0.08], np.float32)
+CROSS_SECTIONS_M2 = np.array([0.9, 0.5, 0.1, 0.1, 0.2, 0.2], np.float32)
 
 STANDING_HIP_M = 0.95
 SEAT_M = 0.5
-BREATH_M = 0.003
+BREATH_M = 0.005
 """Half the travel of a resting chest."""
 SWAY_M = 0.004
 """Nobody stands quite still."""

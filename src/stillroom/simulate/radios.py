@@ -28,6 +28,8 @@ class Radio:
     """The part of the noise that grows with the signal, as a share of its RMS amplitude."""
     ripple: float
     """Noise that neighbouring tones share, likewise."""
+    jitter_s: float
+    """The mean wait for a free channel."""
 
 
 def _both_sides(last: int) -> tuple[int, ...]:
@@ -47,7 +49,8 @@ RADIOS = {
         full_scale=127,
         gain_step_db=1.0,
         noise=0.025,
-        ripple=0.005,
+        ripple=0.008,
+        jitter_s=0.001,
     ),
     "intel": Radio(
         format="intel5300",
@@ -60,8 +63,9 @@ RADIOS = {
         level=35.0,
         full_scale=127,
         gain_step_db=1.0,
-        noise=0.015,
+        noise=0.02,
         ripple=0.004,
+        jitter_s=0.007,
     ),
     "nexmon": Radio(
         format="nexmon",
@@ -74,8 +78,9 @@ RADIOS = {
         level=600.0,
         full_scale=32767,
         gain_step_db=3.0,
-        noise=0.015,
-        ripple=0.004,
+        noise=0.012,
+        ripple=0.007,
+        jitter_s=0.004,
     ),
     "atheros": Radio(
         format="atheros",
@@ -90,6 +95,7 @@ RADIOS = {
         gain_step_db=1.0,
         noise=0.02,
         ripple=0.004,
+        jitter_s=0.007,
     ),
 }
 

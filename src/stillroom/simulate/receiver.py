@@ -16,15 +16,13 @@ from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
 POWER_AT_ONE_METRE_DBM = -35.0
 NOISE_FLOOR_DBM = -92.0
 
-JITTER_S = 0.004
-"""The mean wait for a free channel."""
 LOST_SHARE = 0.02
 TIMING_ERROR_S = 25e-9
 """The receiver finds a packet's start to about half a sample, which tilts the phase."""
 
-LEVEL_ERROR_DB = 0.3
+LEVEL_ERROR_DB = 0.2
 """How well the gain control measures a packet; near a step, it flickers between two gains."""
-MISJUDGED_SHARE = 0.01
+MISJUDGED_SHARE = 0.005
 MAX_GAIN_ERROR_DB = 6.0
 TILT_PER_DB = 0.005
 """An amplifier's response across the band changes a little with its gain."""
@@ -79,7 +77,9 @@ class Receiver:
         if not len(number):
             return Packets(time_s, time_s > 0, time_s > 0)
         if "jitter" in self._faults:
-            time_s += self._rng("jitter").exponential(JITTER_S, len(number)) * (number > 0)
+            time_s += self._rng("jitter").exponential(self._radio.jitter_s, len(number)) * (
+                number > 0
+            )
             time_s = np.maximum.accumulate(np.maximum(time_s, self._latest_s))
             self._latest_s = time_s[-1]
         lost = self._during("gaps", time_s) | self._during("loss", time_s)
