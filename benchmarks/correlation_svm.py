@@ -45,9 +45,7 @@ def detect(model: Model, block_packets: int, capture: Capture) -> None:
 
 
 def plain_features(capture: Capture) -> np.ndarray:
-    rows = plain_correlation.features(
-        capture.time_s, capture.amplitude, neighbours=999, outlier_factor=1.5, history=200
-    )
+    rows = plain_correlation.features(capture.time_s, capture.amplitude, history=200)
     return rows[:, 1:]
 
 

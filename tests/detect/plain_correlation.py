@@ -10,7 +10,6 @@ from sklearn.preprocessing import minmax_scale
 
 
 def outlier_factors(points, neighbours):
-    neighbours = min(neighbours, len(points) // 2)
     return -LocalOutlierFactor(n_neighbors=neighbours).fit(points).negative_outlier_factor_
 
 
@@ -33,7 +32,7 @@ def denoise(series):
     return pywt.waverec([approximation, *details], "db8")[: len(series)]
 
 
-def features(time_s, amplitude, *, neighbours, outlier_factor, history, rho=0.7):
+def features(time_s, amplitude, *, history, rho=0.7):
     """Rows of time, D and G for 2 s windows every 0.1 s, once 1.5 s of packets have come."""
     tones = amplitude.shape[2]
     upper = np.triu_indices(tones, 1)
@@ -43,8 +42,8 @@ def features(time_s, amplitude, *, neighbours, outlier_factor, history, rho=0.7)
         if time_s[last] - time_s[first] < 1.5 - 1e-7:
             continue
         window = amplitude[first : last + 1].astype(np.float64)
-        factors = outlier_factors(window.reshape(len(window), -1), neighbours)
-        window = np.apply_along_axis(denoise, 0, window[factors <= outlier_factor])
+        factors = outlier_factors(window.reshape(len(window), -1), round(0.4 * len(window)))
+        window = np.apply_along_axis(denoise, 0, window[factors <= 1.5])
         matrices = [np.corrcoef(minmax_scale(link).T) for link in window.swapaxes(0, 1)]
         recent = [*recent, [matrix[upper] for matrix in matrices]][-history:]
         variances = np.var(recent, axis=0).mean(axis=1) if len(recent) > 1 else np.var(recent[0], 1)

@@ -28,9 +28,7 @@ from tests.detect.rooms import examples, room, trained
 def test_the_whole_pipeline_matches_the_plain_one():
     capture = room("walk", seconds=4)
     capture = replace(capture, time_s=np.arange(len(capture)) / 50)
-    expected = plain.features(
-        capture.time_s, capture.amplitude, neighbours=999, outlier_factor=1.5, history=10
-    )
+    expected = plain.features(capture.time_s, capture.amplitude, history=10)
     method = correlation_svm.METHOD
     measured = method.measure(capture, method.settings({"link_history_s": 1}))
     assert_array_equal(measured.time_s[measured.usable], expected[:, 0])

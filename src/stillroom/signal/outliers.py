@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from stillroom.jit import kernel, vector_kernel
 
+NEIGHBOUR_SHARE = 0.4
 THRESHOLD = 1.5
 
 
@@ -13,15 +14,15 @@ def local_outlier_factor(
 ) -> NDArray[np.float64]:
     """Equations 8 and 9, for `(point, coordinate)`: near 1 inside a cluster, greater outside.
 
-    The paper leaves k open. It is half of the points here, unless `neighbours` is less: a step in
-    transmit power then stands out however many packets it lasts, as long as they are a minority.
+    The paper leaves k, `neighbours`, open. Here it is 40% of the points, and never over half: a
+    step in transmit power then stands out even if it lasts for a third of the window.
 
     >>> local_outlier_factor(np.float32([[0], [1], [2], [3], [30]]), 2).round(1).tolist()
     [1.0, 1.0, 1.0, 1.0, 18.3]
     """
     if len(points) < 2:
         return np.ones(len(points))
-    neighbours = min(neighbours or len(points), len(points) // 2)
+    neighbours = min(neighbours or round(NEIGHBOUR_SHARE * len(points)), len(points) // 2)
     distances = _distances(np.ascontiguousarray(points, np.float32))
     return _factors(distances, np.sort(distances)[:, neighbours - 1].copy())
 

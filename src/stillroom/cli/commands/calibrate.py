@@ -1,0 +1,124 @@
+"""`stillroom calibrate`."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from stillroom.cli import reading
+from stillroom.cli.output import (
+    JsonOption,
+    for_each_file,
+    print_json,
+    print_table,
+    printable,
+    progress,
+)
+from stillroom.errors import SettingError
+
+if TYPE_CHECKING:
+    from stillroom.capture import Capture
+    from stillroom.detect.verdicts import Mode
+    from stillroom.evaluate.calibration import Calibration, QuietRecording
+    from stillroom.formats import CaptureFile
+
+
+def command(
+    files: Annotated[
+        list[str], typer.Argument(metavar="QUIET_FILE...", help="Recordings with nobody moving.")
+    ],
+    max_per_hour: Annotated[
+        float, typer.Option(metavar="RATE", help="The false alarms per hour that you accept.")
+    ] = 0.1,
+    mode: Annotated[str, typer.Option(metavar="away|home", help="As in `detect`.")] = "away",
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="As in `detect`.")] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="As in `detect`.")] = None,
+    as_json: JsonOption = False,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Measure false alarms in your empty home, and find the sensitivity that suits it."""
+    from stillroom.detect.methods import new_detector
+    from stillroom.evaluate.calibration import calibrate, listen
+    from stillroom.formats import open_capture
+    from stillroom.store.models import load_model
+
+    if not 0 < max_per_hour < float("inf"):
+        raise SettingError(f"--max-per-hour must be above 0, not {max_per_hour:g}")
+    options = reading.read_options(sender, stream, rate, variable, axes, chip)
+    loaded = load_model(model) if model else None
+    new_detector(method, model=loaded, mode=cast("Mode", mode))  # one refusal, not one per file
+    recordings: dict[str, QuietRecording] = {}
+
+    def listen_to(name: str) -> None:
+        with open_capture(name, options) as file, progress(name) as advance:
+            blocks = _tracked(file, advance)
+            recordings[name] = listen(blocks, method=method, model=loaded, mode=cast("Mode", mode))
+        reading.warn_of_skipped(file)
+        if not as_json:
+            _print_movements(name, recordings[name])
+
+    try:
+        for_each_file(files, listen_to)
+    finally:
+        if recordings:
+            result = calibrate(list(recordings.values()), max_per_hour)
+            (_print_as_json if as_json else _print_advice)(recordings, result)
+
+
+def _tracked(
+    file: "CaptureFile", advance: Callable[[float, float | None], None]
+) -> Iterator["Capture"]:
+    for block in file:
+        advance(file.bytes_read, file.size_bytes)
+        yield block
+
+
+def _print_movements(name: str, recording: "QuietRecording") -> None:
+    for start_s, end_s in recording.movements:
+        print(f"{printable(name)}: someone moved from {start_s:.0f} to {end_s:.0f} s; left out.")
+
+
+def _print_as_json(recordings: "dict[str, QuietRecording]", result: "Calibration") -> None:
+    together = {
+        "quiet_s": result.quiet_s,
+        "max_per_hour": result.max_per_hour,
+        "sensitivity": result.sensitivity,
+        "confirmed": result.confirmed,
+        "hours_to_confirm": result.hours_to_confirm,
+        "levels": [{**lv._asdict(), "per_hour": lv.per_hour._asdict()} for lv in result.levels],
+    }
+    for name, recording in recordings.items():
+        own = {"file": name, "duration_s": recording.duration_s, "quiet_s": recording.quiet_s}
+        movements = [span._asdict() for span in recording.movements]
+        print_json({**own, "movements": movements, "calibration": together})
+
+
+def _print_advice(recordings: "dict[str, QuietRecording]", result: "Calibration") -> None:
+    moved = any(recording.movements for recording in recordings.values())
+    header = ["sensitivity", "false alarms", "per hour (95% interval)", "if nobody moved"]
+    rows = [
+        [f"{lv.sensitivity:g}", str(lv.alarms), lv.per_hour.text(2), str(lv.alarms_in_all)]
+        for lv in result.levels
+    ]
+    print(f"{result.quiet_s / 60:.1f} quiet minutes.")
+    print_table(header if moved else header[:-1], [row if moved else row[:-1] for row in rows])
+    asked = f"at most {result.max_per_hour:g} false alarms per hour"
+    if result.sensitivity is None:
+        print(f"No sensitivity gives {asked}. Look for a fan, a curtain or a pet near the link.")
+    elif result.confirmed:
+        print(f"Use sensitivity {result.sensitivity:g}: it gives {asked}, with 95% confidence.")
+    else:
+        print(
+            f"Use sensitivity {result.sensitivity:g}: it gave {asked} here. To be confident of "
+            f"that rate takes {result.hours_to_confirm:.1f} quiet hours without an alarm."
+        )
+    if moved:
+        print(
+            "If you are sure that nobody moved, something else does, and it will set the alarm off."
+        )

@@ -1,0 +1,120 @@
+"""`stillroom evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stillroom.cli import reading
+from stillroom.cli.output import JsonOption
+from stillroom.cli.settings import LabelsArgument, SetOption, Task, check_output, parse_settings
+from stillroom.errors import SettingError
+
+_INTRUSION = "Intrusion only"
+
+
+def command(
+    labels: LabelsArgument,
+    task: Annotated[
+        Task | None, typer.Option(help="Without it, the labels tell.", case_sensitive=False)
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method",
+            metavar="NAME",
+            help="May be repeated; without it, all. For intrusion also NAME:SETTING=VALUE:...",
+        ),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="SPLIT", help="A column, `recording` or `time`.")
+    ] = None,
+    settings: SetOption = None,
+    sweeps: Annotated[
+        bool, typer.Option("--sweeps", help="Also vary the main settings, one at a time.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An .html report; for intrusion also a .csv of spans."),
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 for all cores.")] = 1,
+    as_json: JsonOption = False,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B,C", help="Vary this setting.", rich_help_panel=_INTRUSION),
+    ] = None,
+    adapt: Annotated[
+        bool,
+        typer.Option(
+            "--adapt",
+            help="Also train the methods that can do without.",
+            rich_help_panel=_INTRUSION,
+        ),
+    ] = False,
+    mode: Annotated[
+        str, typer.Option(metavar="away|home", help="As in `detect`.", rich_help_panel=_INTRUSION)
+    ] = "away",
+    sensitivity: Annotated[
+        float, typer.Option(metavar="0-10", help="As in `detect`.", rich_help_panel=_INTRUSION)
+    ] = 5.0,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Compare methods on labelled recordings, without leaks between training and test."""
+    options = reading.read_options(sender, stream, rate, variable, axes, chip)
+    chosen = parse_settings(settings)
+    if jobs == 0:
+        raise SettingError("--jobs must be 1 or more, or -1 for all cores")
+    if output:
+        check_output(output, [labels])
+    task = task or _task_of(labels)
+    if task is Task.intrusion:
+        from stillroom.cli.intrusion import choose_candidates, choose_sweeps, evaluate_intrusion
+
+        candidates = choose_candidates(methods or [], chosen, adapt=adapt)
+        evaluate_intrusion(
+            labels,
+            candidates,
+            by=by,
+            sweeps=choose_sweeps(sweep or [], candidates, usual=sweeps),
+            mode=mode,
+            sensitivity=sensitivity,
+            options=options,
+            jobs=jobs,
+            output=output,
+            as_json=as_json,
+        )
+        return
+    if sweep or adapt or mode != "away" or sensitivity != 5.0:
+        raise SettingError("--sweep, --adapt, --mode and --sensitivity are for intrusion only")
+    from stillroom.cli.recognition import evaluate_recognisers
+
+    evaluate_recognisers(
+        task.value,
+        labels,
+        methods=methods or [],
+        by=by,
+        settings=chosen,
+        options=options,
+        sweeps=sweeps,
+        jobs=jobs,
+        output=output,
+        as_json=as_json,
+    )
+
+
+def _task_of(path: Path) -> Task:
+    from stillroom.labels import MOTION_LABEL, QUIET_LABELS, read_labels
+
+    labels = read_labels(path)
+    names = {label.label.casefold() for label in labels}
+    if MOTION_LABEL in names or names <= set(QUIET_LABELS):
+        return Task.intrusion
+    if any(label.x_m is not None for label in labels):
+        return Task.location
+    # Places and actions need different features, and their names do not tell them apart.
+    raise SettingError(f"{path}: these are not intrusion labels; add --task activity or location")

@@ -1,0 +1,73 @@
+"""A look inside the correlation method, on a sample of the labelled spans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.capture import Capture
+from stillroom.detect.correlation_svm import METHOD, CorrelationFeatures, CorrelationSettings
+from stillroom.detect.windowed import MIN_TONES, Meter
+from stillroom.evaluate.intrusion import Reader
+from stillroom.labels import Label
+from stillroom.signal.windows import spread_evenly
+from stillroom.store.recordings import cut_span
+
+SPANS_PER_LABEL = 12
+SECONDS_PER_SPAN = 40.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Inspection:
+    label: Label
+    features: NDArray[np.float64]
+    """`(window, 2)`: D and G."""
+    matrix: NDArray[np.float32]
+    """The chosen link's correlations in the window of median D."""
+    instability: NDArray[np.float64]
+    """Per link: equation 11, averaged over the windows."""
+    chosen: NDArray[np.float64]
+    """Per link: the share of windows in which it was the most stable."""
+
+
+class _Recorder(CorrelationFeatures):
+    def __init__(self, settings: CorrelationSettings) -> None:
+        super().__init__(settings)
+        self.seen: list[tuple[int, NDArray[np.float32], NDArray[np.float64]]] = []
+
+    def __call__(self, amplitude: NDArray[np.float32]) -> tuple[float, float]:
+        features = super().__call__(amplitude)
+        self.seen.append((self.link, self.matrices[self.link].copy(), self.instability))
+        return features
+
+
+def inspect(
+    labels: Sequence[Label], settings: CorrelationSettings, read: Reader
+) -> list[Inspection]:
+    """The beginning of up to `SPANS_PER_LABEL` spans of each label, on the busiest stream."""
+    sample = []
+    for name in sorted({label.label for label in labels}):
+        own = [label for label in labels if label.label == name]
+        sample += [own[index] for index in spread_evenly(len(own), SPANS_PER_LABEL)]
+    found = (_inspect(label, cut_span(read(label), label)[0], settings) for label in sample)
+    return [inspection for inspection in found if inspection]
+
+
+def _inspect(label: Label, span: Capture, settings: CorrelationSettings) -> Inspection | None:
+    if span.csi.shape[2] < MIN_TONES:
+        return None
+    meter = Meter(METHOD, settings)
+    meter.extract = recorder = _Recorder(settings)
+    measured = meter.process(span.between(span.time_s[0], span.time_s[0] + SECONDS_PER_SPAN))
+    if not recorder.seen:
+        return None
+    features = measured.features[measured.usable]
+    links, matrices, instability = zip(*recorder.seen, strict=True)
+    return Inspection(
+        label=label,
+        features=features,
+        matrix=matrices[np.argsort(features[:, 0])[len(features) // 2]],
+        instability=np.mean(instability, axis=0),
+        chosen=np.bincount(links, minlength=span.csi.shape[1]) / len(links),
+    )
