@@ -1,0 +1,61 @@
+"""`stillroom init`."""
+
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import Annotated
+
+import typer
+
+from stillroom.cli.output import printable
+from stillroom.errors import StoreError
+
+
+def command(
+    config: Annotated[Path, typer.Argument(help="The file to write, or a folder for it.")] = Path(
+        "stillroom.toml"
+    ),
+    source: Annotated[
+        str, typer.Option(help="The first sensor's radio, such as udp://0.0.0.0:5005.")
+    ] = "/dev/ttyUSB0",
+    pin: Annotated[
+        bool, typer.Option("--pin", help="Ask for a PIN to disarm with, or change it.")
+    ] = False,
+) -> None:
+    """Write a commented config and a systemd unit. Files that exist are left as they are."""
+    from stillroom.service.access import set_pin
+    from stillroom.service.config import load_config
+    from stillroom.service.starter import write_config, write_unit
+    from stillroom.sources import parse_address
+
+    parse_address(source)
+    if config.is_dir() or not (config.suffix or config.exists()):
+        config /= "stillroom.toml"
+    try:
+        config.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"{config.parent}: {error.strerror}") from error
+    unit = config.with_name("stillroom.service")
+    is_new = not config.exists()
+    for path, write in (
+        (config, partial(write_config, source=source)),
+        (unit, partial(write_unit, config=config)),
+    ):
+        if path.exists():
+            print(printable(f"Kept {path}, which exists."))
+        else:
+            write(path)
+            print(printable(f"Wrote {path}."))
+    if pin:
+        data_dir = load_config(config).data_dir
+        set_pin(data_dir, typer.prompt("New PIN", hide_input=True, confirmation_prompt=True))
+        print("The PIN is set.")
+    if is_new:
+        steps = {
+            "Check the radio": f"stillroom doctor {quote(source)}",
+            "Run the alarm": f"stillroom serve {quote(str(config))}",
+            "Run it at every boot": f"sudo systemctl enable --now {quote(str(unit.absolute()))}",
+        }
+        print()
+        for step, line in steps.items():
+            print(printable(f"{step + ':':22}{line}"))

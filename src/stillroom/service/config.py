@@ -1,0 +1,239 @@
+"""The service's config file."""
+
+import os
+import tomllib
+from collections import Counter
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from stillroom.alarm.machine import ARM_MODES, ArmMode, Delays, Rules
+from stillroom.detect.methods import DEFAULT_SENSITIVITY, MAX_SENSITIVITY
+from stillroom.errors import SettingError
+
+MAX_CONFIG_BYTES = 1 << 20
+
+
+def _folder(info: ValidationInfo) -> Path:
+    folder: Path = info.context["folder"] if info.context else Path()
+    return folder
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return _folder(info) / os.path.expanduser(path)  # noqa: PTH111 - pathlib's can raise
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("must not hold control characters")
+    return text
+
+
+def _lower_case(text: object) -> object:
+    return text.strip().lower() if isinstance(text, str) else text
+
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=64),
+    AfterValidator(_printable),
+]
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+Seconds = Annotated[float, Field(ge=0, le=86_400, strict=True)]
+Port = Annotated[int, Field(ge=1, le=65_535, strict=True)]
+Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                close = get_close_matches(key.lower(), cls.model_fields, n=1)
+                known = ", ".join(cls.model_fields)
+                hint = f"did you mean {close[0]!r}?" if close else f"the keys here are {known}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return values
+
+
+class WebConfig(Section):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: Port = 8750
+
+
+class ModeConfig(Section):
+    exit_delay_s: Seconds | None = None
+    entry_delay_s: Seconds | None = None
+
+
+class AlarmConfig(Section):
+    exit_delay_s: Seconds = 60.0
+    entry_delay_s: Seconds = 30.0
+    trigger_s: Seconds = 1800.0
+    tamper_triggers: bool = False
+    away: ModeConfig = ModeConfig()
+    home: ModeConfig = ModeConfig()
+    night: ModeConfig = ModeConfig()
+
+    @property
+    def rules(self) -> Rules:
+        def delays(mode: ModeConfig) -> Delays:
+            return Delays(
+                self.exit_delay_s if mode.exit_delay_s is None else mode.exit_delay_s,
+                self.entry_delay_s if mode.entry_delay_s is None else mode.entry_delay_s,
+            )
+
+        by_mode = {mode: delays(getattr(self, mode)) for mode in ARM_MODES}
+        return Rules(delays=by_mode, trigger_s=self.trigger_s)
+
+
+class SensorConfig(Section):
+    name: Name
+    source: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    sender: Annotated[Name, BeforeValidator(_lower_case)] | None = None
+    sensitivity: float = Field(default=DEFAULT_SENSITIVITY, ge=0, le=MAX_SENSITIVITY, strict=True)
+    method: str | None = None
+    model: ConfigPath | None = None
+    activity_model: ConfigPath | None = None
+    location_model: ConfigPath | None = None
+
+
+class ZoneConfig(Section):
+    name: Name
+    sensors: tuple[Name, ...] = Field(min_length=1)
+    modes: tuple[Annotated[ArmMode, BeforeValidator(_lower_case)], ...] = ARM_MODES
+    agree: int = Field(default=1, ge=1, strict=True)
+    agree_within_s: Seconds = 10.0
+    instant: bool = False
+
+
+class MqttConfig(Section):
+    host: str = Field(min_length=1)
+    port: Port | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    tls: bool = False
+    ca_file: ConfigPath | None = None
+    name: Name = "Stillroom"
+    topic: Topic = "stillroom"
+    discovery_prefix: Topic = "homeassistant"
+    panel: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.ca_file and not self.tls:
+            raise ValueError("ca_file needs tls = true")
+        if self.password and not self.username:
+            raise ValueError("password needs a username")
+        return self
+
+
+class NotifyConfig(Section):
+    urls: tuple[SecretStr, ...] = ()
+
+
+class LimitsConfig(Section):
+    clips_mb: float = Field(default=500.0, ge=0, strict=True)
+    senders: int = Field(default=256, ge=1, strict=True)
+
+
+class Config(Section):
+    data_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
+    web: WebConfig = WebConfig()
+    alarm: AlarmConfig = AlarmConfig()
+    sensor: tuple[SensorConfig, ...] = Field(min_length=1)
+    zone: tuple[ZoneConfig, ...] = ()
+    mqtt: MqttConfig | None = None
+    notify: NotifyConfig = NotifyConfig()
+    limits: LimitsConfig = LimitsConfig()
+    _folder: Path = PrivateAttr(Path())
+
+    @property
+    def folder(self) -> Path:
+        """Where the relative paths of sources start."""
+        return self._folder
+
+    @model_validator(mode="after")
+    def _note_folder(self, info: ValidationInfo) -> Self:
+        self._folder = _folder(info)
+        return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        sensors = [sensor.name for sensor in self.sensor]
+        if name := _repeated(sensors):
+            raise ValueError(f"two sensors are named {name!r}")
+        if pair := _repeated([(sensor.source, sensor.sender) for sensor in self.sensor]):
+            raise ValueError(f"sensors on the source {pair[0]!r} each need a sender of their own")
+        for zone in self.zone:
+            for name in zone.sensors:
+                if name not in sensors:
+                    raise ValueError(f"zone {zone.name!r} lists {name!r}, which is no sensor")
+        zoned = {name for zone in self.zone for name in zone.sensors}
+        # A sensor outside every zone is a zone by itself, under its own name.
+        zones = [zone.name for zone in self.zone] + [name for name in sensors if name not in zoned]
+        if name := _repeated(zones):
+            raise ValueError(f"the zone name {name!r} is taken by another zone or a sensor")
+        return self
+
+
+def load_config(path: Path) -> Config:
+    """Read and check a config file. Paths in it are relative to its folder."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+        if len(data) > MAX_CONFIG_BYTES:
+            raise SettingError(f"{path}: a config file is at most 1 MB")
+        values = tomllib.loads(data.decode("utf-8-sig"))
+        return Config.model_validate(values, context={"folder": path.absolute().parent})
+    except FileNotFoundError:
+        raise SettingError(f"{path}: no such file; `stillroom init` writes one") from None
+    except OSError as error:
+        raise SettingError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingError(f"{path}: not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise SettingError(f"{path}: {_first_fault(error)}") from None
+
+
+def _repeated(items: list[Any]) -> Any:
+    return next((item for item, count in Counter(items).items() if count > 1), None)
+
+
+def _first_fault(error: ValidationError) -> str:
+    """Names the key but never its value, which may be a password."""
+    fault = error.errors()[0]
+    place = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
+    ).removeprefix(".")
+    plain = {
+        "missing": "is missing",
+        "too_short": "needs at least one entry",
+        "model_type": "must be a table",
+        "tuple_type": f"must be written [[{place}]]"
+        if place in ("sensor", "zone")
+        else "must be a list in [square brackets]",
+    }
+    message = plain.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

@@ -1,0 +1,182 @@
+"""The service's parts, wired together and stepped by whoever supplies blocks and the time."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
+
+from stillroom.alarm.machine import Action, AlarmState
+from stillroom.service import describe, wording
+from stillroom.service.access import PinLock
+from stillroom.service.bridge import Bridge
+from stillroom.service.clock import Clock, Moment
+from stillroom.service.config import Config
+from stillroom.service.errors import WrongPinError
+from stillroom.service.guard import Guard
+from stillroom.service.notify import Notifier
+from stillroom.service.recipe import Recipe
+from stillroom.service.recorder import Recorder
+from stillroom.service.roster import Roster
+from stillroom.service.views import StateView, ZoneView
+from stillroom.sources import Batch, Source
+from stillroom.store.clips import ClipShelf
+from stillroom.store.incidents import Incident, IncidentLog
+from stillroom.store.state import StateStore
+
+MQTT = "mqtt"
+REVIEW_S = 0.5
+"""How often what is not urgent is published: problems, activity, position and discovery."""
+
+ARMED_CHECKPOINT_S = 5.0
+DISARMED_CHECKPOINT_S = 60.0
+"""Blind time is known to within a checkpoint. Each one costs a write to the memory card."""
+
+
+class Engine:
+    """Hold `lock` to touch `roster`, `guard` or `recorder`, and take it before the store's."""
+
+    def __init__(
+        self,
+        config: Config,
+        recipes: Sequence[Recipe],
+        sources: Mapping[str, Source],
+        store: StateStore,
+        clock: Clock,
+        on_alert: Callable[[Incident], None],
+    ) -> None:
+        now = clock.now()
+        self.lock = threading.RLock()
+        self.shelf_lock = threading.Lock()
+        self._sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
+        self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
+        self.pin = PinLock(config.data_dir, store, clock)
+        self.incidents = IncidentLog(store)
+        self.shelf = ClipShelf(config.data_dir, self.incidents, config.limits.clips_mb * 1e6)
+        self.recorder = Recorder(self.shelf)
+        self.notifier = Notifier(config.notify.urls, store)
+        self.bridge = Bridge(config.mqtt, store, self._obey_mqtt) if config.mqtt else None
+        self.roster = Roster(config, recipes, store, now.steady_s)
+        self.guard = Guard(
+            config.alarm, self.roster, store, self.incidents, self.recorder, self._alert, now
+        )
+        self.tick([])
+
+    def tick(self, batches: Sequence[Batch]) -> None:
+        with self.lock:
+            now = self._clock.now()
+            for batch in batches:
+                self.roster.route(batch.name, batch.blocks, now.steady_s)
+            self.roster.settle(now.steady_s)
+            self.guard.tick(now)
+            self.recorder.finish(now.steady_s)
+            self._publish(now)
+            for batch in batches:  # last, since the alarm must not wait for it
+                self.roster.recognise(batch.name, batch.blocks, now.steady_s)
+
+    def tidy(self) -> None:
+        """The slow work on the disk, for another thread than the one that ticks."""
+        while self.recorder.has_work:
+            with self.shelf_lock:
+                self.recorder.write_next()
+            self._store.commit()
+        is_armed = self.guard.panel.mode is not None
+        interval_s = ARMED_CHECKPOINT_S if is_armed else DISARMED_CHECKPOINT_S
+        with self.lock:
+            now = self._clock.now()
+            if now.steady_s - self._checkpoint_s >= interval_s:
+                self._checkpoint_s = now.steady_s
+                self.guard.checkpoint(now)
+        self._store.commit()
+
+    def finish(self) -> None:
+        with self.lock:
+            self.recorder.finish(inf)
+            self._checkpoint_s = -inf
+        self.tidy()
+
+    def command(self, action: Action, code: str | None, by: str) -> None:
+        """Any order but arming a disarmed alarm could weaken it, and so needs the PIN."""
+        with self.lock:
+            panel = self.guard.panel
+            is_repeat = action == f"arm_{panel.mode}" and not panel.breached
+            if panel.state is AlarmState.DISARMED or is_repeat:
+                self._carry_out(action, by)
+                return
+        if self.pin.is_set:
+            self.pin.check(code, by)  # slow on purpose, so not under the lock
+        elif by == MQTT:
+            raise WrongPinError("this needs a PIN over MQTT; set one with `stillroom init --pin`")
+        with self.lock:
+            self._carry_out(action, by)
+
+    def problems(self, now_s: float) -> list[str]:
+        faults = [
+            self._store.error and f"the state is not being saved: {self._store.error}",
+            self.recorder.error,
+            self.bridge.broker.error if self.bridge else None,
+        ]
+        return [
+            *describe.sensor_problems(self.roster, self._sources, now_s),
+            *filter(None, faults),
+            *self.notifier.problems,
+        ]
+
+    def state(self) -> StateView:
+        with self.lock:
+            now, roster, guard = self._clock.now(), self.roster, self.guard
+            sensors = {
+                name: describe.sensor_view(
+                    name, roster, self._sources[sensor.recipe.source], now.steady_s
+                )
+                for name, sensor in roster.sensors.items()
+            }
+            zones = {
+                zone.name: ZoneView(
+                    state=zone.judge(roster.sensors, now.steady_s).state,
+                    sensors=list(zone.sensors),
+                    modes=list(zone.modes),
+                    armed=guard.panel.guarding and guard.panel.mode in zone.modes,
+                )
+                for zone in roster.zones
+            }
+            return StateView(
+                alarm=guard.panel.state,
+                mode=guard.panel.mode,
+                remaining_s=guard.panel.remaining_s(now.steady_s),
+                changed_at=guard.changed_at,
+                changed_by=guard.changed_by,
+                pin_set=self.pin.is_set,
+                simulated=any(sensor.simulated for sensor in sensors.values()),
+                sensors=sensors,
+                zones=zones,
+                sources={
+                    name: describe.source_view(source, roster.ignored[name])
+                    for name, source in self._sources.items()
+                },
+                problems=self.problems(now.steady_s),
+                outage=guard.outage,
+                incidents_revision=self.incidents.revision,
+                now_at=now.wall_at,
+            )
+
+    def _obey_mqtt(self, action: Action, code: str | None) -> None:
+        self.command(action, code, MQTT)
+
+    def _carry_out(self, action: Action, by: str) -> None:
+        now = self._clock.now()
+        self.guard.command(action, by, now)
+        self._publish(now)
+
+    def _alert(self, incident: Incident) -> None:
+        self.notifier.post(wording.title(incident), wording.message(incident))
+        if self.bridge:
+            self.bridge.announce(incident)
+        self._on_alert(incident)
+
+    def _publish(self, now: Moment) -> None:
+        if self.bridge is None:
+            return
+        self.bridge.show(self.guard)
+        if self.bridge.is_behind or now.steady_s - self._reviewed_s >= REVIEW_S:
+            self._reviewed_s = now.steady_s
+            problems = self.problems(now.steady_s)
+            self.bridge.show_all(self.guard, self.roster, problems, self.pin.is_set)

@@ -1,0 +1,19 @@
+"""Why the service refuses a request."""
+
+from stillroom.errors import StillroomError
+
+
+class NotFoundError(StillroomError):
+    """There is no such sensor, incident or clip."""
+
+
+class WrongPinError(StillroomError):
+    """The command needs the PIN, and it is missing or wrong."""
+
+
+class LockedOutError(StillroomError):
+    """After too many wrong guesses, no PIN is looked at for a while."""
+
+    def __init__(self, retry_after_s: int) -> None:
+        super().__init__(f"too many wrong PINs; try again in {retry_after_s} s")
+        self.retry_after_s = retry_after_s

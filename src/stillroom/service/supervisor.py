@@ -1,0 +1,235 @@
+"""`Service`: the running alarm, and all that the API and the dashboard may ask of it."""
+
+import hmac
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from stillroom.alarm.health import PATIENCE_S
+from stillroom.alarm.machine import Action
+from stillroom.errors import SettingError, StoreError
+from stillroom.service import describe, systemd
+from stillroom.service.access import find_token, make_data_dir
+from stillroom.service.clock import Clock
+from stillroom.service.config import Config, SensorConfig
+from stillroom.service.engine import Engine
+from stillroom.service.errors import NotFoundError
+from stillroom.service.history import Part, join
+from stillroom.service.metrics import Metrics
+from stillroom.service.recipe import Recipe
+from stillroom.service.trace import empty_trace, make_trace
+from stillroom.service.views import IncidentView, StateView, TimelineView, Trace
+from stillroom.sources import Hub, Source, open_source
+from stillroom.store.incidents import Clip, Incident, Mark
+from stillroom.store.state import StateStore
+
+log = logging.getLogger(__name__)
+
+TIDY_S = 1.0
+REPEAT_ERROR_S = 60.0
+
+
+class Service:
+    """Runs in its own threads inside a `with` block. Any thread may call its methods.
+
+    `sources` replaces the sources of the sensors that it names.
+    """
+
+    def __init__(self, config: Config, sources: Mapping[str, Source] | None = None) -> None:
+        self.config = config
+        self._recipes, self._sources = prepare_sensors(config, sources)
+        make_data_dir(config.data_dir)
+        self.token = find_token(config.data_dir)
+        self._clock = Clock()
+        self._metrics = Metrics(self.state, lambda: len(self._engine.notifier.outbox))
+        self._ticked_s = time.monotonic()
+        self._stopping = threading.Event()
+        self._has_clips = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._store = StateStore(self.config.data_dir)
+            stack.callback(self._store.close)
+            self._store.keep_reserve()
+            engine = self._engine = Engine(
+                self.config, self._recipes, self._sources, self._store, self._clock, self._count
+            )
+            stack.callback(engine.finish)
+            engine.notifier.start()
+            stack.callback(engine.notifier.stop)
+            if engine.bridge:
+                engine.bridge.broker.start()
+                stack.callback(engine.bridge.broker.stop)
+            self._hub = stack.enter_context(Hub(self._sources))
+            for name, step in (("alarm", self._tick), ("disk", self._tidy)):
+                thread = threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
+                thread.start()
+                stack.callback(thread.join)
+            stack.callback(self._has_clips.set)
+            stack.callback(self._stopping.set)
+            self._running = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running.close()
+
+    @property
+    def healthy(self) -> bool:
+        """Packets are being looked for and judged."""
+        return time.monotonic() - self._ticked_s < PATIENCE_S
+
+    def check_token(self, text: str) -> bool:
+        given, wanted = (each.encode(errors="backslashreplace") for each in (text, self.token))
+        return hmac.compare_digest(given, wanted)
+
+    def state(self) -> StateView:
+        if not self.healthy:
+            self._engine.tick([])  # while reading is stuck, sensors must not seem quiet
+        return self._engine.state()
+
+    def command(self, action: Action, code: str | None = None, by: str = "web") -> StateView:
+        """When this returns, the new state is on disk, or `problems` says why not."""
+        self._engine.command(action, code, by)
+        return self.state()
+
+    def trace(self, sensor: str, after_s: float | None = None) -> Trace:
+        """The last 30 s, or only the rows that follow the one at `after_s`."""
+        with self._engine.lock:
+            found = self._engine.roster[sensor]
+            feed = found.main_feed(self._clock.now().steady_s)
+            if feed is None:
+                return empty_trace(found.recipe.threshold)
+            parts = feed.history.parts()
+        if after_s is not None and not 0 <= after_s <= parts[-1].capture.time_s[-1]:
+            after_s = None  # a time from before a restart
+        # A little more than is shown, for the verdict that holds at the first row.
+        start_s = -1.0 if after_s is None else after_s - 1.0
+        return make_trace(join(parts, start_s), feed.detector.threshold, after_s)
+
+    def set_sensitivity(self, sensor: str, value: float) -> None:
+        with self._engine.lock:
+            self._engine.roster.set_sensitivity(sensor, value, self._clock.now().steady_s)
+        self._store.commit()
+
+    def forget_sensor(self, sensor: str) -> None:
+        """Drop a sensor that was found on a source. It comes back if it is heard again."""
+        with self._engine.lock:
+            self._engine.roster.forget(sensor)
+        self._store.commit()
+
+    def timeline(self, hours: float = 24) -> TimelineView:
+        engine = self._engine
+        with engine.lock:
+            now, sensors = self._clock.now(), list(engine.roster.sensors)
+            recent = engine.guard.timeline.recent(now.steady_s, now.wall_at)
+        start_at = now.wall_at - hours * 3600
+        spans = engine.guard.timeline.saved(start_at) + recent
+        incidents = engine.incidents.since(start_at)
+        return describe.timeline_view(spans, sensors, incidents, start_at, now.wall_at)
+
+    def incidents(self, limit: int = 50, before: int | None = None) -> list[IncidentView]:
+        """Newest first; `before` is an incident's id."""
+        return list(map(describe.incident_view, self._engine.incidents.latest(limit, before)))
+
+    def incident(self, id: int) -> IncidentView:
+        return describe.incident_view(self._incident(id))
+
+    def replay(self, id: int, sensor: str) -> Trace:
+        """The clip's packets, with the scores that they were given at the time."""
+        with self._engine.shelf_lock:
+            clip = self._clip(id, sensor)
+            return make_trace(Part(*self._engine.shelf.load(clip)), clip.threshold)
+
+    def clip_path(self, id: int, sensor: str) -> Path:
+        return self._engine.shelf.path(self._clip(id, sensor))
+
+    def mark(self, id: int, mark: Mark | None) -> IncidentView:
+        """Say whether an incident was real, and bring the label file up to date."""
+        with self._engine.shelf_lock:
+            with self._store.together():
+                incident = self._engine.incidents.update(self._incident(id).id, mark=mark)
+            try:
+                self._engine.shelf.write_labels()
+            except StoreError as error:
+                raise StoreError(f"the mark is kept, but not the label file: {error}") from error
+        return describe.incident_view(incident)
+
+    @property
+    def labels_path(self) -> Path:
+        """It exists once an incident has been marked."""
+        return self._engine.shelf.labels_path
+
+    def metrics(self) -> bytes:
+        return self._metrics.text()
+
+    def _incident(self, id: int) -> Incident:
+        try:
+            return self._engine.incidents[id]
+        except KeyError:
+            raise NotFoundError(f"there is no incident {id}") from None
+
+    def _clip(self, id: int, sensor: str) -> Clip:
+        for clip in self._incident(id).clips:
+            if clip.sensor == sensor and self._engine.shelf.path(clip).exists():
+                return clip
+        raise NotFoundError(f"incident {id} has no clip of {sensor!r}")
+
+    def _count(self, incident: Incident) -> None:
+        self._metrics.alerts[incident.kind] += 1
+
+    def _tick(self) -> None:
+        batches = []
+        try:
+            batches = self._hub.poll()
+        finally:  # Delays must run out and sensors be missed, whatever a source does.
+            with self._metrics.tick_seconds.time():
+                self._engine.tick(batches)
+        self._ticked_s = time.monotonic()
+        if self._engine.recorder.has_work:
+            self._has_clips.set()
+
+    def _tidy(self) -> None:
+        self._has_clips.wait(TIDY_S)
+        self._has_clips.clear()
+        self._engine.tidy()
+        if self.healthy:
+            systemd.feed_watchdog()
+
+    def _repeat(self, step: Callable[[], None]) -> None:
+        logged_s = -REPEAT_ERROR_S
+        while not self._stopping.is_set():
+            try:
+                step()
+            except Exception:  # An alarm that stops at a bug is worse than one that limps.
+                if time.monotonic() - logged_s >= REPEAT_ERROR_S:
+                    logged_s = time.monotonic()
+                    log.exception("a step of the service failed")
+
+
+def prepare_sensors(
+    config: Config, replacements: Mapping[str, Source] | None = None
+) -> tuple[list[Recipe], dict[str, Source]]:
+    """Sensors with the same source share it, under the name of the first. Nothing is opened."""
+    by_url: dict[str, list[SensorConfig]] = {}
+    for entry in config.sensor:
+        by_url.setdefault(entry.source, []).append(entry)
+    recipes = [Recipe(entry, by_url[entry.source][0].name) for entry in config.sensor]
+    return recipes, {
+        entries[0].name: (replacements or {}).get(entries[0].name) or _open(entries, config.folder)
+        for entries in by_url.values()
+    }
+
+
+def _open(entries: list[SensorConfig], folder: Path) -> Source:
+    senders = [entry.sender for entry in entries if entry.sender]
+    is_open_to_all = len(senders) < len(entries)
+    try:
+        return open_source(
+            entries[0].source, senders=() if is_open_to_all else senders, base_dir=folder
+        )
+    except SettingError as error:
+        raise SettingError(f"sensor {entries[0].name!r}: {error}") from error

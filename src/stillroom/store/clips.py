@@ -1,0 +1,138 @@
+"""Incidents' clips on disk, and the label file that marking them builds."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.detect.verdicts import State, Verdicts
+from stillroom.errors import StoreError
+from stillroom.files import write_atomically
+from stillroom.formats import read
+from stillroom.formats.writing import write_capture
+from stillroom.labels import MOTION_LABEL, Label, write_labels
+from stillroom.store.incidents import Clip, Incident, IncidentLog
+
+SPARE_BYTES = 32 << 20
+"""Clips leave this much of the disk to the database and the system."""
+
+DECISION_LAG_S = 1.0
+"""Motion is labelled from this long before the detector decided, since it took that to see it."""
+
+
+class ClipShelf:
+    """One thread at a time may change it."""
+
+    def __init__(self, data_dir: Path, incidents: IncidentLog, quota_bytes: float) -> None:
+        self.labels_path = data_dir / "labels.csv"
+        self._folder = data_dir / "clips"
+        self._incidents = incidents
+        self._quota_bytes = quota_bytes
+
+    def path(self, clip: Clip) -> Path:
+        return self._folder / clip.file
+
+    def load(self, clip: Clip) -> tuple[Capture, Verdicts]:
+        try:
+            with np.load(self._verdicts_path(clip)) as arrays:
+                verdicts = Verdicts(arrays["time_s"], arrays["score"], arrays["state"])
+        except OSError as error:
+            raise StoreError(f"{error.filename}: {error.strerror}") from error
+        return read(self.path(clip)), verdicts
+
+    def save(
+        self,
+        incident_id: int,
+        sensor: str,
+        capture: Capture,
+        verdicts: Verdicts,
+        *,
+        onset_s: float,
+        threshold: float,
+    ) -> None:
+        """Add the sensor's clip to the incident, or replace it with a longer one."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        if shutil.disk_usage(self._folder).free < capture.csi.nbytes + SPARE_BYTES:
+            raise StoreError("the disk is full")
+        incident = self._incidents[incident_id]
+        start_s = float(capture.time_s[0])
+        clip = Clip(
+            sensor=sensor,
+            file=f"{incident.id:06}-{incident.sensors.index(sensor) + 1}.npz",
+            duration_s=capture.duration_s,
+            onset_s=onset_s - start_s,
+            motion_end_s=_motion_end_s(verdicts, onset_s, float(capture.time_s[-1])) - start_s,
+            threshold=threshold,
+        )
+        write_capture(
+            replace(capture, time_s=capture.time_s - start_s), self.path(clip), private=True
+        )
+        with write_atomically(self._verdicts_path(clip), private=True) as file:
+            time_s = verdicts.time_s - start_s
+            np.savez_compressed(file, time_s=time_s, score=verdicts.score, state=verdicts.state)
+        clips = {old.sensor: old for old in incident.clips} | {sensor: clip}
+        incident = self._incidents.update(incident_id, clips=tuple(clips.values()))
+        if self._trim() or incident.mark:
+            self.write_labels()
+
+    def _trim(self) -> bool:
+        """Delete clips down to the quota, oldest first and marked ones last.
+
+        Returns whether a marked one went, in which case the label file is out of date.
+        """
+        for draft in self._folder.glob(".*.part"):  # left by a power cut
+            draft.unlink()
+        incidents = self._incidents.with_clips()
+        excess = sum(map(self._size, incidents)) - self._quota_bytes
+        lost_labels = False
+        for incident in sorted(incidents, key=lambda old: bool(old.mark)):
+            if excess <= 0:
+                break
+            excess -= self._size(incident)
+            self._incidents.update(incident.id, clips=())
+            for path in self._files(incident):
+                path.unlink()
+            lost_labels |= bool(incident.mark)
+        return lost_labels
+
+    def write_labels(self) -> None:
+        labels = [
+            self._label(incident, clip)
+            for incident in self._incidents.with_clips()
+            if incident.mark and incident.kind == "intrusion"
+            for clip in incident.clips
+            if clip.duration_s and self.path(clip).exists()
+        ]
+        write_labels(labels, self.labels_path)
+        self.labels_path.chmod(0o600)
+
+    def _label(self, incident: Incident, clip: Clip) -> Label:
+        """A false alarm vouches for the whole clip; a real one only for the motion in it."""
+        groups = {"incident": str(incident.id), "sensor": clip.sensor, "mode": incident.mode}
+        if incident.mark == "false":
+            label = "empty" if incident.mode == "away" else "resting"
+            return Label(path=self.path(clip), label=label, groups=groups)
+        return Label(
+            path=self.path(clip),
+            label=MOTION_LABEL,
+            start_s=round(max(0.0, clip.onset_s - DECISION_LAG_S), 3),
+            end_s=round(clip.motion_end_s, 3),
+            groups=groups,
+        )
+
+    def _files(self, incident: Incident) -> list[Path]:
+        pairs = [(self.path(clip), self._verdicts_path(clip)) for clip in incident.clips]
+        return [path for pair in pairs for path in pair if path.exists()]
+
+    def _size(self, incident: Incident) -> int:
+        return sum(path.stat().st_size for path in self._files(incident))
+
+    def _verdicts_path(self, clip: Clip) -> Path:
+        return self.path(clip).with_suffix(".scores")
+
+
+def _motion_end_s(verdicts: Verdicts, onset_s: float, end_s: float) -> float:
+    ended = (verdicts.time_s > onset_s) & (verdicts.state != State.MOTION)
+    return float(verdicts.time_s[ended][0]) if ended.any() else end_s
