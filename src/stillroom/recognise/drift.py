@@ -23,15 +23,11 @@ def profile_of(frames: Frames) -> Floats:
     return profile
 
 
-def correction(seen: Floats, wanted: Floats) -> Floats:
-    """The factor per link and tone that carries the profile `seen` to `wanted`."""
-    factor: Floats = (wanted + _FLOOR) / (seen + _FLOOR)
-    return factor
-
-
-def corrected(frames: Frames, factor: Floats) -> Frames:
-    floor = _FLOOR * frames.gain
-    return replace(frames, amplitude=np.maximum((frames.amplitude + floor) * factor - floor, 0))
+def carried(amplitude: Floats, gain: Floats, seen: Floats, wanted: Floats) -> Floats:
+    """The amplitudes as they would be had the room at rest looked like `wanted`, not `seen`."""
+    floor = _FLOOR * gain
+    moved: Floats = (amplitude + floor) * ((wanted + _FLOOR) / (seen + _FLOOR)) - floor
+    return np.maximum(moved, 0)
 
 
 def drift_between(first: Floats, second: Floats) -> float:
@@ -53,7 +49,8 @@ class DriftFollower:
         return drift_between(self._trained, self._present)
 
     def correct(self, frames: Frames) -> Frames:
-        return corrected(frames, correction(self._present, self._trained))
+        amplitude = carried(frames.amplitude, frames.gain, self._present, self._trained)
+        return replace(frames, amplitude=amplitude)
 
     def observe(
         self, frames: Frames, time_s: float, level: float, is_likeliest: bool, *, matches: bool

@@ -101,6 +101,9 @@ class Layout:
             raise ValueError("its packet rate or its number of links is out of range")
         return layout
 
+    def kept_tones(self, pair: Pair) -> Integers:
+        return np.asarray(pair.subcarriers)[spread_evenly(len(pair.subcarriers), self.tones)]
+
     def select(self, streams: Sequence[Capture]) -> list[Capture]:
         """The stream of each pair. With one pair, any sender of the right shape will do."""
         streams = [stream for stream in streams if len(stream)]
@@ -130,12 +133,12 @@ class Layout:
         instants_s = _even_instants(clock_s, self.rate_hz * per_frame, at_least=per_frame)
         amplitudes, ratios = [], []
         for pair, capture in zip(self.pairs, captures, strict=True):
-            wanted = np.asarray(pair.subcarriers)[spread_evenly(len(pair.subcarriers), self.tones)]
             if capture.duration_s:
-                packets = _nearest(capture.time_s, instants_s)
+                packets = nearest(capture.time_s, instants_s)
             else:  # a stuck clock: take the packets to be evenly spaced
                 packets = np.arange(len(instants_s) if len(captures) > 1 else len(capture))
-            csi = capture.csi[packets % len(capture)][:, :, _nearest(capture.subcarriers, wanted)]
+            tones = nearest(capture.subcarriers, self.kept_tones(pair))
+            csi = capture.csi[packets % len(capture)][:, :, tones]
             if not np.isfinite(csi).all():
                 csi = np.where(np.isfinite(csi), csi, 0)
             amplitudes.append(pool(np.abs(csi).astype(np.float32, copy=False), per_frame))
@@ -169,7 +172,7 @@ def _even_instants(time_s: Floats, rate_hz: float, *, at_least: int) -> Floats:
     return np.interp(np.arange(count) / rate_hz, elapsed_s, time_s)
 
 
-def _nearest(ascending: NDArray[Any], wanted: NDArray[Any]) -> Integers:
+def nearest(ascending: NDArray[Any], wanted: NDArray[Any]) -> Integers:
     return np.searchsorted((ascending[1:] + ascending[:-1]) / 2, wanted)
 
 

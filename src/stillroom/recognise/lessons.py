@@ -50,9 +50,9 @@ class Lessons:
         clip_of = np.repeat(np.arange(len(clips)), [len(piece) for piece in pieces])
         counts = np.bincount(targets[clip_of])
         if counts.min() < 2:
-            seconds = 2 * window_packets / clips[0].rate_hz
+            name, seconds = classes[int(counts.argmin())], 2 * window_packets / clips[0].rate_hz
             raise LabelError(
-                f"there is too little of {classes[int(counts.argmin())]!r}; record at least two clips "
+                f"there is too little of {name!r}; record at least two clips "
                 f"of each class, or one recording of {seconds:.3g} s or more"
             )
         # One long recording must not outweigh the other classes.

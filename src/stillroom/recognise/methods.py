@@ -60,7 +60,7 @@ def train(
     if task not in ("activity", "location"):
         raise SettingError(f"a recogniser learns activity or location, not {task}")
     method = method or DEFAULT_METHOD
-    chosen = _parse_settings(method, settings or {})
+    chosen = parse_settings(method, settings or {})
     labels = [example.label for example in examples]
     _check_classes(labels)
     layout = Layout.learn(examples, tones=chosen.subcarriers)
@@ -150,7 +150,8 @@ def _centre(places: Floats) -> list[float] | None:
     return known.mean(axis=0).round(6).tolist() if len(known) else None
 
 
-def _parse_settings(method: str, settings: Mapping[str, Any]) -> CommonSettings:
+def parse_settings(method: str | None, settings: Mapping[str, Any]) -> CommonSettings:
+    method = method or DEFAULT_METHOD
     schema = find_method(method).Settings
     if unknown := [name for name in settings if name not in schema.model_fields]:
         choices = ", ".join(schema.model_fields)

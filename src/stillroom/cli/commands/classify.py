@@ -1,0 +1,157 @@
+"""`stillroom classify`: what did someone do, and where?"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stillroom.cli import reading
+from stillroom.cli.output import (
+    JsonOption,
+    complain,
+    for_each_file,
+    print_json,
+    print_table,
+    printable,
+    progress,
+)
+from stillroom.errors import ModelError, SettingError
+
+if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
+    from stillroom.recognise.recogniser import Recogniser
+    from stillroom.recognise.timeline import Timeline
+
+
+def command(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="From `stillroom train`.")],
+    files: Annotated[list[str], typer.Argument(help="Captures; - is standard input.")],
+    timeline: Annotated[
+        bool, typer.Option("--timeline", help="Find each action or position in a long recording.")
+    ] = False,
+    follow: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DATABASE",
+            help="With --timeline: add the empty room, as last seen, to a fingerprint database.",
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Name the action or the position in each clip, or all of them in a long recording."""
+    from stillroom.recognise.recogniser import Recogniser
+    from stillroom.store.models import load_model
+
+    options = reading.read_options(sender, stream, rate, variable, axes, chip)
+    model = load_model(model_file)
+    try:
+        recogniser = Recogniser(model)
+    except ModelError as error:
+        raise ModelError(f"{model_file}: {error}") from error
+    if follow and not (timeline and recogniser.anchor):
+        raise SettingError("--follow needs --timeline, and a model with a class named empty")
+
+    def make_timeline(file: str) -> None:
+        from stillroom.recognise.timeline import Timeline
+
+        found = Timeline(model)
+        _print_timeline(found, file, options, as_json)
+        if follow:
+            _store_empty_room(found, file, follow)
+
+    for_each_file(
+        files,
+        make_timeline if timeline else lambda file: _classify(recogniser, file, options, as_json),
+    )
+
+
+def _classify(recogniser: "Recogniser", file: str, options: "ReadOptions", as_json: bool) -> None:
+    from stillroom.formats import open_capture
+    from stillroom.formats.reader import collect
+
+    # A clip with no clock is taken to be at the model's own rate.
+    with open_capture(file, options, timed=False) as capture:
+        answer = recogniser.classify(collect(capture))
+    reading.warn_of_skipped(capture)
+    if as_json:
+        print_json(
+            {
+                "file": file,
+                "label": answer.label,
+                "confidence": round(answer.confidence, 4),
+                "unknown": answer.unknown,
+                "x_m": _rounded(answer.x_m),
+                "y_m": _rounded(answer.y_m),
+                "probabilities": {name: round(p, 4) for name, p in answer.probabilities.items()},
+            }
+        )
+        return
+    place = _place(answer.x_m, answer.y_m)
+    notes = f"{answer.confidence:.0%}" + (", but unlike its examples" if answer.unknown else "")
+    print(printable(f"{file}: {answer.label} ({notes})" + (f" at {place} m" if place else "")))
+
+
+def _print_timeline(timeline: "Timeline", file: str, options: "ReadOptions", as_json: bool) -> None:
+    from stillroom.formats import open_capture
+
+    sightings = []
+    with open_capture(file, options) as capture, progress(file) as advance:
+        for block in capture:
+            sightings += timeline.process(block)
+            advance(capture.bytes_read, capture.size_bytes)
+    sightings += timeline.finish()
+    reading.warn_of_skipped(capture)
+    if timeline.stale:
+        complain(f"{file}: the room no longer matches the fingerprints; record them again")
+    if as_json:
+        entries = [
+            {
+                "start_s": round(seen.start_s, 2),
+                "end_s": round(seen.end_s, 2),
+                "label": seen.label,
+                "confidence": round(seen.confidence, 4),
+                "x_m": _rounded(seen.x_m),
+                "y_m": _rounded(seen.y_m),
+            }
+            for seen in sightings
+        ]
+        drift = round(timeline.drift.amount, 4) if timeline.drift else None
+        print_json({"file": file, "timeline": entries, "drift": drift, "stale": timeline.stale})
+        return
+    print(printable(file) + ("" if sightings else ": nothing found"))
+    if sightings:
+        has_places = bool(timeline.recogniser.cells)
+        print_table(
+            ["From, s", "To, s", "Label", "Confidence", *["Place, m"] * has_places],
+            [
+                [f"{s.start_s:.1f}", f"{s.end_s:.1f}", s.label, f"{s.confidence:.0%}"]
+                + [_place(s.x_m, s.y_m)] * has_places
+                for s in sightings
+            ],
+        )
+
+
+def _store_empty_room(timeline: "Timeline", file: str, path: Path) -> None:
+    from stillroom.recognise.examples import Example
+    from stillroom.store.fingerprints import FingerprintDatabase
+
+    with FingerprintDatabase(path) as database:
+        if timeline.latest_anchor is None:
+            complain(f"{file}: the room was never seen empty, so {path} stays as it was")
+            return
+        label = str(timeline.recogniser.anchor)
+        database.add([Example(pairs=timeline.latest_anchor, label=label, origin=file)])
+
+
+def _rounded(metres: float | None) -> float | None:
+    return None if metres is None else round(metres, 2)
+
+
+def _place(x_m: float | None, y_m: float | None) -> str:
+    return "" if x_m is None else f"{x_m:.1f}, {y_m:.1f}"

@@ -1,0 +1,59 @@
+"""Bringing fingerprints of different days up to the room as it was last seen empty."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from stillroom.recognise.drift import STALE_DRIFT, carried, drift_between, profile_of
+from stillroom.recognise.examples import Example
+from stillroom.recognise.frames import TINY, Floats
+from stillroom.recognise.layout import Layout, nearest
+
+
+class Refreshed(NamedTuple):
+    example: Example
+    drift: float | None
+    """How much the empty room has changed since; None where it was never recorded."""
+
+    @property
+    def is_stale(self) -> bool:
+        return self.drift is not None and self.drift > STALE_DRIFT
+
+
+def refresh(
+    examples: Sequence[Example], added_s: Sequence[float], anchor: str = "empty"
+) -> list[Refreshed]:
+    """Correct each example by the change from the empty room nearest to it in time to the latest.
+
+    Examples that share a value of `added_s` count as one occasion.
+    """
+    is_anchor = np.array([example.label.casefold() == anchor.casefold() for example in examples])
+    if not is_anchor.any():
+        return [Refreshed(example, None) for example in examples]
+    layout, times_s = Layout.learn(examples), np.array(added_s)
+    occasions_s = np.unique(times_s[is_anchor])
+    profiles = [
+        np.mean([profile_of(layout.frames(examples[index].pairs)) for index in own], axis=0)
+        for own in (np.flatnonzero(is_anchor & (times_s == at_s)).tolist() for at_s in occasions_s)
+    ]
+    return [
+        Refreshed(_carry(example, layout, then, profiles[-1]), drift_between(then, profiles[-1]))
+        for example, index in zip(examples, nearest(occasions_s, times_s).tolist(), strict=True)
+        for then in [profiles[index]]
+    ]
+
+
+def _carry(example: Example, layout: Layout, seen: Floats, wanted: Floats) -> Example:
+    if seen is wanted:
+        return example
+    pairs, first = [], 0
+    for pair, capture in zip(layout.pairs, layout.select(example.pairs), strict=True):
+        links = slice(first, first := first + pair.links)
+        tones = nearest(layout.kept_tones(pair), capture.subcarriers)
+        amplitude = capture.amplitude
+        gain = amplitude.mean(axis=(1, 2), keepdims=True)
+        moved = carried(amplitude, gain, seen[links, tones], wanted[links, tones])
+        pairs.append(replace(capture, csi=capture.csi * (moved / (amplitude + TINY))))
+    return replace(example, pairs=pairs)
