@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
@@ -29,23 +30,17 @@ Packets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 """CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
 
 
+@dataclass(frozen=True)
 class ArrayCapture:
     """A stream, and its packets as they are stored."""
 
-    def __init__(
-        self,
-        stream: Stream,
-        subcarriers: NDArray[Any],
-        packets: Iterable[Packets],
-        *,
-        has_time: bool,
-        declared: int | None,
-    ) -> None:
-        self.stream = stream
-        self.subcarriers = subcarriers
-        self.packets = packets
-        self.has_time = has_time
-        self.declared = declared
+    stream: Stream
+    subcarriers: NDArray[Any]
+    packets: Iterable[Packets]
+    time_name: str | None
+    """What the file calls its time stamps, if it has any."""
+    declared: int | None
+    """How many packets the file says it has."""
 
     def blocks(self, options: ReadOptions, tally: Tally) -> Iterator[Capture]:
         order = np.argsort(self.subcarriers, kind="stable")
@@ -62,6 +57,8 @@ class ArrayCapture:
             else:
                 time_s = np.zeros(len(csi)) if stamps is None else stamps.astype(np.float64)
                 usable &= np.isfinite(time_s)
+                if not seen:
+                    self._check_unit(time_s[usable])
             seen += len(csi)
             block = Capture(
                 csi=csi if in_order else csi.take(order, 2),
@@ -79,6 +76,12 @@ class ArrayCapture:
                 yield block
         if self.declared and seen < self.declared:
             tally.skipped["array cut short"] += self.declared - seen
+
+    def _check_unit(self, stamps: NDArray[np.float64]) -> None:
+        """Stamps whose name gives no unit, a whole unit or more apart, are hardly seconds."""
+        has_no_unit = self.time_name in TIME_NAMES[1:]
+        if has_no_unit and len(stamps) > 1 and np.median(np.diff(stamps)) >= 1:
+            raise CaptureError(f"the unit of {self.time_name!r} is unclear; {ASK_FOR_RATE}")
 
 
 class _StampClock:
@@ -104,7 +107,7 @@ class _StampClock:
 
             self._repair = Clock(start_ns=round(self._recent_s[0] * 1e9))
             self._repaired_s(self._recent_s)
-        return np.maximum(self._repaired_s(time_s), self._recent_s[-1])
+        return self._repaired_s(time_s).clip(min=self._recent_s[-1])
 
     def _repaired_s(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
         table = np.full((len(time_s), COLUMNS), ABSENT, np.int64)
@@ -122,10 +125,9 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
     csi = variables[name]
     if not csi.size:
         raise CaptureError(f"holds no packets: its array is {_shape_text(csi.shape)}")
-    stamps = next(
-        (v for key in TIME_NAMES if (v := variables.get(key)) and _is_vector(v) and v is not csi),
-        None,
-    )
+    vectors = {key for key, variable in variables.items() if key != name and _is_vector(variable)}
+    time_name = next((key for key in TIME_NAMES if key in vectors), None)
+    stamps = variables[time_name] if time_name else None
     is_ours = name == "csi" and "time_s" in variables
     roles = _axis_roles(options.axes, csi.shape, stamps.size if stamps else None, is_ours)
     order = sorted(range(len(roles)), key=roles.__getitem__)
@@ -155,7 +157,7 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
     subcarriers = named.load().ravel().astype(np.int64) if named and is_named else np.arange(tones)
     receivers = csi.shape[roles.index(1)] if 1 in roles and 2 in roles else 1
     stream = _stream(variables.get("metadata"), receivers, links)
-    return ArrayCapture(stream, subcarriers, packets(), has_time=bool(stamps), declared=count)
+    return ArrayCapture(stream, subcarriers, packets(), time_name=time_name, declared=count)
 
 
 def rows_of(variable: Variable, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
@@ -231,10 +233,6 @@ def _stream(metadata: Variable | None, receivers: int, links: int) -> Stream:
         version = described["stillroom_version"]
     except (ValueError, KeyError, TypeError, RecursionError):
         return Stream(receive_antennas=receivers)
-    return described_stream(described, version, links)
-
-
-def described_stream(described: Mapping[str, Any], version: object, links: int) -> Stream:
     if version != ARRAY_FILE_VERSION:
         raise CaptureError(f"is an array file of version {version}; upgrade Stillroom to read it")
 

@@ -18,8 +18,8 @@ UNRECOGNISED_BYTES_KEPT = 1 << 17
 _LONGEST_HEADER = 512
 _LONGEST_RUN_LOST = 1000
 """A counter that jumps further has been restarted."""
-_BY_MAGIC = {format.magic: format for format in FORMATS if format.magic}
-_WITHOUT_MAGIC = [format for format in FORMATS if not format.magic]
+_BY_MAGIC = {magic: format for format in FORMATS for magic in format.magics}
+_WITHOUT_MAGIC = [format for format in FORMATS if not format.magics]
 
 
 class Decoder:
@@ -69,6 +69,10 @@ class ByteDecoder(Decoder):
         self._head = b""
         self._arrival_ns = ABSENT
         self._counter = ABSENT
+
+    @property
+    def recognised(self) -> bool:
+        return self._parser is not None
 
     def feed(self, data: bytes, arrival_s: float | None = None) -> list[Capture]:
         """`arrival_s`, on any steady clock, stands in where the radio's is stuck or restarts."""

@@ -1,5 +1,6 @@
 """The CSI buffer of an ESP32, which text lines, RuView and ESPectre all carry."""
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,37 @@ from stillroom.formats.esp32_slots import (
     TWELVE_BIT,
     ZERO_FIRST,
 )
-from stillroom.formats.parser import OFFSET, SHAPE, Csi, Integers, Layout, Parser, Records
+from stillroom.formats.parser import (
+    ABSENT,
+    COLUMNS,
+    OFFSET,
+    SHAPE,
+    Csi,
+    Integers,
+    Layout,
+    Parser,
+    Records,
+)
 from stillroom.jit import kernel
 
 _IS_SLOT_COUNT = np.isin(np.arange(1 << SLOT_BITS), SLOT_COUNTS)
+_pack_row = struct.Struct(f"{COLUMNS}q").pack
+
+
+class Buffers:
+    """Gathers records whose values are bytes already."""
+
+    def __init__(self) -> None:
+        self.values = bytearray()
+        self.rows = bytearray()
+
+    def add(self, sender: int, shape: int, time_ns: int, rssi_dbm: int, values: bytes) -> None:
+        shape |= min(len(values) // 2, (1 << SLOT_BITS) - 1)
+        offset = len(self.values)
+        self.rows += _pack_row(
+            sender, shape, time_ns, time_ns, rssi_dbm * 1000, ABSENT, offset, 0, 0
+        )
+        self.values += values
 
 
 class Esp32Parser(Parser):
@@ -30,6 +58,10 @@ class Esp32Parser(Parser):
             self.tally.skipped["a number of values that no ESP32 produces"] += len(table) - kept
         self.tally.records += kept
         return Records(values, table[:kept])
+
+    def accept_buffers(self, buffers: Buffers) -> Records:
+        table = np.frombuffer(buffers.rows, np.int64).reshape(-1, COLUMNS)
+        return self.accept(np.frombuffer(buffers.values, np.int8).astype(np.int16), table)
 
     def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
         csi = np.empty((len(table), 1, len(layout.slots)), np.complex64)

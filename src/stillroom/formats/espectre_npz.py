@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
 from stillroom.formats.arrays import ArrayCapture, Packets, rows_of
@@ -24,11 +22,13 @@ CHIPS = ("unknown", "esp32", "s2", "s3", "c3", "c5", "c6")
 _BLOCK_PACKETS = 4096
 
 
-def espectre_field(chip: str, slot_count: int, *, centred: bool) -> Field:
-    """The HT field that ESPectre asks its chips for."""
-    field = field_of(
-        {64: "HT20", 128: "HT40", 256: "HE20"}[slot_count], slot_count, centred=centred
-    )
+def espectre_field(
+    chip: str, slot_count: int, *, low_edge_zero: bool, middle_zero: bool, legacy: bool = False
+) -> Field:
+    """ESPectre asks its chips for the HT field. The zeros tell its order, or else the chip does."""
+    centred = low_edge_zero if low_edge_zero != middle_zero else chip in ("c5", "c6")
+    name = {64: "LLTF" if legacy else "HT20", 128: "HT40", 256: "HE20"}[slot_count]
+    field = field_of(name, slot_count, centred=centred)
     return field if chip in ("s3", "c3") else without_first_word(field)
 
 
@@ -40,13 +40,18 @@ def espectre_capture(variables: Mapping[str, Variable], options: ReadOptions) ->
     chip = str(variables["chip"].load().item()).lower() if "chip" in variables else "unknown"
     interval_s = float(variables["duration_ms"].load().item()) / 1000 / max(count - 1, 1)
     parts = rows_of(stored, _BLOCK_PACKETS)
-    first = next(parts, np.zeros((1, 2 * slot_count)))
-    field = espectre_field(chip, slot_count, centred=_is_centred(first[0], chip))
+    first = next(parts, None)
+    if first is None:
+        raise CaptureError("is cut short before its first packet")
+    low_edge, middle = first[0, 4:8], first[0, 60:64]
+    field = espectre_field(
+        chip, slot_count, low_edge_zero=not low_edge.any(), middle_zero=not middle.any()
+    )
     layout = layout_of(
         slot_count | NO_RSSI,
         format="espectre",
         sender="",
-        simulated="simulated" in variables,
+        simulated=False,
         raw=options.raw,
         field=field,
     )
@@ -62,11 +67,6 @@ def espectre_capture(variables: Mapping[str, Variable], options: ReadOptions) ->
             yield csi, np.arange(done, done + len(part)) * interval_s, None
             done += len(part)
 
-    return ArrayCapture(layout.stream, layout.subcarriers, packets(), has_time=True, declared=count)
-
-
-def _is_centred(packet: NDArray[Any], chip: str) -> bool:
-    """By where the zeros lie, or else by the chip."""
-    middle = len(packet) // 2
-    low_edge_used, middle_used = packet[4:8].any(), packet[middle + 4 : middle + 6].any()
-    return bool(middle_used) if low_edge_used != middle_used else chip in ("c5", "c6")
+    return ArrayCapture(
+        layout.stream, layout.subcarriers, packets(), time_name="time_s", declared=count
+    )

@@ -13,11 +13,12 @@ from typing import IO, Any
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, StillroomError
 from stillroom.formats import containers
-from stillroom.formats.arrays import ASK_FOR_RATE, array_capture
+from stillroom.formats.arrays import ASK_FOR_RATE, ArrayCapture, array_capture
 from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import Collector
 from stillroom.formats.containers import Variable
 from stillroom.formats.decoders import ByteDecoder
+from stillroom.formats.numeric_csv import csv_capture
 from stillroom.formats.options import ReadOptions
 
 MAX_BYTES_BEFORE_A_RECORD = 64 << 20
@@ -107,8 +108,14 @@ class CaptureFile:
             if head.startswith(magic):
                 yield from self._array_blocks(variables_of, chunks)
                 return
+        yield from self._decoder.feed(head)
+        if not self._decoder.recognised:
+            table = csv_capture(head, chunks, self._options, self._decoder.tally)
+            if table:
+                yield from self._blocks_of(table)
+                return
         unpacked_bytes = 0
-        for chunk in chunks:
+        for chunk in rest:
             yield from self._decoder.feed(chunk)
             unpacked_bytes += len(chunk)
             if not self.records and unpacked_bytes > MAX_BYTES_BEFORE_A_RECORD:
@@ -128,18 +135,22 @@ class CaptureFile:
             size_bytes = file.seek(0, os.SEEK_END)
             file.seek(0)
             try:
-                array = array_capture(variables_of(file, size_bytes), self._options)
-                self._array_stream, self.has_time_stamps = array.stream, array.has_time
-                if not self._options.selects(array.stream):
-                    return
-                for block in array.blocks(self._options, self._decoder.tally):
-                    if array.declared:
-                        self._array_fraction_read = self.records / array.declared
-                    yield block
+                yield from self._blocks_of(
+                    array_capture(variables_of(file, size_bytes), self._options)
+                )
             except (StillroomError, MemoryError):
                 raise
             except Exception as error:  # zipfile, numpy and scipy raise all sorts for damage
                 raise CaptureError(f"is a damaged array file: {error}") from error
+
+    def _blocks_of(self, array: ArrayCapture) -> Iterator[Capture]:
+        self._array_stream, self.has_time_stamps = array.stream, array.time_name is not None
+        if not self._options.selects(array.stream):
+            return
+        for block in array.blocks(self._options, self._decoder.tally):
+            if array.declared:
+                self._array_fraction_read = self.records / array.declared
+            yield block
 
     def _why_no_packets(self) -> str:
         if not any(map(self._options.selects, self.streams)) and self.streams:

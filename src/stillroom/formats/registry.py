@@ -12,10 +12,10 @@ from stillroom.formats.parser import Parser, Tally
 class Format(NamedTuple):
     module: str
     parser: str
-    hint: re.Pattern[bytes]
+    hint: re.Pattern[bytes] | None
     """Found in every file of the format. Only a format whose hint is found gets imported."""
-    magic: bytes | None = None
-    """How its datagrams begin, if they differ from its files."""
+    magics: tuple[bytes, ...] = ()
+    """The first two bytes of its datagrams, if they differ from its files."""
 
     def new_parser(self, options: ReadOptions, tally: Tally) -> Parser:
         module = import_module(f"stillroom.formats.{self.module}")
@@ -27,10 +27,16 @@ def _hint(pattern: bytes) -> re.Pattern[bytes]:
     return re.compile(pattern, re.DOTALL)
 
 
+_RUVIEW_MAGICS = (*(bytes([report, 0]) for report in range(1, 7)), b"\x10\xa1")
+
 FORMATS = (
     Format("esp32_lines", "Esp32Lines", _hint(rb"C\0?S\0?I\0?_\0?D\0?A\0?T\0?A")),
-    Format("nexmon", "Nexmon", _hint(rb"\x11\x11(?<=\x45.{8}\x11.{20})"), b"\x11\x11"),
+    Format("nexmon", "Nexmon", _hint(rb"\x11\x11(?<=\x45.{8}\x11.{20})"), (b"\x11\x11",)),
     Format("intel5300", "Intel5300", _hint(rb"\xbb(?<=[\0-\2]..).{8}[\1-\3]{2}.{7}[\0-\2]")),
+    Format("atheros", "Atheros", _hint(rb"(?:\0\x38|\x01\x72)[\1-\3]{2}")),
+    Format("feitcsi", "FeitCsi", _hint(rb"[\1\2]{2}.{4}[\x34\x38\x72\xf2\xe4\xc8][\0-\7]\0\0")),
+    Format("ruview", "RuView", _hint(rb"i\0?q\0?_\0?h\0?e\0?x\0?\""), _RUVIEW_MAGICS),
+    Format("espectre", "Espectre", None, (b"SC",)),
 )
 
 
@@ -43,7 +49,7 @@ def recognise(
         places = {
             format: found.start()
             for format in formats
-            if (found := format.hint.search(head, 0, reach))
+            if format.hint and (found := format.hint.search(head, 0, reach))
         }
         for format in sorted(places, key=places.__getitem__):
             parser = format.new_parser(options, tally)

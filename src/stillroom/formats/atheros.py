@@ -1,0 +1,144 @@
+"""Atheros CSI Tool logs, in the byte order of whichever host captured them."""
+
+from typing import Any
+
+import numpy as np
+
+from stillroom.capture import Stream
+from stillroom.formats import tones
+from stillroom.formats.framing import BinaryParser, other_records
+from stillroom.formats.parser import (
+    ABSENT,
+    CLOCK_NS,
+    COLUMNS,
+    COUNTER,
+    DETAIL,
+    OFFSET,
+    POSITION,
+    RSSI_MILLI_DBM,
+    SENDER,
+    SHAPE,
+    SIMULATOR,
+    U32_MICROSECONDS_NS,
+    Bytes,
+    Csi,
+    Integers,
+    Layout,
+)
+from stillroom.jit import kernel
+
+TONES = {56: tones.HT20, 114: tones.HT40}
+NOISE_FLOOR_DBM = -95
+"""The card gives RSSI in dB over the noise floor; this is the floor that ath9k assumes."""
+SIMULATED_FRAME = b"SIM\x01"
+_SIMULATED_FRAME = int.from_bytes(SIMULATED_FRAME)
+_HEADER = 27
+_LONGEST_CSI = 4096
+
+
+class Atheros(BinaryParser):
+    clock_period_ns = U32_MICROSECONDS_NS
+    anchors = np.array([[17, 0, 1], [19, 1, 3], [20, 1, 3]])
+    header_bytes = _HEADER
+
+    def preamble_bytes(self, head: bytes) -> int:
+        """Some versions start with a byte that marks the order, but a size can look like it."""
+        table, _ = self.find(head)
+        big_endian = bool(table[:1, DETAIL].any())
+        self.others = other_records(
+            size_at=0, size_bytes=2, big_endian=big_endian, uncounted=2, mark=(10, 0)
+        )
+        size, frame_bytes = (
+            int.from_bytes(head[at : at + 2], "big" if big_endian else "little") for at in (1, 26)
+        )
+        follows_marker = 1 in table[:1, POSITION] or size == 25 + frame_bytes
+        return int(follows_marker and head[0] == 0xFF * big_endian)
+
+    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+        return _headers(data, places)
+
+    def layout(self, sender: int, shape: int) -> Layout:
+        receivers, transmitters, count = (shape & 0xFFFFFF).to_bytes(3)
+        width_mhz = 20 if count == 56 else 40
+        stream = Stream(
+            format="atheros",
+            kind=f"{receivers}x{transmitters} {width_mhz}MHz",
+            channel=tones.channel_number(shape >> 24),
+            bandwidth_mhz=width_mhz,
+            receive_antennas=receivers,
+            simulated=sender == SIMULATOR,
+        )
+        slots = np.arange(count)
+        subcarriers = slots if self.options.raw else TONES[count]
+        links = receivers * transmitters
+        return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
+
+    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+        csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
+        _unpack(values, table, layout.stream.receive_antennas, csi.view(np.float32))
+        return csi
+
+
+@kernel
+def _number(data: Bytes, at: int, size: int, big_endian: int) -> int:
+    number = 0
+    for i in range(size):
+        number = number << 8 | data[at + (i if big_endian else size - 1 - i)]
+    return number
+
+
+@kernel
+def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+    """DETAIL is 1 for a big-endian record."""
+    table = np.empty((len(places), COLUMNS), np.int64)
+    ends = np.empty((len(places), 2), np.int64)
+    count = 0
+    for start in places:
+        at = start + 2
+        if start + _HEADER > len(data) or data[at + 16] != (114 if data[at + 15] else 56):
+            continue
+        tone_count, receivers, transmitters = np.int64(data[at + 16]), data[at + 17], data[at + 18]
+        needed = 5 * tone_count * receivers * transmitters // 2
+        for big_endian in range(2):
+            size, csi_bytes = (
+                _number(data, start, 2, big_endian),
+                _number(data, at + 8, 2, big_endian),
+            )
+            frame_bytes = _number(data, at + 23, 2, big_endian)
+            if size != 25 + csi_bytes + frame_bytes or not needed <= csi_bytes <= _LONGEST_CSI:
+                continue
+            end, frame = at + size, start + _HEADER + csi_bytes
+            simulated = (
+                frame + 4 == end <= len(data) and _number(data, frame, 4, 1) == _SIMULATED_FRAME
+            )
+            shape = _number(data, at + 10, 2, big_endian) << 24 | tone_count
+            table[count, SENDER] = SIMULATOR if simulated else ABSENT
+            table[count, SHAPE] = shape | np.int64(receivers) << 16 | np.int64(transmitters) << 8
+            table[count, CLOCK_NS] = _number(data, at + 4 * big_endian, 4, big_endian) * 1000
+            table[count, RSSI_MILLI_DBM] = (np.int8(data[at + 19]) + NOISE_FLOOR_DBM) * 1000
+            table[count, COUNTER] = ABSENT
+            table[count, OFFSET] = start + _HEADER
+            table[count, POSITION] = start
+            table[count, DETAIL] = big_endian
+            ends[count, 0], ends[count, 1] = start + _HEADER + needed, end
+            count += 1
+            break
+    return table[:count], ends[:count]
+
+
+@kernel
+def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
+    """Pairs of 10-bit numbers, imaginary first: tone slowest, then stream, then antenna."""
+    links, tone_count = parts.shape[1], parts.shape[2] // 2
+    transmitters = links // receivers
+    for row in range(len(table)):
+        for stored in range(links):
+            link = np.uint64(stored % receivers * transmitters + stored // receivers)
+            first_bit = 8 * table[row, OFFSET] + 20 * stored
+            for tone in range(tone_count):
+                bit = first_bit + 20 * links * tone
+                at = np.uint64(bit >> 3)
+                low, middle, high = data[at], data[at + np.uint64(1)], data[at + np.uint64(2)]
+                pair = np.int64(low | middle << 8 | high << 16) >> (bit & 7)
+                parts[row, link, 2 * tone] = pair << 44 >> 54
+                parts[row, link, 2 * tone + 1] = pair << 54 >> 54

@@ -1,0 +1,241 @@
+"""Plain tables of numbers, one packet per row, as scripts and spreadsheets save them."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.capture import Stream
+from stillroom.errors import CaptureError
+from stillroom.formats.arrays import (
+    BLOCK_VALUES,
+    MAX_PACKET_VALUES,
+    TIME_NAMES,
+    ArrayCapture,
+    Packets,
+    array_capture,
+)
+from stillroom.formats.containers import check_size, in_memory
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.parser import Tally
+
+FEWEST_COLUMNS = 6
+"""A narrower table is something else."""
+MAX_LINE_CHARACTERS = 32 << 20
+_SAMPLE_LINES = 200
+_TIME_UNITS = dict.fromkeys(TIME_NAMES, 1.0) | {
+    f"{name}_{unit}": scale
+    for name in ("time", "timestamp", "t")
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
+}
+_NOT_CSI = {"", "index", "unnamed_0", "id", "seq", "label", "channel", "simulated"}
+_OUR_COLUMN = re.compile(r"link(\d+)_tone(-?\d+)(_re|_im)?")
+_REAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = re.compile(rf"\(?(?:{_REAL}(?:{_REAL}[ij]|[ij])?|[-+]?nan|[-+]?inf)\)?", re.IGNORECASE)
+
+
+@dataclass
+class _Table:
+    """How the rows are written, and what each column holds."""
+
+    delimiter: str
+    width: int
+    header: list[str] | None = None
+    csi: list[int] = field(default_factory=list)
+    time: int | None = None
+    rssi: int | None = None
+    is_complex: bool = False
+
+    def cells(self, line: str) -> list[str]:
+        if self.delimiter == " ":
+            return line.split()
+        cells = line.split(self.delimiter)
+        if '"' in line:
+            cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        while len(cells) > self.width and not cells[-1].strip():
+            cells.pop()
+        return cells
+
+    def normalised(self, line: str) -> str:
+        line = line.replace("\N{MINUS SIGN}", "-")
+        return line if self.delimiter == "," else line.replace(",", ".")
+
+    def numbers_in(self, line: str) -> int:
+        cells = self.cells(self.normalised(line))
+        return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+
+
+def csv_capture(
+    head: bytes, chunks: Iterable[bytes], options: ReadOptions, tally: Tally
+) -> ArrayCapture | None:
+    """None unless `head`, with which `chunks` begin, shows a table of numbers."""
+    encoding = "utf-16" if head[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
+    sample = list(islice(_lines([head], encoding), _SAMPLE_LINES))
+    try:
+        table, first_row = _recognise(sample)
+    except csv.Error:
+        return None
+    if table is None:
+        return None
+    _assign_columns(table, sample[first_row:])
+    if len(table.csi) < FEWEST_COLUMNS:
+        return None
+    packets = _packets(table, islice(_lines(chunks, encoding), first_row, None), tally)
+    if table.header is None or options.axes:
+        return _without_header(table, packets, options)
+    return _with_header(table, packets)
+
+
+def _lines(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """Those with something in them."""
+    rest = ""
+    for text in chain(codecs.iterdecode(chunks, encoding, "replace"), "\n"):
+        *lines, rest = (rest + text).replace("\r", "\n").split("\n")
+        if len(rest) > MAX_LINE_CHARACTERS:
+            raise CaptureError(f"a line is past the limit of {MAX_LINE_CHARACTERS >> 20} MiB")
+        yield from (line for line in lines if line.strip(' ,;\t|"\0\x1a'))
+
+
+def _recognise(lines: list[str]) -> tuple[_Table | None, int]:
+    """The table that most of the lines fit, and the line of its first packet."""
+    if not lines:
+        return None, 0
+    typical = lines[(len(lines) - 1) * 2 // 3 + (len(lines) == 2)]
+    for delimiter in ";\t|, ":
+        table = _Table(delimiter, 0)
+        if table.numbers_in(typical) >= max(FEWEST_COLUMNS, len(table.cells(typical)) / 2):
+            break
+    else:
+        return None, 0
+    table.width = Counter(len(table.cells(line)) for line in lines[::-1]).most_common(1)[0][0]
+    for number, line in enumerate(lines):
+        cells = table.cells(line.removeprefix("#"))
+        if len(cells) != table.width:
+            continue
+        is_packet = table.numbers_in(line) >= min(table.numbers_in(typical), table.width)
+        if is_packet and (table.header or not _counts_up(cells)):
+            return table, number
+        if table.header is None or all(map(str.strip, cells[1:])):
+            table.header = [re.sub(r"[^\w-]+", "_", cell.lower()).strip("_") for cell in cells]
+    return None, 0
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """A header of column or tone numbers, as a data frame writes."""
+    try:
+        steps = np.diff([int(cell) for cell in cells])
+    except ValueError:
+        return False
+    return bool(((steps > 0) & (steps <= 4)).all())
+
+
+def _assign_columns(table: _Table, rows: list[str]) -> None:
+    cells = table.cells(table.normalised(rows[0]))
+    columns = [i for i, cell in enumerate(cells) if _NUMBER.fullmatch(cell.strip())]
+    if names := table.header:
+        table.time = next((i for i, name in enumerate(names) if name in _TIME_UNITS), None)
+        table.rssi = next((i for i in columns if names[i] in ("rssi", "rssi_dbm")), None)
+        columns = [i for i in columns if i not in (table.time, table.rssi)]
+        columns = [i for i in columns if names[i] not in _NOT_CSI]
+        # Columns of CSI are numbered, so one whose name has no digit holds something else.
+        numbered = [i for i in columns if re.search(r"\d", names[i])]
+        columns = numbered if 2 * len(numbered) > len(columns) else columns
+    table.csi = columns
+    table.is_complex = any(cells[i].strip(" )").endswith(("i", "j")) for i in columns)
+
+
+def _packets(table: _Table, lines: Iterator[str], tally: Tally) -> Iterator[Packets]:
+    while batch := list(islice(lines, BLOCK_VALUES // table.width + 1)):
+        rows = [_parse_row(table, line) for line in batch]
+        good = [row for row in rows if row]
+        if len(good) < len(rows):
+            tally.skipped["row that is not all numbers, or of another length"] += len(rows) - len(
+                good
+            )
+        if good:
+            csi, stamps, rssi_dbm = (np.array(column) for column in zip(*good, strict=True))
+            yield (
+                csi,
+                None if table.time is None else stamps,
+                None if table.rssi is None else rssi_dbm,
+            )
+
+
+def _parse_row(table: _Table, line: str) -> tuple[NDArray[Any], float, float] | None:
+    try:
+        cells = table.cells(table.normalised(line))
+        if len(cells) != table.width:
+            return None
+        chosen = [cells[i] for i in table.csi]
+        if table.is_complex:
+            csi = np.array([complex(cell.replace("i", "j")) for cell in chosen])
+        else:
+            csi = np.array(chosen, np.float64)
+        rssi_dbm = np.nan if table.rssi is None else float(cells[table.rssi].strip() or "nan")
+        if table.time is None or table.header is None:
+            return csi, 0.0, rssi_dbm
+        return csi, _seconds(cells[table.time], _TIME_UNITS[table.header[table.time]]), rssi_dbm
+    except (ValueError, csv.Error):
+        return None
+
+
+def _seconds(cell: str, unit_s: float) -> float:
+    try:
+        return float(cell) * unit_s
+    except ValueError:
+        moment = datetime.fromisoformat(cell.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _with_header(table: _Table, packets: Iterator[Packets]) -> ArrayCapture:
+    header = table.header or []
+    names = [header[i] for i in table.csi]
+    links, subcarriers, in_pairs = 1, np.arange(len(names)), False
+    ours = [found for name in names if (found := _OUR_COLUMN.fullmatch(name))]
+    order = list(range(len(names)))
+    if len(ours) == len(names):
+        keys = [(int(found[1]), int(found[2]), found[3] == "_im") for found in ours]
+        order.sort(key=keys.__getitem__)
+        links, in_pairs = len({key[0] for key in keys}), any(key[2] for key in keys)
+        subcarriers = np.array(sorted({key[1] for key in keys}))
+        if not len(keys) == len(set(keys)) == links * len(subcarriers) * (1 + in_pairs):
+            raise CaptureError("lacks the columns of some links or tones, or repeats some")
+    elif all(re.fullmatch(r"-?\d{1,4}", name) for name in names) and len(set(names)) == len(names):
+        subcarriers = np.array(names, np.int64)
+    if len(names) > 2 * MAX_PACKET_VALUES:
+        raise CaptureError(f"a packet of {len(names)} values is past the limit")
+
+    def shaped() -> Iterator[Packets]:
+        for values, stamps, rssi_dbm in packets:
+            csi = values.take(order, 1).view(np.complex128) if in_pairs else values.take(order, 1)
+            yield csi.reshape(len(csi), links, -1), stamps, rssi_dbm
+
+    stream = Stream(simulated="simulated" in header)
+    time_name = None if table.time is None else header[table.time]
+    return ArrayCapture(stream, subcarriers, shaped(), time_name=time_name, declared=None)
+
+
+def _without_header(
+    table: _Table, packets: Iterator[Packets], options: ReadOptions
+) -> ArrayCapture:
+    """Nothing says that rows are packets, so the table is treated like any other array."""
+    parts, size_bytes = [], 0
+    for values, _, _ in packets:
+        parts.append(values.astype(np.complex64 if table.is_complex else np.float32))
+        size_bytes += parts[-1].nbytes
+        check_size("the table", size_bytes, size_bytes)
+    array = np.concatenate(parts) if parts else np.empty((0, len(table.csi)))
+    rising = (np.diff(array[:, :2].real, axis=0) > 0).all(axis=0).tolist()
+    if table.header is None and len(array) >= 10 and rising == [True, False]:
+        raise CaptureError(
+            "its first column only rises; add a header row that names it time_s or index"
+        )
+    return array_capture({"table": in_memory(array)}, options)

@@ -1,0 +1,96 @@
+"""RuView nodes: their datagrams, and the .jsonl recordings made of them."""
+
+import json
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+
+from stillroom.formats import tones
+from stillroom.formats.esp32 import Buffers, Esp32Parser
+from stillroom.formats.esp32_slots import (
+    CHANNEL_SHIFT,
+    FIRST_WORD_JUNK,
+    NO_RSSI,
+    ONE_FIELD,
+    SECONDARY_CHANNEL,
+    SIMULATED,
+    layout_of,
+)
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.parser import NO_RECORDS, Layout, Records, Tally
+
+MAGIC = 0xC5110001
+HEADER = struct.Struct("<IBBHIIbbBB")
+"""Magic, node, antennas, slots, MHz, sequence, RSSI, noise floor, kind of frame, flags."""
+WIDE_FLAG, ZEROED_WORD_FLAG, SIMULATED_FLAG = 0x01, 0x20, 0x80
+"""The firmware uses the first two and leaves the third free."""
+MAX_LINE_BYTES = 1 << 16
+
+_JSON = json.JSONDecoder()
+
+
+class RuView(Esp32Parser):
+    def __init__(self, options: ReadOptions, tally: Tally) -> None:
+        super().__init__(options, tally)
+        self._held = b""
+
+    def parse(self, data: bytes, *, final: bool) -> Records:
+        # Its objects are flat, so splitting at braces also parts lines that have been fused.
+        objects = (self._held + data.replace(b"\0", b"")).split(b"{")
+        self._held = b""
+        if not final and b"}" not in objects[-1]:
+            self._held = objects.pop()[:MAX_LINE_BYTES]
+        buffers = Buffers()
+        for text in objects:
+            if b"iq_hex" in text or b"raw_csi" in text:
+                self._add_object(b"{" + text[:MAX_LINE_BYTES], buffers)
+        return self.accept_buffers(buffers) if objects else NO_RECORDS
+
+    def _add_object(self, text: bytes, buffers: Buffers) -> None:
+        try:
+            fields, _ = _JSON.raw_decode(text.decode("latin-1"))
+            if fields["type"] != "raw_csi":
+                return
+            values = bytes.fromhex(fields["iq_hex"])
+            node, time_ns = fields["node_id"], round(fields["timestamp"] * 1e6) * 1000
+            is_whole = len(values) == 2 * fields["subcarriers"] and 0 <= time_ns < 1 << 62
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError, MemoryError):
+            is_whole = False
+        if is_whole and isinstance(node, int) and 0 <= node < 256:
+            shape = NO_RSSI | SIMULATED * ("simulated" in fields)
+            buffers.add(node, shape, time_ns, 0, values)
+        else:
+            self.tally.skipped["line cut short or garbled"] += 1
+
+    def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
+        buffers = Buffers()
+        for datagram, time_ns in zip(datagrams, arrival_ns, strict=True):
+            if len(datagram) >= HEADER.size:
+                magic, node, _, slots, mhz, _, rssi_dbm, _, kind, flags = HEADER.unpack_from(
+                    datagram
+                )
+                if magic == MAGIC and len(datagram) == HEADER.size + 2 * slots:
+                    shape = _shape(mhz, kind, flags)
+                    buffers.add(node, shape, time_ns, rssi_dbm, datagram[HEADER.size :])
+                    continue
+            is_other_report = datagram[2:4] == b"\x11\xc5" and datagram[0] != MAGIC & 0xFF
+            if not is_other_report:
+                self.tally.skipped["datagram whose length disagrees with its header"] += 1
+        return self.accept_buffers(buffers)
+
+    def layout(self, sender: int, shape: int) -> Layout:
+        simulated = bool(shape & SIMULATED)
+        return layout_of(
+            shape, format="ruview", sender=str(sender), simulated=simulated, raw=self.options.raw
+        )
+
+
+@lru_cache(maxsize=256)
+def _shape(mhz: int, kind: int, flags: int) -> int:
+    return (
+        (tones.channel_number(mhz) or 0) << CHANNEL_SHIFT
+        | ONE_FIELD * (1 <= kind <= 3)
+        | SECONDARY_CHANNEL * bool(flags & WIDE_FLAG)
+        | FIRST_WORD_JUNK * bool(flags & ZEROED_WORD_FLAG)
+        | SIMULATED * bool(flags & SIMULATED_FLAG)
+    )

@@ -1,0 +1,129 @@
+"""Writes captures: as array files for other programs, or as a radio would."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.errors import SettingError
+from stillroom.files import write_atomically
+from stillroom.formats.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
+
+FILE_FORMATS = ("intel5300", "atheros", "nexmon", "esp_csi", "esp32_csi_tool", "ruview", "feitcsi")
+DATAGRAM_FORMATS = (*FILE_FORMATS, "espectre")
+
+
+class Encoder:
+    """Encodes block after block, of any streams, into one file or one flow of datagrams."""
+
+    def __init__(self, format: str) -> None:
+        if format not in DATAGRAM_FORMATS:
+            raise SettingError(f"unknown format {format!r}; choose {', '.join(DATAGRAM_FORMATS)}")
+        from stillroom.formats import encoders  # imports numba, which array files do not need
+
+        self._format = format
+        self._records = getattr(encoders, f"{format}_records", None)
+        self._datagrams = getattr(encoders, f"{format}_datagrams", self._records)
+        self._file_header = encoders.PCAP_FILE_HEADER if format == "nexmon" else b""
+        self._packets = 0
+
+    def encode(self, block: Capture) -> bytes:
+        """The next bytes of the file."""
+        header, self._file_header = self._file_header, b""
+        return header + b"".join(self.records(block))
+
+    def records(self, block: Capture) -> list[bytes]:
+        """As they stand in a file, after its header."""
+        if self._records is None:
+            raise SettingError(f"{self._format} exists only as datagrams")
+        return self._numbered(self._records, block)
+
+    def datagrams(self, block: Capture) -> list[bytes]:
+        """One per packet; for Nexmon, one per link of each packet."""
+        return self._numbered(self._datagrams, block)
+
+    def _numbered(self, encode: Any, block: Capture) -> list[bytes]:
+        first, self._packets = self._packets, self._packets + len(block)
+        return encode(block, first) if len(block) else []
+
+
+def encode(capture: Capture, format: str) -> bytes:
+    """A whole file in a radio's format."""
+    return Encoder(format).encode(capture)
+
+
+def datagrams(capture: Capture, format: str) -> list[bytes]:
+    return Encoder(format).datagrams(capture)
+
+
+def write_capture(capture: Capture, path: str | os.PathLike[str], *, private: bool = False) -> None:
+    """Write .npz, .mat or .csv, as the name ends. `stillroom.read` reads each of them back."""
+    write = writer_for(path)
+    with write_atomically(path, private=private) as file:
+        write(capture, file)
+
+
+def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], None]:
+    writers = {".npz": _write_npz, ".mat": _write_mat, ".csv": _write_csv}
+    if writer := writers.get(Path(path).suffix.lower()):
+        return writer
+    raise SettingError(f"{os.fspath(path)}: the name must end in .npz, .mat or .csv")
+
+
+def _variables(capture: Capture) -> dict[str, Any]:
+    metadata = {"stillroom_version": ARRAY_FILE_VERSION, **asdict(capture.stream)}
+    rssi = {} if capture.rssi_dbm is None else {"rssi_dbm": capture.rssi_dbm}
+    return rssi | {
+        "csi": np.ascontiguousarray(capture.csi),
+        "time_s": capture.time_s,
+        "subcarriers": capture.subcarriers,
+        "metadata": json.dumps(metadata, default=int),
+    }
+
+
+def _write_npz(capture: Capture, file: IO[bytes]) -> None:
+    np.savez(file, **_variables(capture))
+
+
+def _write_mat(capture: Capture, file: IO[bytes]) -> None:
+    from scipy.io import savemat
+
+    if capture.csi.nbytes >= 1 << 31:
+        raise SettingError(
+            "MATLAB reads at most 2 GiB per variable from this kind of file; use .npz"
+        )
+    savemat(file, _variables(capture), oned_as="column")
+
+
+def _write_csv(capture: Capture, file: IO[bytes]) -> None:
+    is_complex = capture.csi.dtype.kind == "c"
+    names = [
+        f"link{link}_tone{tone}{part}"
+        for link in range(capture.csi.shape[1])
+        for tone in capture.subcarriers.tolist()
+        for part in (("_re", "_im") if is_complex else ("",))
+    ]
+    columns: dict[str, Any] = {"time_s": capture.time_s}
+    if capture.rssi_dbm is not None:
+        columns["rssi_dbm"] = capture.rssi_dbm
+    if capture.stream.simulated:
+        columns["simulated"] = np.ones(len(capture))
+    file.write(",".join([*columns, *names]).encode() + b"\n")
+    leading, rows = np.column_stack([*columns.values()]), BLOCK_VALUES // len(names) + 1
+    for first in range(0, len(capture), rows):
+        csi = capture.csi[first : first + rows].astype(
+            np.complex64 if is_complex else np.float32, "C"
+        )
+        values = csi.view(np.float32).reshape(len(csi), -1)
+        # Whole numbers, which is what radios give, print several times faster as such.
+        is_whole = bool((values == np.rint(values)).all())
+        line = b",".join([b"%.6f"] + [b"%g"] * (len(columns) - 1))
+        line += (b",%d" if is_whole else b",%.9g") * len(names) + b"\n"
+        cells = values.astype(np.int64) if is_whole and np.abs(values).max() < 1e18 else values
+        pairs: Any = zip(leading[first : first + rows].tolist(), cells.tolist(), strict=True)
+        file.writelines(line % (*start, *rest) for start, rest in pairs)
