@@ -79,7 +79,8 @@ def atheros_records(capture: Capture, first_number: int) -> list[bytes]:
 
 def feitcsi_records(capture: Capture, first_number: int) -> list[bytes]:
     receivers, transmitters = _antennas(capture, 2)
-    signal = feitcsi.SIGNALS[_choose_tones(capture, [signal.tones for signal in feitcsi.SIGNALS])]
+    signals = sorted(feitcsi.SIGNALS, key=lambda s: s.width_mhz != capture.stream.bandwidth_mhz)
+    signal = signals[_choose_tones(capture, [signal.tones for signal in signals])]
     pairs = _pairs(capture, signal.tones, 32767).astype("<i2")
     rate = signal.modulation << 8 | (20, 40, 80, 160).index(signal.width_mhz) << 11
     shape = struct.pack("<I42xBB4xI4x", pairs[0].nbytes, receivers, transmitters, len(signal.tones))

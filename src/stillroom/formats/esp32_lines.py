@@ -23,6 +23,7 @@ from stillroom.formats.parser import (
     CLOCK_NS,
     COLUMNS,
     COUNTER,
+    DETAIL,
     NO_RECORDS,
     OFFSET,
     POSITION,
@@ -52,6 +53,7 @@ MAX_LINE_BYTES = 1 << 16
 MAX_VALUES = 1024
 _MAX_FIELDS = 32
 _SHORTEST_RECORD = 100
+_LINE_END_BYTES = 2
 _NOT_A_NUMBER = -(1 << 62)
 
 _MARKER = np.frombuffer(MARKER, np.uint8)
@@ -91,7 +93,9 @@ class Esp32Lines(Esp32Parser):
         skipped = np.zeros(len(CAUSES), np.int64)
         count = _scan(np.frombuffer(data, np.uint8, stop), values, table, skipped)
         self.tally.skip(CAUSES, skipped)
-        return self.accept(values, table[:count])
+        records = self.accept(values, table[:count])
+        self.tally.record_bytes += int(records.table[:, DETAIL].sum())
+        return records
 
     def layout(self, sender: int, shape: int) -> Layout:
         return layout_of(
@@ -296,6 +300,7 @@ def _scan(text: Bytes, values: Any, table: Integers, skipped: Integers) -> int:
         row[SENDER], row[COUNTER], row[OFFSET], row[POSITION] = mac, counter, stored, start
         cause = _GARBLED if printed < 0 else _describe(fields, count, values, printed, row)
         if cause < 0 and at - start >= _SHORTEST_RECORD:
+            row[DETAIL] = at - start + _LINE_END_BYTES
             records += 1
             stored += printed
             continue

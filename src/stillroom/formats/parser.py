@@ -58,6 +58,8 @@ class Tally:
     """CSI records decoded, over all streams."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Damaged records, or stretches of bytes, by cause."""
+    record_bytes: int = 0
+    """For text from a serial port."""
     lost: int | None = None
     """Records that the radio numbered but that are not there; None where it numbers none."""
 

@@ -82,6 +82,11 @@ class CaptureFile:
         return self._decoder.skipped_causes
 
     @property
+    def record_bytes(self) -> int:
+        """The length of all decoded ESP32 lines, without what a logger has added to them."""
+        return self._decoder.tally.record_bytes
+
+    @property
     def lost(self) -> int | None:
         """Records missing from the radio's own count, where it keeps one."""
         return self._decoder.tally.lost
@@ -144,7 +149,8 @@ class CaptureFile:
                 raise CaptureError(f"is a damaged array file: {error}") from error
 
     def _blocks_of(self, array: ArrayCapture) -> Iterator[Capture]:
-        self._array_stream, self.has_time_stamps = array.stream, array.time_name is not None
+        self._array_stream = array.stream
+        self.has_time_stamps = bool(array.time_name or self._options.rate_hz)
         if not self._options.selects(array.stream):
             return
         for block in array.blocks(self._options, self._decoder.tally):
@@ -192,7 +198,7 @@ def open_capture(
         yield CaptureFile(name, file, options or ReadOptions(), timed)
 
 
-def collect(file: CaptureFile) -> list[Capture]:
+def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> list[Capture]:
     """All of an open capture's streams, the busiest first."""
     collectors: dict[Stream, Collector] = {}
     size_bytes = 0
@@ -206,17 +212,16 @@ def collect(file: CaptureFile) -> list[Capture]:
                 collector.add(block, min(max(fraction, most), 1))
             else:
                 collectors[block.stream] = Collector(block)
+            on_block()
+        if not file.has_time_stamps:
+            raise _no_clock_error(has_time_stamps=False)
     return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
 
 
 def read_streams(path: FilePath, **options: Any) -> list[Capture]:
     """Every stream of a capture, the busiest first. The keywords are those of `ReadOptions`."""
-    chosen = ReadOptions(**options)
-    with open_capture(path, chosen, timed=False) as file:
-        captures = collect(file)
-    if not (file.has_time_stamps or chosen.rate_hz):
-        raise CaptureError(f"{file.name}: {_no_clock_error(has_time_stamps=False)}")
-    return captures
+    with open_capture(path, ReadOptions(**options), timed=False) as file:
+        return collect(file)
 
 
 def read(path: FilePath, **options: Any) -> Capture:

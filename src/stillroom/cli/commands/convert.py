@@ -1,0 +1,68 @@
+"""`stillroom convert`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stillroom.cli import reading
+from stillroom.cli.output import JsonOption, complain, print_json, printable, progress
+from stillroom.errors import SettingError
+
+
+def command(
+    file: Annotated[str, typer.Argument(help="A capture; - is standard input.")],
+    target: Annotated[
+        Path | None, typer.Argument(metavar="[OUTPUT]", help="The same as --output.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The .npz, .mat or .csv file to write.")
+    ] = None,
+    scaled: Annotated[
+        bool, typer.Option("--scaled", help="Scale Intel 5300 values by the received power.")
+    ] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Keep every slot in stored order, nulls too.")
+    ] = False,
+    as_json: JsonOption = False,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Write a capture's busiest stream as .npz, .mat or CSV."""
+    from stillroom.formats import open_capture
+    from stillroom.formats.reader import collect
+    from stillroom.formats.writing import write_capture, writer_for
+
+    path = output or target
+    if path is None or (output and target):
+        raise SettingError("name one capture and one file to write: convert FILE --output F.npz")
+    writer_for(path)
+    if path.exists() and Path(file).exists() and path.samefile(file):
+        raise SettingError(f"{path}: is the capture itself; choose another name")
+    options = reading.read_options(sender, stream, rate, variable, axes, chip)
+    with (
+        open_capture(file, replace(options, scaled=scaled, raw=raw), timed=False) as source,
+        progress(file) as advance,
+    ):
+        capture, *others = collect(source, lambda: advance(source.bytes_read, source.size_bytes))
+        write_capture(capture, path)
+    reading.warn_of_skipped(source)
+    if others:
+        names = ", ".join(f"{other.stream.name} ({len(other)} packets)" for other in others[:8])
+        complain(f"{file}: also has {names}; choose with --sender or --stream")
+    if len(capture) > 1 and not capture.duration_s:
+        complain(f"{file}: its clock stands still, so all times are 0; --rate sets them")
+    shape = capture.csi.shape
+    if as_json:
+        described = {"stream": capture.stream.name, "simulated": capture.stream.simulated}
+        print_json({"file": file, "output": str(path), **described, "shape": shape})
+    else:
+        name = capture.stream.name + ", simulated" * capture.stream.simulated
+        print(
+            printable(f"{path}: {shape[0]} packets x {shape[1]} links x {shape[2]} tones ({name})")
+        )

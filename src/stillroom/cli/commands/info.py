@@ -1,0 +1,91 @@
+"""`stillroom info`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stillroom.cli import reading
+from stillroom.cli.output import (
+    JsonOption,
+    for_each_file,
+    print_json,
+    print_table,
+    printable,
+    progress,
+)
+
+if TYPE_CHECKING:
+    from stillroom.formats.summary import StreamSummary, Summary
+
+COLUMNS = (
+    "Stream",
+    "Packets",
+    "Links x tones",
+    "Channel",
+    "RSSI",
+    "Rate",
+    "Jitter",
+    "Loss",
+    "Gaps",
+)
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(help="Captures; - is standard input.")],
+    as_json: JsonOption = False,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Show a capture's format, streams, packet rate and damage."""
+    from stillroom.formats import open_capture
+    from stillroom.formats.summary import summarise
+
+    options = reading.read_options(sender, stream, rate, variable, axes, chip)
+
+    def describe(name: str) -> None:
+        with open_capture(name, options, timed=False) as file, progress(name) as advance:
+            summary = summarise(file, lambda: advance(file.bytes_read, file.size_bytes))
+        if as_json:
+            reading.warn_of_skipped(file)
+            print_json({"file": name, **asdict(summary)})
+        else:
+            _print_summary(name, summary)
+
+    for_each_file(files, describe)
+
+
+def _print_summary(name: str, summary: "Summary") -> None:
+    facts = [str(summary.format), f"{summary.records} record{'s' * (summary.records != 1)}"]
+    if summary.duration_s:
+        facts.append(f"{summary.duration_s:.1f} s")
+    if summary.lost:
+        facts.append(f"{summary.lost} missing by the radio's count")
+    if any(stream.simulated for stream in summary.streams):
+        facts.append("simulated")
+    print(printable(f"{name}: {', '.join(facts)}"))
+    print_table(COLUMNS, map(_row, summary.streams))
+    for cause, count in summary.skipped_causes.items():
+        print(f"Skipped {count} x {cause}.")
+    print(*summary.advice, "", sep="\n")
+
+
+def _row(stream: "StreamSummary") -> list[str]:
+    def cell(value: float | None, template: str) -> str:
+        return "-" if value is None else template.format(value)
+
+    return [
+        stream.name,
+        str(stream.packets),
+        f"{stream.links} x {stream.subcarriers}",
+        cell(stream.channel, "{}"),
+        cell(stream.rssi_dbm, "{:.0f} dBm"),
+        cell(stream.rate_hz, "{:g}/s"),
+        cell(stream.jitter_s and stream.jitter_s * 1000, "{:.1f} ms"),
+        cell(stream.loss, "{:.0%}"),
+        f"{stream.gaps} ({stream.gaps_s:g} s)" if stream.gaps else "0",
+    ]
