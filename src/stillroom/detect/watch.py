@@ -75,8 +75,8 @@ class Watch:
         return max(self._last_s - self._first_s, 0.0)
 
     @property
-    def streams(self) -> list[Stream]:
-        return list(self._tracks)
+    def simulated(self) -> bool:
+        return any(stream.simulated for stream in self._tracks)
 
     def events(self) -> list[Span]:
         """When any stream saw motion. An event that is still open ends at the last packet."""

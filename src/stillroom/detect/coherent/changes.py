@@ -1,108 +1,92 @@
-"""Ticks to changes: how far each link's shape has moved, and whether to anywhere new."""
+"""Ticks to changes: how far each link's shape has moved, and whether as a body would move it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.coherent.shapes import Ticks
-from stillroom.detect.verdicts import GAP_S
+from stillroom.capture import Capture
+from stillroom.detect.coherent.shapes import ShapeStage
 from stillroom.jit import vector_kernel
 
-LAG_S = 0.09
-"""In about 0.1 s a walker changes a path by a wavelength; a breathing chest, by a hundredth."""
 HISTORY_TICKS = 64
 """Shapes remembered per link: enough to know a receiver's few gain and antenna states again."""
+NEVER_SEEN = 1e6
+
+STEP, NOVELTY, TURN, NOISE = range(4)
 
 
 class Changes(NamedTuple):
-    """Powers are `(tick, link)`, as squared fractions of the link's mean amplitude."""
-
     time_s: NDArray[np.float64]
-    lag_s: NDArray[np.float64]
-    """The time over which the step was taken; NaN while there is too little to compare with."""
-    step: NDArray[np.float64]
-    """The power of the shape's latest step."""
-    area: NDArray[np.float64]
-    """The area that the last two steps span. Vibration and two-way switching span none."""
-    novelty: NDArray[np.float64]
-    """The power of the difference from the nearest remembered shape."""
-    noise: NDArray[np.float64]
-    """What noise alone would give as `step`; 0 for a dead link."""
+    powers: NDArray[np.float64]
+    """`(tick, link, 4)`, in squared fractions of the link's mean amplitude:
+
+    - `STEP`: the change since the last tick.
+    - `NOVELTY`: the difference from the nearest remembered shape. A receiver that switches between
+      states keeps coming back to them; a body does not.
+    - `TURN`: the part of the last two steps that is off their common line. A path that grows by a
+      good part of a wavelength draws a circle; vibration and interference draw a line.
+    - `NOISE`: what noise alone would give as `STEP`; 0 for a dead link.
+    """
 
 
 class ChangeStage:
-    def __init__(self, links: int, cosines: int) -> None:
-        self._times_s = np.full(HISTORY_TICKS, -np.inf)
-        self._shapes = np.full((links, cosines, HISTORY_TICKS), 1e9, np.float32)
-        self._noises = np.zeros((links, HISTORY_TICKS))
-        self._newest = np.zeros(1, np.int64)
+    """Takes a stream's packets, and sizes itself by the first block."""
 
-    def process(self, ticks: Ticks) -> Changes:
-        lag_s, powers = _measure(*ticks, self._times_s, self._shapes, self._noises, self._newest)
-        return Changes(ticks.time_s, lag_s, powers[0], powers[1], powers[2], powers[3])
+    def __init__(self) -> None:
+        self._shapes: ShapeStage | None = None
+        self._ticks_seen = 0
 
-
-@vector_kernel
-def _step_back(times_s: NDArray[np.float64], start: int, lag_s: float) -> int:
-    """The slot of the latest tick that is `lag_s` before `start`; -1 if a gap comes first."""
-    slot = start
-    while True:
-        earlier = (slot - 1) % HISTORY_TICKS
-        if times_s[slot] - times_s[earlier] > GAP_S:
-            return -1
-        slot = earlier
-        if times_s[start] - times_s[slot] >= lag_s:
-            return slot
+    def process(self, block: Capture) -> Changes:
+        if self._shapes is None:
+            self._shapes = shapes = ShapeStage(block)
+            size = (shapes.links, shapes.cosines, HISTORY_TICKS)
+            self._history = np.full(size, NEVER_SEEN, np.float32)
+            self._last_noise = np.zeros(shapes.links)
+        time_s, shape, noise = self._shapes.process(block)
+        powers = _measure(shape, noise, self._ticks_seen, self._history, self._last_noise)
+        self._ticks_seen += len(time_s)
+        return Changes(time_s, powers)
 
 
 @vector_kernel
 def _measure(
-    time_s: NDArray[np.float64],
     shape: NDArray[np.float32],
     noise: NDArray[np.float32],
-    packets: NDArray[np.int64],
-    times_s: NDArray[np.float64],
-    shapes: NDArray[np.float32],
-    noises: NDArray[np.float64],
-    newest: NDArray[np.int64],
-) -> tuple[NDArray[Any], NDArray[Any]]:
+    ticks_seen: int,
+    history: NDArray[np.float32],
+    last_noise: NDArray[np.float64],
+) -> NDArray[np.float64]:
     ticks, links, cosines = shape.shape
-    lag_s = np.full(ticks, np.nan)
-    powers = np.zeros((4, ticks, links))
+    powers = np.empty((ticks, links, 4))
     distance = np.empty(HISTORY_TICKS, np.float32)
     for tick in range(ticks):
-        now = newest[0] = (newest[0] + 1) % HISTORY_TICKS
-        times_s[now] = time_s[tick]
-        # A median of several packets is about 1.4 times as noisy as their mean.
-        averaged = packets[tick] / 1.4 if packets[tick] > 2 else float(packets[tick])
-        for link in range(links):
-            noises[link, now] = noise[tick, link] / averaged
-            for cosine in range(cosines):
-                shapes[link, cosine, now] = shape[tick, link, cosine]
-        before = _step_back(times_s, now, LAG_S)
-        first = _step_back(times_s, before, LAG_S) if before >= 0 else -1
-        if first < 0:
-            continue
-        lag_s[tick] = times_s[now] - times_s[before]
+        now = (ticks_seen + tick) % HISTORY_TICKS
+        last, before_last = (now - 1) % HISTORY_TICKS, (now - 2) % HISTORY_TICKS
         for link in range(links):
             distance[:] = 0
             step = earlier_step = overlap = 0.0
             for cosine in range(cosines):
-                here = shapes[link, cosine, now]
+                here = shape[tick, link, cosine]
                 for slot in range(HISTORY_TICKS):
-                    distance[slot] += (here - shapes[link, cosine, slot]) ** 2
-                latest = here - shapes[link, cosine, before]
-                earlier = shapes[link, cosine, before] - shapes[link, cosine, first]
+                    difference = here - history[link, cosine, slot]
+                    distance[slot] += difference * difference
+                latest = np.float64(here - history[link, cosine, last])
+                earlier = np.float64(
+                    history[link, cosine, last] - history[link, cosine, before_last]
+                )
                 step += latest * latest
                 earlier_step += earlier * earlier
                 overlap += latest * earlier
-            novelty = distance[now] = distance[before]
+                history[link, cosine, now] = here
+            novelty = distance[0]
             for slot in range(HISTORY_TICKS):
                 novelty = min(novelty, distance[slot])
-            powers[0, tick, link] = step
-            powers[1, tick, link] = np.sqrt(max(step * earlier_step - overlap * overlap, 0.0))
-            powers[2, tick, link] = novelty
-            if noises[link, now] > 0 and noises[link, before] > 0:
-                powers[3, tick, link] = noises[link, now] + noises[link, before]
-    return lag_s, powers
+            area_squared = max(step * earlier_step - overlap * overlap, 0.0)
+            alive = noise[tick, link] > 0 and last_noise[link] > 0
+            powers[tick, link, STEP] = step
+            powers[tick, link, NOVELTY] = novelty
+            powers[tick, link, TURN] = area_squared / max(step, earlier_step, 1e-30)
+            powers[tick, link, NOISE] = noise[tick, link] + last_noise[link] if alive else 0.0
+            last_noise[link] = noise[tick, link]
+    return powers

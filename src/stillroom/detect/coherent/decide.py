@@ -5,66 +5,122 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.coherent.changes import Changes
-from stillroom.detect.verdicts import GAP_S, State, Verdicts
+from stillroom.detect.coherent.changes import NOISE, NOVELTY, STEP, TURN, Changes
+from stillroom.detect.verdicts import GAP_S, Mode, State, Verdicts
 from stillroom.jit import kernel
+
+REFERENCE_INTERVAL_S = 0.1
+INTERVAL_EXPONENT = 0.6
+"""Ticks that lie further apart see more of any slow drift, though less than in proportion."""
+NOVEL_SHARE = 1 / 12
+"""At least this much of a step must lead somewhere new, or only the new part counts."""
+VETO_POWER = 3
+"""Novelty and turn act as vetoes, softened so that a tick near the noise is not all or nothing."""
+FLOOR_FALL_S = 0.5
+FLOOR_RISE_DB_PER_S = 1.0
+"""The floor falls fast and rises slowly, so the fades that a walker causes cannot lift it."""
+LONGEST_WEIGHT_S = 0.25
+"""One packet speaks for no more time than this, however long the wait for it was."""
+MOST_PER_TICK = 0.26
+"""Four ticks at least: one bad packet or one jump of the channel spoils no more than three."""
+CEILING = 1.25
+"""The sum stops a little over the threshold, so that it comes down soon after motion ends."""
+SLOWEST_INTERVAL_S = 0.9
+"""Ticks further apart than this on average are too few to call a room quiet."""
+WARM_UP_TICKS = 3
 
 
 class Constants(NamedTuple):
-    level: float
-    needed: float
-    rise: float
-    fall: float
-    hold_s: float
+    """What `benchmarks.tuning` chooses, and what sets the two modes apart."""
+
+    bar: float
+    """The step that is neither for nor against motion, over the root of the noise floor.
+
+    The root is halfway between a fixed size, which noisy links would reach with nobody there, and
+    a fixed ratio to noise, at which clean links would hear the neighbours.
+    """
+    veto: float
+    """Novelty and turn must exceed the noise by this factor."""
+    needed_s: float
+    """Steps of twice the bar fire after this long."""
+    shortest_s: float
+    """No motion fires sooner, however strong."""
+    hold_s: float = 2.0
+    """An event outlasts its evidence by this, so that a pause between strides does not split it."""
+
+    def stricter(self, by_db: float) -> "Constants":
+        factor = 10 ** (by_db / 10)
+        return self._replace(bar=self.bar * factor, veto=self.veto * factor ** (1 / VETO_POWER))
 
 
-AWAY = Constants(level=-1.15, needed=0.25, rise=1.0, fall=0.6, hold_s=2.5)
-HOME = Constants(level=-1.0, needed=1.5, rise=0.5, fall=0.6, hold_s=2.5)
+CONSTANTS: dict[Mode, Constants] = {
+    "away": Constants(bar=0.04, veto=1.6, needed_s=2.0, shortest_s=0.15),
+    "home": Constants(bar=0.04, veto=1.6, needed_s=8.0, shortest_s=3.0),
+}
 
 
 class DecisionStage:
-    def __init__(self, links: int, constants: Constants) -> None:
+    def __init__(self, constants: Constants) -> None:
         self._constants = np.array(constants)
-        self._running = np.array([-np.inf, 0.0, -np.inf])
+        self._floor_db: NDArray[np.float64] | None = None
+        self._running = np.array([-np.inf, 0.0, 0.0, 0.0, -np.inf])
 
     def process(self, changes: Changes) -> Verdicts:
-        return Verdicts(changes.time_s, *_decide(*changes, self._constants, self._running))
+        if self._floor_db is None:
+            self._floor_db = np.full(changes.powers.shape[1], np.nan)
+        score, state = _decide(*changes, self._constants, self._floor_db, self._running)
+        return Verdicts(changes.time_s, score, state)
 
 
 @kernel
 def _decide(
     time_s: NDArray[np.float64],
-    lag_s: NDArray[np.float64],
-    step: NDArray[np.float64],
-    area: NDArray[np.float64],
-    novelty: NDArray[np.float64],
-    noise: NDArray[np.float64],
+    powers: NDArray[np.float64],
     constants: NDArray[np.float64],
+    floor_db: NDArray[np.float64],
     running: NDArray[np.float64],
 ) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
-    level, needed, rise, fall, hold_s = constants
-    last_s, total, until_s = running
-    ticks, links = step.shape
+    bar, veto, needed_s, shortest_s, hold_s = constants
+    last_s, run, usual_interval_s, total, motion_until_s = running
+    ticks, links, _ = powers.shape
     score = np.full(ticks, np.nan)
     state = np.zeros(ticks, np.int8)
     for tick in range(ticks):
-        elapsed_s, last_s = time_s[tick] - last_s, time_s[tick]
-        if elapsed_s > GAP_S or np.isnan(lag_s[tick]):
-            total, until_s = 0.0, -np.inf
+        interval_s, last_s = time_s[tick] - last_s, time_s[tick]
+        if interval_s > GAP_S:
+            run, total, motion_until_s = 1.0, 0.0, -np.inf
             continue
-        evidence = 0.0
+        usual_interval_s += (interval_s - usual_interval_s) / min(run, 10.0)
+        run += 1
+        if run < WARM_UP_TICKS:
+            continue
+        weight_s = min(interval_s, LONGEST_WEIGHT_S)
+        tick_bar = bar * (interval_s / REFERENCE_INTERVAL_S) ** INTERVAL_EXPONENT
+        strength, alive = 0.0, 0
         for link in range(links):
-            change = min(
-                step[tick, link] ** 0.75 * area[tick, link] ** 0.25, 10 * novelty[tick, link]
-            )
-            bar = 10**level * np.sqrt(noise[tick, link]) * (lag_s[tick] * 10) ** 0.35
-            bar += 2 * noise[tick, link] + 1e-12
-            evidence += np.log10(max(change / bar, 0.1)) / links
-        total += min(min(max(evidence, -fall), rise) * min(elapsed_s, 0.25), needed / 3.9)
-        total = min(max(total, 0.0), 1.25 * needed)
-        if total > needed:
-            until_s = last_s + hold_s
-        score[tick] = total / needed
-        state[tick] = State.MOTION.value if last_s < until_s else State.QUIET.value
-    running[0], running[1], running[2] = last_s, total, until_s
+            noise = powers[tick, link, NOISE]
+            if noise <= 0:
+                continue
+            alive += 1
+            noise_db = 10 * np.log10(noise)
+            if np.isnan(floor_db[link]):
+                floor_db[link] = noise_db
+            toward_db = (noise_db - floor_db[link]) * weight_s / FLOOR_FALL_S
+            floor_db[link] += min(toward_db, FLOOR_RISE_DB_PER_S * weight_s)
+            novelty = powers[tick, link, NOVELTY]
+            size = min(powers[tick, link, STEP], novelty / NOVEL_SHARE)
+            clearance = min(novelty, powers[tick, link, TURN]) / (veto * noise)
+            strength += min(size / (tick_bar * 10 ** (floor_db[link] / 20)), clearance**VETO_POWER)
+        if not alive:
+            continue
+        gain = (strength / alive - 1) * weight_s / needed_s
+        total = min(max(total + min(gain, weight_s / shortest_s, MOST_PER_TICK), 0.0), CEILING)
+        if total > 1:
+            motion_until_s = last_s + hold_s
+        if last_s < motion_until_s:
+            score[tick], state[tick] = total, State.MOTION.value
+        elif usual_interval_s <= SLOWEST_INTERVAL_S:
+            score[tick], state[tick] = total, State.QUIET.value
+    running[0], running[1], running[2] = last_s, run, usual_interval_s
+    running[3], running[4] = total, motion_until_s
     return score, state

@@ -5,7 +5,7 @@ Noise is rough from tone to tone. The first few cosines across the band therefor
 and the roughness tells how much noise came with it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,7 @@ class Ticks(NamedTuple):
     shape: NDArray[np.float32]
     """`(tick, link, cosine)`, as fractions of the link's mean amplitude."""
     noise: NDArray[np.float32]
-    """`(tick, link)`: the power that noise adds to one packet's shape; 0 for a dead link."""
-    packets: NDArray[np.int64]
+    """`(tick, link)`: the power that noise adds to the shape; 0 for a dead link."""
 
 
 class ShapeStage:
@@ -104,13 +103,12 @@ def _take_medians(
     terms: NDArray[np.float32],
     pending: NDArray[np.float32],
     progress: NDArray[np.float64],
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
+) -> tuple[NDArray[np.float64], NDArray[np.float32], NDArray[np.float32]]:
     """Close a tick at the first packet that comes `TICK_S` after the last tick."""
     packets, links, width = terms.shape
     tick_s = np.empty(packets)
     shape = np.empty((packets, links, width - 1), np.float32)
     noise = np.empty((packets, links), np.float32)
-    counts = np.empty(packets, np.int64)
     last_tick_s, held = progress[0], int(progress[1])
     ticks = 0
     for packet in range(packets):
@@ -127,6 +125,7 @@ def _take_medians(
         if time_s[packet] - last_tick_s < TICK_S:
             continue
         count = min(held, PACKETS_PER_TICK)
+        averaged = count / 1.4 if count > 2 else count  # A median is noisier than a mean.
         for link in range(links):
             for term in range(width):
                 for done in range(1, count):  # A sorting network: no branch to mispredict.
@@ -140,10 +139,9 @@ def _take_medians(
                 if term < width - 1:
                     shape[ticks, link, term] = median
                 else:
-                    noise[ticks, link] = median
+                    noise[ticks, link] = median / averaged
         tick_s[ticks] = last_tick_s = time_s[packet]
-        counts[ticks] = count
         ticks += 1
         held = 0
     progress[0], progress[1] = last_tick_s, held
-    return tick_s[:ticks], shape[:ticks], noise[:ticks], counts[:ticks]
+    return tick_s[:ticks], shape[:ticks], noise[:ticks]

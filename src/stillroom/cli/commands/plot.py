@@ -1,0 +1,50 @@
+"""`stillroom plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stillroom.cli import detecting, events, reading
+from stillroom.cli.output import for_each_file, printable
+from stillroom.errors import SettingError
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A capture; - is standard input.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help=".png, .svg or .pdf; by default NAME.png, here."),
+    ] = None,
+    mode: detecting.ModeOption = "away",
+    sensitivity: detecting.SensitivityOption = 5,
+    method: detecting.MethodOption = None,
+    model: detecting.ModelOption = None,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Draw amplitude over time, with the detector's score, threshold and events."""
+    from stillroom.cli.settings import check_output
+    from stillroom.report.timeline import draw_timeline
+
+    target = output or Path("capture.png" if file == "-" else f"{Path(file).name}.png")
+    if target.suffix.lower() not in _SUFFIXES:
+        raise SettingError(f"{target}: the output's name must end in .png, .svg or .pdf")
+    check_output(target, {Path(file)})
+    options = reading.read_options(sender, stream, rate, variable, axes, chip)
+    make_detector = detecting.detector_maker(method, model, mode, sensitivity)
+
+    def plot(name: str) -> None:
+        blocks = detecting.read_blocks(name, options)
+        found = draw_timeline(blocks, make_detector, printable(Path(name).name), target)
+        events.warn_of_gaps(name, found)
+        events.print_events(name, found)
+        print(f"Wrote {printable(str(target))}")
+
+    for_each_file([file], plot)

@@ -1,0 +1,59 @@
+"""Shows what a detector found."""
+
+from typing import TYPE_CHECKING
+
+from stillroom.cli.output import complain, print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from stillroom.detect.verdicts import Span
+    from stillroom.detect.watch import Watch
+
+
+def clock(time_s: float) -> str:
+    """
+    >>> clock(75.26), clock(3599.96)
+    ('1:15.3', '1:00:00.0')
+    """
+    minutes, seconds = divmod(round(time_s, 1), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return f"{hours}:{minutes:02}:{seconds:04.1f}" if hours else f"{minutes}:{seconds:04.1f}"
+
+
+def warn_of_gaps(name: str, watch: "Watch") -> None:
+    if gaps := watch.gaps():
+        complain(
+            f"{name}: no data for {_total_s(gaps):.1f} of {watch.duration_s:.1f} s: packets were "
+            "missing, repeated, or came at too low a rate (at least 2 per second are needed)"
+        )
+
+
+def print_events_as_json(name: str, watch: "Watch") -> None:
+    print_json(
+        {
+            "file": name,
+            "duration_s": watch.duration_s,
+            "events": [span._asdict() for span in watch.events()],
+            "gaps": [span._asdict() for span in watch.gaps()],
+            "simulated": watch.simulated,
+        }
+    )
+
+
+def print_events(name: str, watch: "Watch") -> None:
+    events, gaps = watch.events(), watch.gaps()
+    if events:
+        found = f"{len(events)} motion event{'s' * (len(events) > 1)}"
+    elif gaps and _total_s(gaps) >= watch.duration_s:
+        found = "no data to judge by"
+    else:
+        found = "no motion while there was data" if gaps else "no motion"
+    marked = f"{name} (simulated)" if watch.simulated else name
+    print(f"{printable(marked)}: {found} in {clock(watch.duration_s)}")
+    spans = sorted([(span, "motion") for span in events] + [(span, "no data") for span in gaps])
+    if spans:
+        rows = [[clock(a), clock(b), f"{b - a:.1f} s", what] for (a, b), what in spans]
+        print_table(["start", "end", "length", "what"], rows)
+
+
+def _total_s(spans: "list[Span]") -> float:
+    return sum(end_s - start_s for start_s, end_s in spans)
