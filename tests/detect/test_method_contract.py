@@ -104,7 +104,11 @@ def test_broken_packets_and_a_dead_antenna_do_not_blind_it(model):
 
 
 def test_more_sensitivity_fires_more(model):
-    capture = quiet_then_walking()
+    quiet, walking = room("empty").amplitude[:900], room("walk").amplitude[:900]
+    strength = np.geomspace(0.01, 1, 900, dtype=np.float32)[:, None, None]
+    capture = replace(
+        room("empty")[:900], csi=np.abs(quiet + strength * (walking - walking.mean(0)))
+    )
     fired = [run(model, capture, sensitivity=s).state == State.MOTION for s in (0, 5, 10)]
     assert all((less <= more).all() for less, more in pairwise(fired))
     assert fired[0].sum() < fired[-1].sum()

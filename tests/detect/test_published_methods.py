@@ -86,10 +86,13 @@ def test_the_state_changes_only_when_windows_agree_for_long_enough():
     assert "".join(".x"[state - 1] for state in verdicts.state) == "..........xxxxxxx..."
 
 
-def test_one_stale_frame_repeated_is_no_data():
-    capture = room("empty")
-    frozen = replace(capture, csi=np.repeat(capture.csi[:1], len(capture), axis=0))
-    assert (new_detector("widetect").process(frozen).state == State.NO_DATA).all()
+@pytest.mark.parametrize(
+    "spoil", [lambda csi: csi[[0] * len(csi)], lambda csi: csi * 1e25, lambda csi: csi * 1e-25]
+)
+def test_a_stale_frame_repeated_or_absurd_values_are_no_data(spoil):
+    capture = replace(room("empty"), csi=spoil(room("empty").csi))
+    verdicts = new_detector(model=trained("correlation-svm")).process(capture)
+    assert (verdicts.state == State.NO_DATA).all()
 
 
 def test_a_capture_with_too_few_tones_is_refused():
@@ -101,6 +104,8 @@ def test_a_capture_with_too_few_tones_is_refused():
 def test_wrong_settings_are_named_in_options_and_in_models():
     with pytest.raises(SettingError, match="rho=2"):
         correlation_svm.METHOD.settings({"rho": 2})
+    with pytest.raises(SettingError, match="at most 1000"):
+        correlation_svm.METHOD.settings({"max_rate_hz": 1000})
     with pytest.raises(ModelError, match="window_s"):
         new_detector(model=replace(trained("sied"), settings={"window_s": 1e9}))
 

@@ -11,7 +11,7 @@ import typer
 from stillroom.errors import SettingError
 
 
-class Task(StrEnum):
+class TaskName(StrEnum):
     intrusion = "intrusion"
     activity = "activity"
     location = "location"

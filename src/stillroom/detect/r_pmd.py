@@ -26,7 +26,7 @@ _QUANTILES = (np.arange(PROFILE_SIZE) + 0.5) / PROFILE_SIZE
 
 
 class RPmdSettings(WindowSettings):
-    components: int = Field(default=3, ge=1, le=256)
+    components: int = Field(default=3, ge=1, le=128)
     """The principal components that the filter keeps."""
 
 

@@ -31,12 +31,15 @@ Scorer = Callable[[Floats], Floats]
 """From `(window, feature)` to scores: 0 on the boundary, about 1 well inside motion."""
 
 MIN_TONES = 4
+MAX_WINDOW_PACKETS = 1000
 MIN_TRAINING_WINDOWS = 10
 HOME_CONFIRM_S = 3.0
 """In home mode, motion must outlast the window by this much, which turning over in bed does not."""
 
 _THRESHOLD_PER_SENSITIVITY = 0.2
 _PACKETS_AT_A_TIME = 4096
+# A packet beyond this, or below its inverse, is blank or broken; its squares would overflow.
+_LARGEST_AMPLITUDE = 1e15
 _ROUNDING_S = 1e-6
 
 
@@ -47,9 +50,9 @@ class WindowSettings(BaseModel):
 
     window_s: float = Field(default=2.0, ge=0.1, le=10)
     step_s: float = Field(default=0.1, ge=0.02, le=2)
-    max_rate_hz: float = Field(default=100.0, ge=1, le=200)
+    max_rate_hz: float = Field(default=100.0, ge=1)
     """Faster streams are thinned, which bounds the work per window."""
-    tones: int = Field(default=30, ge=MIN_TONES, le=256)
+    tones: int = Field(default=30, ge=MIN_TONES, le=128)
     """Radios with more tones give this many, spread over the band as on an Intel 5300."""
     normalise_gain: bool = True
     debounce_s: float = Field(default=1.5, ge=0, le=60)
@@ -152,7 +155,7 @@ class WindowMethod(ABC, Generic[Settings]):
 
     def settings(self, overrides: Mapping[str, Any]) -> Settings:
         try:
-            return self.settings_type.model_validate(dict(overrides))
+            settings = self.settings_type.model_validate(dict(overrides))
         except ValidationError as error:
             fault = error.errors()[0]
             name = fault["loc"][0]
@@ -162,6 +165,9 @@ class WindowMethod(ABC, Generic[Settings]):
             else:
                 message = f"{self.name}: {name}={fault['input']}: {fault['msg']}"
             raise SettingError(message) from error
+        if settings.window_s * settings.max_rate_hz > MAX_WINDOW_PACKETS:
+            raise SettingError(f"window_s times max_rate_hz may be at most {MAX_WINDOW_PACKETS}")
+        return settings
 
     def measure(self, capture: Capture, settings: Settings) -> Measurements:
         return Meter(self, settings).process(capture)
@@ -257,7 +263,7 @@ class Meter:
         tones = spread_evenly(block.csi.shape[2], self._settings.tones)
         csi = block.csi.take(tones, axis=2)
         peak = np.abs(csi).max(axis=(1, 2))
-        kept = np.flatnonzero(np.isfinite(peak) & (peak > 0))
+        kept = np.flatnonzero((peak > 1 / _LARGEST_AMPLITUDE) & (peak < _LARGEST_AMPLITUDE))
         kept = kept[self._pacer.passes(block.time_s[kept])]
         packets = self._method.packets(csi[kept], block.subcarriers[tones], self._settings)
         return block.time_s[kept], packets

@@ -70,13 +70,15 @@ def listen(
 ) -> QuietRecording:
     """Watch one recording at every sensitivity at once, in flat memory."""
     watches = [Watch(make) for make in _detector_makers(method, model, mode)]
-    witness = Watch(partial(new_detector, sensitivity=WITNESS_SENSITIVITY))
+    witness = Watch(partial(new_detector, mode=mode, sensitivity=WITNESS_SENSITIVITY))
+    first_s = math.inf
     for block in blocks:
+        first_s = float(block.time_s[:1].min(initial=first_s))
         for watch in (*watches, witness):
             watch.process(block)
     movements = [event for event in witness.events() if event.end_s - event.start_s >= MOVEMENT_S]
     left_out = [Span(start_s - MARGIN_S, end_s + MARGIN_S) for start_s, end_s in movements]
-    judged = _without([Span(0.0, witness.duration_s)], watches[0].gaps())
+    judged = _without([Span(first_s, first_s + witness.duration_s)], watches[0].gaps())
     return QuietRecording(
         duration_s=witness.duration_s,
         quiet_s=sum(end_s - start_s for start_s, end_s in _without(judged, left_out)),
@@ -126,7 +128,7 @@ def _detector_makers(
         partial(new_detector, method, model=model, mode=mode, sensitivity=level)
         for level in SENSITIVITIES
     ]
-    makers[0]()  # refuses a model that is missing or does not fit, before any reading
+    makers[0]()  # refuses a model that is missing or does not fit the method
     windowed = window_method(model.method) if model else None
     if model is None or windowed is None:
         return makers

@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from stillroom.capture import Capture
 from stillroom.detect.methods import DEFAULT_SENSITIVITY, new_detector
 from stillroom.detect.verdicts import Mode
-from stillroom.errors import LabelError, ModelError, SettingError
+from stillroom.errors import CaptureError, LabelError, ModelError, SettingError
 from stillroom.evaluate.candidates import Candidate, Observation, Operating
 from stillroom.evaluate.scoring import Metrics, Outcome, score_span, summarise
 from stillroom.evaluate.splits import GAP_S, Fold, default_split, make_folds
@@ -193,7 +193,7 @@ def _observe(
     for candidate in candidates:
         try:
             observations.append([candidate.observe(s, operating) for s in streams if len(s)])
-        except ModelError as error:
+        except (CaptureError, ModelError) as error:
             observations.append(f"{labels[0].path.name}: {error}")
     return _Observed(bounded, any(stream.stream.simulated for stream in whole), observations)
 

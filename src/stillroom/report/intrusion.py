@@ -130,17 +130,20 @@ def _sweeps(evaluation: Evaluation) -> Iterator[Picture | Table]:
 
 
 def _correlation(inspections: Sequence[Inspection]) -> list[str | Table | Picture]:
-    panels = []
-    for motion in (False, True):
-        own = [found for found in inspections if found.label.motion == motion]
-        panels.append([own[index] for index in spread_evenly(len(own), _PANELS_PER_CLASS)])
+    with_choice = [found for found in inspections if len(found.chosen) > 1]
     return [
         f"What correlation-svm sees in the first {SECONDS_PER_SPAN:g} s of {len(inspections)} "
         "of the labelled spans.",
         _scatter(inspections),
-        _matrices(panels),
-        _stability(panels),
+        _matrices(_panels(inspections)),
+        _stability(_panels(with_choice)) if with_choice else "With one link, none is chosen.",
     ]
+
+
+def _panels(inspections: Sequence[Inspection]) -> list[list[Inspection]]:
+    """A row of quiet spans, and a row of moving ones."""
+    rows = [[found for found in inspections if found.label.motion == m] for m in (False, True)]
+    return [[row[index] for index in spread_evenly(len(row), _PANELS_PER_CLASS)] for row in rows]
 
 
 def _scatter(inspections: Sequence[Inspection]) -> Picture:
@@ -158,7 +161,7 @@ def _scatter(inspections: Sequence[Inspection]) -> Picture:
 
 
 def _matrices(panels: Sequence[Sequence[Inspection]]) -> Picture:
-    with drawing(11, 5.6) as figure:
+    with drawing(11, 6.4) as figure:
         grid = figure.subplots(2, _PANELS_PER_CLASS)
         for row, inspections in zip(grid, panels, strict=True):
             for axes, found in zip(row, inspections, strict=False):
@@ -191,7 +194,8 @@ def _stability(panels: Sequence[Sequence[Inspection]]) -> Picture:
 
 
 def _title(label: Label) -> str:
-    return f"{label.label}, row {label.row}\n{label.path.name[-30:]}"
+    name = label.path.name
+    return f"{label.label}, row {label.row}\n{name if len(name) <= 22 else '...' + name[-19:]}"
 
 
 def _timeline(evaluation: Evaluation) -> Picture:

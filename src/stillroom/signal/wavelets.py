@@ -65,7 +65,7 @@ def sure_threshold(sizes: NDArray[np.float32], noise: NDArray[np.float32]) -> ND
     return thresholds
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)
 def _detail_transforms(
     length: int, wavelet: str, levels: int
 ) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:

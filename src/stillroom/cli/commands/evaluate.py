@@ -1,14 +1,17 @@
 """`stillroom evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from stillroom.cli import reading
 from stillroom.cli.output import JsonOption
-from stillroom.cli.settings import LabelsArgument, SetOption, Task, check_output, parse_settings
+from stillroom.cli.settings import LabelsArgument, SetOption, TaskName, check_output, parse_settings
 from stillroom.errors import SettingError
+
+if TYPE_CHECKING:
+    from stillroom.model import Task
 
 _INTRUSION = "Intrusion only"
 
@@ -16,7 +19,7 @@ _INTRUSION = "Intrusion only"
 def command(
     labels: LabelsArgument,
     task: Annotated[
-        Task | None, typer.Option(help="Without it, the labels tell.", case_sensitive=False)
+        TaskName | None, typer.Option(help="Without it, the labels tell.", case_sensitive=False)
     ] = None,
     methods: Annotated[
         list[str] | None,
@@ -72,7 +75,7 @@ def command(
     if output:
         check_output(output, [labels])
     task = task or _task_of(labels)
-    if task is Task.intrusion:
+    if task is TaskName.intrusion:
         from stillroom.cli.intrusion import choose_candidates, choose_sweeps, evaluate_intrusion
 
         candidates = choose_candidates(methods or [], chosen, adapt=adapt)
@@ -94,7 +97,7 @@ def command(
     from stillroom.cli.recognition import evaluate_recognisers
 
     evaluate_recognisers(
-        task.value,
+        cast("Task", task.value),
         labels,
         methods=methods or [],
         by=by,
@@ -107,14 +110,14 @@ def command(
     )
 
 
-def _task_of(path: Path) -> Task:
+def _task_of(path: Path) -> TaskName:
     from stillroom.labels import MOTION_LABEL, QUIET_LABELS, read_labels
 
     labels = read_labels(path)
     names = {label.label.casefold() for label in labels}
     if MOTION_LABEL in names or names <= set(QUIET_LABELS):
-        return Task.intrusion
+        return TaskName.intrusion
     if any(label.x_m is not None for label in labels):
-        return Task.location
+        return TaskName.location
     # Places and actions need different features, and their names do not tell them apart.
     raise SettingError(f"{path}: these are not intrusion labels; add --task activity or location")

@@ -1,22 +1,22 @@
 """`stillroom train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from stillroom.cli import reading
 from stillroom.cli.output import JsonOption, print_json, print_table, progress
-from stillroom.cli.settings import LabelsArgument, SetOption, Task, check_output, parse_settings
+from stillroom.cli.settings import LabelsArgument, SetOption, TaskName, check_output, parse_settings
 from stillroom.errors import LabelError
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
-    from stillroom.model import Model
+    from stillroom.model import Model, Task
 
 
 def command(
-    task: Annotated[Task, typer.Argument(help="What the model is to tell.")],
+    task: Annotated[TaskName, typer.Argument(help="What the model is to tell.")],
     labels: LabelsArgument,
     output: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")],
     method: Annotated[
@@ -37,13 +37,13 @@ def command(
     options = reading.read_options(sender, stream, rate, variable, axes, chip)
     chosen = parse_settings(settings)
     check_output(output, [labels])
-    if task is Task.intrusion:
+    if task is TaskName.intrusion:
         model = _train_intrusion(labels, output, method, chosen, options)
     else:
         from stillroom.cli.recognition import train_recogniser
 
         model = train_recogniser(
-            task.value, labels, method=method, settings=chosen, options=options
+            cast("Task", task.value), labels, method=method, settings=chosen, options=options
         )
     save_model(model, output)
     if as_json:
