@@ -1,4 +1,4 @@
-"""The default method: ridge classifiers on nested sets of views, blended by cross-validation.
+"""The default method: ridge classifiers on differently weighted views, blended by cross-validation.
 
 Two blends are kept. One trusts everything, and serves while the channel looks as it did in
 training. The other leaves out what the channel looks like at rest, and takes over as the room
@@ -25,8 +25,17 @@ from stillroom.recognise.stored import Arrays, Stored, nest, unnest
 
 POSITION_WINDOW_PACKETS = None
 
-_EXPERTS = {"motion": GROUPS[:4], "change": GROUPS[:5], "posture": GROUPS}
-_DRIFT_PROOF_EXPERTS = 2
+# The weight that each expert gives to each of `GROUPS`.
+_EXPERTS = np.array(
+    [
+        [1, 1, 1, 1, 0, 0, 0],
+        [1, 1, 1, 1, 1, 1, 0],
+        [1, 1, 1, 1, 4, 24, 0],
+        [1, 1, 1, 1, 1, 1, 1],
+        [1, 1, 1, 1, 4, 12, 12],
+    ]
+)
+_DRIFT_PROOF_EXPERTS = 3
 _RIDGE = 0.03
 _MOTION_COMPONENTS = 48
 
@@ -143,8 +152,8 @@ class _Blend:
         posture = self.posture.strangeness(rows)
         if self.profiles:
             trusting += self.blend.profile_weight * self.profiles.scores(windows)
-        # Full trust as far as held-out windows reached, and none at twice that distance.
-        trust = np.clip(2 - posture.min(axis=1, keepdims=True), 0, 1)
+        # Full trust at the usual distance of a held-out window, and none past the farthest.
+        trust = np.clip((1.1 - posture.min(axis=1, keepdims=True)) / 0.6, 0, 1)
         return Judgement(
             logits=trust * trusting + (1 - trust) * drift_proof,
             strangeness=posture if self.profiles else self.motion.strangeness(rows),
@@ -154,15 +163,14 @@ class _Blend:
 def _fit_blend(lessons: Lessons, seed: int, is_position: bool) -> Fitted:
     features, rows = Features.fit(lessons.windows, lessons.window_packets, seed)
     truth = np.eye(lessons.class_count)[lessons.targets]
-    grams = {group: _gram(rows[:, features.columns(group)]) for group in GROUPS}
+    grams = np.array([_gram(rows[:, features.columns(group)]) for group in GROUPS])
     weights, intercepts, scores = [], [], []
-    for groups in _EXPERTS.values():
+    for emphasis in _EXPERTS / _EXPERTS.sum(axis=1, keepdims=True):
         # The constant term is the intercept.
-        gram = sum(grams[group] for group in groups) / len(groups) + 1
+        gram = np.tensordot(emphasis, grams, 1) + 1
         inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(rows)))
         dual = inverse @ truth
-        own = features.columns(*groups)[:, None] / len(groups)
-        weights.append(rows.T @ dual.astype(np.float32) * own)
+        weights.append(rows.T @ dual.astype(np.float32) * emphasis[features.group, None])
         intercepts.append(dual.sum(axis=0))
         scores.append([_held_out_ridge(inverse, dual, truth, f) for f in lessons.foldings])
     if is_position:

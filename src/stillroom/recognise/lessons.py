@@ -60,6 +60,7 @@ class Lessons:
         members = [np.flatnonzero(targets[clip_of] == target) for target in range(len(counts))]
         kept = np.sort(np.concatenate([own[spread_evenly(len(own), budget)] for own in members]))
         clip_of = clip_of[kept]
+        take_of = _takes(clips)[clip_of]
         subject_of = np.unique(subjects, return_inverse=True)[1][clip_of]
         return cls(
             windows=[windows[index] for index in kept],
@@ -67,7 +68,7 @@ class Lessons:
             places=None if places is None else places[clip_of],
             window_packets=window_packets,
             is_repeated=_is_repeated(targets),
-            trial_folds=_trial_folds(targets[clip_of], subject_of, clip_of),
+            trial_folds=_trial_folds(targets[clip_of], subject_of, take_of),
             subject_folds=_subject_folds(targets[clip_of], subject_of),
         )
 
@@ -104,14 +105,24 @@ def _is_repeated(targets: Integers) -> bool:
     return bool(np.median(np.bincount(targets)) >= 3)
 
 
-def _trial_folds(targets: Integers, subject_of: Integers, clip_of: Integers) -> Integers:
-    """Runs of consecutive clips of each class and person; of consecutive windows for one clip."""
+def _takes(clips: Sequence[Frames]) -> Integers:
+    """Number the clips, giving one number to those that were cut from a recording with overlap."""
+    starts = {packet.tobytes(): n for n, clip in enumerate(clips) for packet in clip.amplitude[:3]}
+    takes = np.arange(len(clips))
+    for number, clip in enumerate(clips):
+        for other in {starts.get(packet.tobytes(), number) for packet in clip.amplitude}:
+            takes[takes == takes[other]] = takes[number]
+    return takes
+
+
+def _trial_folds(targets: Integers, subject_of: Integers, take_of: Integers) -> Integers:
+    """Runs of consecutive takes of each class and person; of consecutive windows for one take."""
     folds = np.zeros(len(targets), int)
     for target in np.unique(targets):
         for turn, subject in enumerate(np.unique(subject_of[targets == target])):
             own = np.flatnonzero((targets == target) & (subject_of == subject))
-            clips, order = np.unique(clip_of[own], return_inverse=True)
-            if len(clips) == 1:
+            takes, order = np.unique(take_of[own], return_inverse=True)
+            if len(takes) == 1:
                 order = np.arange(len(own))
             folds[own] = (order * FOLDS // (order.max() + 1) + turn) % FOLDS
     return folds

@@ -1,8 +1,9 @@
 """Where a still body is: each packet's amplitudes against each class's, once sway is discounted.
 
 A body that sways changes some combinations of tones a lot and others hardly at all. Whitening by
-the variation within classes keeps the second kind. Three matchers then vote on every packet, both
-on the amplitudes as received and with each link's level removed.
+the variation within classes keeps the second kind. Three matchers then vote on every packet: on
+the amplitudes as received, with each link's level removed, and on each link alone, so that one
+link that has changed cannot outvote the others.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,7 @@ from stillroom.recognise.gallery import squared_distances
 from stillroom.recognise.stored import Arrays, Stored
 from stillroom.signal.windows import spread_evenly
 
-_FORMS = ("received", "levelled")
+_MAX_LINK_GROUPS = 4
 _MAX_FEATURES = 256
 _MAX_PROTOTYPES = 1200
 _PACKETS_PER_WINDOW = 10
@@ -90,47 +91,53 @@ class _Matcher(Stored):
 @dataclass(frozen=True, eq=False)
 class Profiles:
     matchers: Sequence[_Matcher]
+    """One for each of `_forms`."""
 
     @classmethod
     def fit(cls, windows: Sequence[Frames], targets: Integers) -> Self:
         classes = [np.flatnonzero(targets == target) for target in np.unique(targets)]
-        matchers = []
-        for form in _FORMS:
-            packets = [_packets(window, form) for window in windows]
-            by_class = [np.concatenate([packets[index] for index in own]) for own in classes]
-            matchers.append(_Matcher.fit(by_class))
-        return cls(matchers)
+        return cls(
+            [
+                _Matcher.fit([np.concatenate([form[index] for index in own]) for own in classes])
+                for form in zip(*map(_forms, windows), strict=True)
+            ]
+        )
 
     def scores(self, windows: Sequence[Frames]) -> Floats:
         """`(window, class)`."""
         return np.stack([self._score(window) for window in windows])
 
     def embed(self, windows: Sequence[Frames]) -> Floats:
-        means = np.stack([_packets(window, _FORMS[0]).mean(axis=0) for window in windows])
+        means = np.stack([_forms(window)[0].mean(axis=0) for window in windows])
         return self.matchers[0].whiten(means)
 
     def to_arrays(self) -> Arrays:
-        parts = zip(_FORMS, self.matchers, strict=True)
-        return {name: a for form, part in parts for name, a in part.to_arrays(form).items()}
+        parts = (matcher.to_arrays(str(number)) for number, matcher in enumerate(self.matchers))
+        return {name: array for part in parts for name, array in part.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls([_Matcher.from_arrays(arrays, form) for form in _FORMS])
+        count = len({name.partition(".")[0] for name in arrays})
+        return cls([_Matcher.from_arrays(arrays, str(number)) for number in range(count)])
 
     def _score(self, window: Frames) -> Floats:
-        parts = zip(_FORMS, self.matchers, strict=True)
-        votes = [matcher.scores(_packets(window, form)) for form, matcher in parts]
-        score: Floats = np.mean(votes, axis=(0, 1))
+        parts = zip(self.matchers, _forms(window), strict=True)
+        votes = [matcher.scores(packets).mean(axis=0) for matcher, packets in parts]
+        # The links alone share one vote.
+        score: Floats = votes[0] + votes[1] + (np.mean(votes[2:], axis=0) if votes[2:] else 0)
         return score
 
 
-def _packets(window: Frames, form: str) -> Floats:
-    amplitude = merge_tones(window.amplitude, _MAX_FEATURES // window.amplitude.shape[1])
-    if form == "levelled":
-        amplitude = amplitude / (amplitude.mean(axis=2, keepdims=True) + TINY)
+def _forms(window: Frames) -> list[Floats]:
+    """A few smoothed packets, `(packet, feature)`: as received, levelled, then link by link."""
+    links = window.amplitude.shape[1]
+    received = merge_tones(window.amplitude, _MAX_FEATURES // links)
+    levelled = received / (received.mean(axis=2, keepdims=True) + TINY)
     span = max(3, len(window) // _PACKETS_PER_WINDOW)
-    smoothed: Floats = uniform_filter1d(flat(amplitude), span, axis=0, mode="nearest")
-    return smoothed[spread_evenly(len(window), _PACKETS_PER_WINDOW)]
+    smoothed = uniform_filter1d(np.stack([received, levelled]), span, axis=1, mode="nearest")
+    received, levelled = smoothed[:, spread_evenly(len(window), _PACKETS_PER_WINDOW)]
+    alone = np.array_split(received, min(links, _MAX_LINK_GROUPS), axis=1) if links > 1 else []
+    return [flat(form) for form in (received, levelled, *alone)]
 
 
 def _covariance(rows: Floats) -> Floats:

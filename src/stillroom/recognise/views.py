@@ -1,8 +1,8 @@
 """What the default method measures in a window, from what carries furthest to what carries least.
 
-`motion` and `path` say how fast and in what order things moved, and `gain` how the receiver's
-level followed; none names a tone, so they survive another person or day. `change` says which
-tones moved, and `posture` what the channel looked like before and after.
+`motion`, `path` and `kernels` say how fast and in what order things moved, and `gain` how the
+receiver followed; none names a tone, so they survive another person or day. `change` says which
+tones moved and `course` in what sequence, whatever their level at rest. `posture` is that level.
 
 Models hold weights for exactly these numbers. A change here needs a new `FEATURE_VERSION`, and
 the old definitions must stay for the models that name them.
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.fft import dct
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from stillroom.recognise.frames import TINY, Floats, Frames, flat, merge_tones, pool, without_spikes
@@ -23,6 +24,8 @@ Views = dict[str, Floats]
 _BANDS = 10
 _SLOWEST_HZ = 0.35
 _MAX_CHANNELS = 96
+_MODES = 7
+_MAX_MODES = 15
 _QUANTILES = np.array([2, 10, 25, 40, 50, 60, 70, 80, 87, 93, 97, 100]) / 100
 _OFFSETS = np.array([-45, -35, -27, -21, -16, -12, -9, -6, -3, 0, 3, 6, 9, 12, 16, 21, 27, 35, 45])
 _CYCLES_PER_STEP = np.array([0.015, 0.03, 0.05, 0.08, 0.12, 0.18, 0.27, 0.4])
@@ -83,6 +86,13 @@ def describe(window: Frames, window_packets: int) -> Description:
     action = _Action.find(level, excess, min(1.0, window_packets / step / 95))
     relative = level - _quantile(level, 0.97).mean()
 
+    sharp = pool(scalogram(moving, bands, width=0.5).sum(axis=2), max(1, step // 2)) + TINY
+    sharp = np.log(sharp + 0.3 * _quantile(sharp[:, 0], 0.2))
+
+    log_channel = np.log(channel + 0.1)
+    modes = _modes(log_channel, links)
+    course = pool(modes, step)
+
     first_links = np.unique(window.pair_of_link, return_index=True)[1]
     log_gain = median_filter(np.log(gain[:, first_links, 0]), (3, 1))
     gain_level = np.log(_smooth(pool(scalogram(log_gain, bands).sum(axis=2), step), 1) + 1e-9)
@@ -102,10 +112,8 @@ def describe(window: Frames, window_packets: int) -> Description:
         "gain.share": np.stack(
             [action.weights @ (gain_level - level), np.median(gain_level - level, axis=0)]
         ),
+        **_change_views(log_channel, modes, bands),
         "change.lasting": posture[1] - posture[0],
-        "change.spread": np.log(
-            np.stack([channel.std(axis=0), np.diff(channel, axis=0).std(axis=0)]) + 1e-6
-        ),
         "change.gain": np.append(action.weights @ log_gains - gains, gains[1] - gains[0]),
         "posture.ends": posture,
     }
@@ -114,7 +122,11 @@ def describe(window: Frames, window_packets: int) -> Description:
         "kernels.relative_path": np.hstack([relative, to_ends]),
         "kernels.level_path": np.hstack([level, to_ends]),
         "gain.kernels": gain_level - _quantile(gain_level, 0.97).mean(),
-        "change.kernels": path - path.mean(axis=0),
+        "kernels.sharp": sharp - _quantile(sharp, 0.97).mean(),
+        "course.tones": path - path.mean(axis=0),
+        "course.modes": course,
+        "course.compressed": np.sign(course) * np.sqrt(np.abs(course)),
+        "course.from_start": course - np.median(course[: max(3, len(course) // 6)], axis=0),
         "posture.kernels": np.log(path + 0.1),
     }
     if window.ratio is not None:
@@ -172,6 +184,33 @@ def _path_views(path: Floats, to_ends: Floats, power: Floats, action: _Action) -
         "path.unrest": np.log(
             [before.mean(axis=0), after.mean(axis=0), np.median(before, 0) / np.median(after, 0)]
         ),
+    }
+
+
+def _modes(channel: Floats, links: int) -> Floats:
+    """The smoothest shapes across each link's tones, which stand for the shortest echoes."""
+    by_link = (channel - channel.mean(axis=0)).reshape(len(channel), links, -1)
+    count = max(1, min(_MODES, _MAX_MODES // links))
+    # A single link's mean is the receiver's gain, which has been divided out.
+    first = 1 if links == 1 and by_link.shape[2] > 1 else 0
+    return flat(dct(by_link, axis=2, norm="ortho")[..., first : first + count])
+
+
+def _change_views(channel: Floats, modes: Floats, bands: Floats) -> Views:
+    variances, axes = np.linalg.eigh(modes.T @ modes / len(modes))
+    log_covariance = axes * np.log(variances + 1e-5) @ axes.T
+    smooth = _smooth(modes, 1)
+    lagged = smooth[1:].T @ smooth[:-1]
+    upper = np.triu_indices(len(axes))
+    return {
+        "change.spread": np.log(
+            np.stack([channel.std(axis=0), np.diff(channel, axis=0).std(axis=0)]) + 1e-6
+        ),
+        "change.spectra": np.log(scalogram(channel, bands[1::2], width=0.5).mean(axis=0) + 1e-9),
+        "change.covariance": log_covariance[upper],
+        # Ripples slide across the tones one way as a path lengthens, and back as it shortens.
+        "change.direction": (lagged - lagged.T)[upper]
+        / ((np.diff(smooth, axis=0) ** 2).sum() + TINY),
     }
 
 
