@@ -196,6 +196,7 @@ class Service:
         self._has_clips.wait(TIDY_S)
         self._has_clips.clear()
         self._engine.tidy()
+        self._store.keep_reserve()
         if self.healthy:
             systemd.feed_watchdog()
 

@@ -1,6 +1,7 @@
 """The service's database. Writes wait in memory while the disk refuses them."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from collections.abc import Hashable, Iterator, Sequence
@@ -89,7 +90,8 @@ class StateStore:
 
     def keep_reserve(self) -> None:
         with suppress(OSError):
-            if not self._reserve.exists():
+            has_room = shutil.disk_usage(self._reserve.parent).free > 4 * RESERVE_BYTES
+            if has_room and not self._reserve.exists():
                 self._reserve.touch(mode=0o600)
                 self._reserve.write_bytes(bytes(RESERVE_BYTES))
 

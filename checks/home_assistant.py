@@ -1,0 +1,150 @@
+"""A real Home Assistant discovers the alarm, arms it, sees it go off and disarms it.
+
+    python -m checks.home_assistant PYTHON
+
+PYTHON is the interpreter of an environment that has Home Assistant; docs/home-assistant.md
+says how to make one. Everything runs on loopback, with mosquitto and a simulated room.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from stillroom.service.access import set_pin
+from tests.service.models import train_on_radio
+from tests.service.rig import Mosquitto, Server, radio, wait_for
+
+PIN = "0271"
+PANEL = "alarm_control_panel.stillroom_alarm"
+MOTION = "binary_sensor.stillroom_hall_motion"
+ATTIC = "binary_sensor.stillroom_attic_motion"
+PROBLEM = "binary_sensor.stillroom_problem"
+EVENT = "event.stillroom_event"
+ACTIVITY = "sensor.stillroom_hall_activity"
+POSITION = "sensor.stillroom_hall_position"
+
+HALL = """
+[[sensor]]
+name = 'hall'
+source = 'UDP'
+activity_model = 'activity.model'
+location_model = 'location.model'
+"""
+SECOND_SENSOR = "[[sensor]]\nname = 'attic'\nsource = 'file:attic'\n"
+
+
+class HomeAssistant:
+    def __init__(self, process):
+        self._process = process
+
+    def states(self, call=None):
+        print(json.dumps(call), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def press(self, service, **data):
+        self.states(["alarm_control_panel", service, {"entity_id": PANEL, **data}])
+
+    def expect(self, what, entity, **wanted):
+        def matches():
+            found = self.states().get(entity, {})
+            return all(found.get(key) == value for key, value in wanted.items())
+
+        try:
+            wait_for(matches)
+        except AssertionError:
+            sys.exit(f"FAILED {what}: wanted {wanted}, got {self.states().get(entity)}")
+        print(f"ok  {what}", flush=True)
+
+
+@contextmanager
+def home_assistant(python, folder, broker):
+    folder.mkdir()
+    core = Path(__file__).with_name("home_assistant_core.py")
+    command = [python, "-I", core, folder, str(broker.port)]
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
+        ) as process,
+    ):
+        yield HomeAssistant(process)
+    print((folder / "log").read_text(), end="")
+
+
+def check_a_day(hass, node):
+    hass.expect(
+        "the panel is discovered, with a keypad", PANEL, state="disarmed", code_format="number"
+    )
+    hass.expect("a quiet zone is clear", MOTION, state="off", device_class="motion")
+    hass.expect("no problem is reported", PROBLEM, state="off")
+    hass.expect("the activity is shown", ACTIVITY, state="sitting")
+    hass.expect("the position is shown", POSITION, state="sofa")
+    for mode in ("home", "night"):
+        hass.press(f"alarm_arm_{mode}")
+        hass.expect(f"it arms {mode}", PANEL, state=f"armed_{mode}")
+        hass.press("alarm_disarm", code=PIN)
+        hass.expect("it disarms", PANEL, state="disarmed")
+    hass.press("alarm_arm_away")
+    hass.expect("the exit delay runs", PANEL, state="arming")
+    hass.expect("it arms away", PANEL, state="armed_away")
+    node.doing = "moving"
+    hass.expect("the entry delay runs", PANEL, state="pending")
+    hass.expect("motion is seen", MOTION, state="on")
+    hass.expect("the alarm goes off", PANEL, state="triggered")
+    hass.expect("the event names the zone", EVENT, event_type="intrusion", zones=["hall"])
+    hass.expect("the activity follows", ACTIVITY, state="walking")
+    hass.press("alarm_disarm", code="9999")
+    hass.expect("a wrong PIN is refused", EVENT, event_type="refused")
+    hass.expect("and the alarm stays", PANEL, state="triggered")
+    hass.press("alarm_disarm", code=PIN)
+    hass.expect("the right PIN disarms", PANEL, state="disarmed", changed_by="mqtt")
+    node.doing = None
+    hass.expect("a silent sensor is unavailable", MOTION, state="unavailable")
+    hass.expect("its activity is unknown", ACTIVITY, state="unknown")
+    hass.expect("and that is a problem", PROBLEM, state="on")
+    node.doing = "quiet"
+
+
+def check_restarts(hass, server, broker):
+    broker.kill()
+    hass.expect("without the broker all is unavailable", PANEL, state="unavailable")
+    broker.start()
+    hass.expect("it is back after a broker restart", MOTION, state="off")
+    server.kill()
+    hass.expect("the last will tells of a crash", PANEL, state="unavailable")
+    config = server.config.read_text()
+    for text, what, state in [
+        (config + SECOND_SENSOR, "a new sensor appears", "unavailable"),
+        (config, "a removed sensor goes", None),
+    ]:
+        server.kill()
+        server.config.write_text(text)
+        server.start()
+        hass.expect(what, ATTIC, state=state)
+
+
+def main(python):
+    mosquitto = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
+    with tempfile.TemporaryDirectory() as name, Mosquitto(mosquitto, name) as broker:
+        folder = Path(name)
+        set_pin(folder / "state", PIN)
+        train_on_radio(folder)
+        delays = "exit_delay_s = 2\nentry_delay_s = 2"
+        with (
+            Server(folder, alarm=delays, sensors=HALL, more=broker.section) as server,
+            radio(server.udp_port) as node,
+        ):
+            with home_assistant(python, folder / "first", broker) as hass:
+                check_a_day(hass, node)
+                check_restarts(hass, server, broker)
+            with home_assistant(python, folder / "second", broker) as hass:
+                hass.expect("a Home Assistant that starts later finds it", PANEL, state="disarmed")
+    print("All checks passed.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)

@@ -1,0 +1,57 @@
+"""Runs Home Assistant's core with its MQTT integration alone, for `checks.home_assistant`.
+
+It runs in Home Assistant's own environment. Each line of standard input is a service call as
+JSON, or null, and is answered by one line with the state of every entity. It uses Home
+Assistant's internals, so the check names the release that it was written for.
+"""
+
+import asyncio
+import json
+import sys
+from types import MappingProxyType
+
+from homeassistant import bootstrap, config_entries, core, loader
+
+
+async def start(folder, broker_port):
+    hass = core.HomeAssistant(folder)
+    loader.async_setup(hass)
+    hass.config.skip_pip = True
+    hass.config_entries = config_entries.ConfigEntries(hass, {})
+    await loader.async_get_custom_components(hass)
+    await bootstrap.async_load_base_functionality(hass)
+    for component in ("http", "file_upload", "websocket_api"):
+        hass.config.components.add(component)  # as if loaded, so that no server opens
+    await hass.async_start()
+    entry = config_entries.ConfigEntry(
+        domain="mqtt",
+        title="loopback",
+        data={"broker": "127.0.0.1", "port": broker_port, "protocol": "5"},
+        options={},
+        source="user",
+        version=1,
+        minor_version=2,
+        unique_id=None,
+        discovery_keys=MappingProxyType({}),
+        subentries_data=None,
+    )
+    if not hass.config_entries.async_entries("mqtt"):
+        await hass.config_entries.async_add(entry)
+    return hass
+
+
+async def main(folder, broker_port):
+    hass = await start(folder, int(broker_port))
+    while line := await asyncio.to_thread(sys.stdin.readline):
+        if call := json.loads(line):
+            await hass.services.async_call(*call, blocking=True)
+        states = {
+            state.entity_id: {**state.attributes, "state": state.state}
+            for state in hass.states.async_all()
+        }
+        print(json.dumps(states, default=str), flush=True)
+    await hass.async_stop()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
