@@ -19,12 +19,12 @@ VETO_POWER = 3
 FLOOR_FALL_S = 0.5
 FLOOR_RISE_DB_PER_S = 1.0
 """The floor falls fast and rises slowly, so the fades that a walker causes cannot lift it."""
-LONGEST_WEIGHT_S = 0.25
+LONGEST_WEIGHT_S = 0.5
 """One packet speaks for no more time than this, however long the wait for it was."""
 MOST_PER_TICK = 0.26
 """Four ticks at least: one bad packet or one jump of the channel spoils no more than three."""
-CEILING = 1.25
-"""The sum stops a little over the threshold, so that it comes down soon after motion ends."""
+SURPLUS_S = 0.5
+"""The sum stops this far over what is needed, so that it comes down soon after motion ends."""
 SLOWEST_INTERVAL_S = 0.9
 """Ticks further apart than this on average are too few to call a room quiet."""
 WARM_UP_TICKS = 3
@@ -54,8 +54,8 @@ class Constants(NamedTuple):
 
 
 CONSTANTS: dict[Mode, Constants] = {
-    "away": Constants(bar=0.04, veto=1.6, needed_s=2.0, shortest_s=0.15),
-    "home": Constants(bar=0.04, veto=1.6, needed_s=8.0, shortest_s=3.0),
+    "away": Constants(bar=0.04, veto=1.4, needed_s=2.0, shortest_s=0.15),
+    "home": Constants(bar=0.04, veto=1.4, needed_s=6.0, shortest_s=2.4),
 }
 
 
@@ -114,7 +114,8 @@ def _decide(
         if not alive:
             continue
         gain = (strength / alive - 1) * weight_s / needed_s
-        total = min(max(total + min(gain, weight_s / shortest_s, MOST_PER_TICK), 0.0), CEILING)
+        total += min(gain, weight_s / shortest_s, MOST_PER_TICK)
+        total = min(max(total, 0.0), 1 + SURPLUS_S / needed_s)
         if total > 1:
             motion_until_s = last_s + hold_s
         if last_s < motion_until_s:
