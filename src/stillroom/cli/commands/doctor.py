@@ -1,0 +1,94 @@
+"""`stillroom doctor`: is this radio good enough to guard a room?"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stillroom.cli.output import JsonOption, print_json, print_table, printable, progress
+from stillroom.errors import SourceError
+
+if TYPE_CHECKING:
+    from stillroom.sources.checkup import Checkup
+
+
+def command(
+    source: Annotated[
+        str | None,
+        typer.Argument(help="Such as udp://0.0.0.0:5005. Default: the one USB serial port."),
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=1, max=3600, help="How long to listen.")] = 5,
+    sender: Annotated[str | None, typer.Option(help="Hear only this MAC, node or host.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Listen to a live source, and say what is wrong with it and how to fix it."""
+    from stillroom.sources import open_source
+    from stillroom.sources.checkup import Finding, examine, find_baud
+    from stillroom.sources.transports import only_usb_serial_port
+
+    url = source or only_usb_serial_port()
+    radio = open_source(url, senders=[sender] if sender else [])
+    with progress(f"Listening to {url}") as advance:
+        checkup = examine(radio, seconds, advance)
+
+    is_unread = not (checkup.health.packets or checkup.health.refused)
+    if radio.address.scheme == "serial" and checkup.health.bytes and is_unread:
+        at_baud = url.partition("?")[0] + "?baud="
+        if baud := find_baud(lambda baud: open_source(f"{at_baud}{baud}"), radio.address.baud):
+            message = f"wrong baud rate: the board sends at {baud}; use '{at_baud}{baud}'"
+            checkup.findings[:] = [Finding("wrong-baud", message, is_fatal=True)]
+
+    (_print_json if as_json else _print_report)(url, checkup)
+    if not checkup.is_usable:
+        cause = next(finding.message for finding in checkup.findings if finding.is_fatal)
+        raise SourceError(f"{url}: {cause}")
+
+
+def _print_report(url: str, checkup: "Checkup") -> None:
+    if not checkup.streams:
+        return
+    print_table(
+        ["Stream", "Format", "Links x tones", "Packets", "Packets/s", "Signal", "Longest pause"],
+        [
+            [
+                tally.stream.name,
+                tally.stream.format,
+                f"{tally.links} x {tally.subcarriers}",
+                str(tally.packets),
+                f"{tally.rate_hz:.1f}",
+                "" if tally.rssi_dbm is None else f"{tally.rssi_dbm:.0f} dBm",
+                f"{tally.longest_pause_s:.2f} s",
+            ]
+            for tally in checkup.streams
+        ],
+    )
+    print()
+    for finding in checkup.findings:
+        if not finding.is_fatal:
+            print(f"Warning: {printable(finding.message)}.")
+    if checkup.is_usable:
+        print("The source can be used." if checkup.findings else "The source is in good order.")
+
+
+def _print_json(url: str, checkup: "Checkup") -> None:
+    health = checkup.health
+    streams = [
+        {"sender": tally.stream.sender, "kind": tally.stream.kind}
+        | {
+            name: getattr(tally, name)
+            for name in ("links", "subcarriers", "packets", "rate_hz", "rssi_dbm")
+        }
+        for tally in checkup.streams
+    ]
+    counts = ("format", "bytes", "packets", "skipped", "dropped", "refused")
+    print_json(
+        {
+            "source": url,
+            "usable": checkup.is_usable,
+            **{name: getattr(health, name) for name in counts},
+            "streams": streams,
+            "findings": [
+                {"name": name, "message": message, "fatal": is_fatal}
+                for name, message, is_fatal in checkup.findings
+            ],
+        }
+    )
