@@ -1,1 +1,5 @@
 """The HTTP API and the dashboard."""
+
+from stillroom.web.server import serve
+
+__all__ = ["serve"]

@@ -1,0 +1,121 @@
+import json
+import re
+import signal
+
+import httpx
+import pytest
+
+import stillroom
+from tests.web.house import ODD_NAME, PIN, TOKEN, eventually, running_house
+
+
+def test_the_fixed_surface(house):
+    state = house.state()
+    assert (state["alarm"], state["sensors"]["hall"]["state"]) == ("disarmed", "quiet")
+    assert house.api.post("/api/alarm", json={"action": "arm_home"}).json()["alarm"] == "armed_home"
+    assert house.command("disarm", None).status_code == 403
+    assert house.command("disarm", "0000").status_code == 403
+    assert house.command("disarm", int(PIN)).json()["alarm"] == "disarmed"
+
+
+@pytest.mark.parametrize(
+    "header", [None, "Bearer", "Bearer wrong", f"Basic {TOKEN}", b"Bearer \xe9"]
+)
+def test_every_route_but_healthz_needs_the_token(house, header):
+    paths = house.api.get("/openapi.json").json()["paths"]
+    assert {"/metrics", "/api/stream", "/api/alarm"} < set(paths)
+    paths |= {"/openapi.json": ["get"], "/not/there": ["get"], "/static/%2e%2e/api/state": ["get"]}
+    headers = {"Authorization": header} if header else {}
+    with httpx.Client(base_url=house.url, headers=headers, trust_env=False) as stranger:
+        answers = {
+            (path, stranger.request(method, re.sub("{.*}", "1", path)).status_code)
+            for path, methods in paths.items()
+            for method in methods
+        }
+    opened = {(path, status) for path, status in answers if status != 401}
+    assert opened == {("/healthz", 200), ("/static/%2e%2e/api/state", 404)}
+
+
+def test_it_listens_on_loopback_and_logs_no_secret(house):
+    log = (house.folder / "log").read_text()
+    assert f"Dashboard: {house.url}/ " in log
+    assert "for+tests" not in log
+    assert "token=" not in log
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ({"action": "explode", "code": PIN}, 422, "arm_away"),
+        ({"action": "arm_away", "pin": PIN}, 422, "pin"),
+        ({"code": PIN}, 422, "action"),
+        (b'{"action": "arm_away", "code": ' + PIN.encode(), 422, "JSON"),
+        (b"[" * 4000, 400, "body"),
+        ({"action": "arm_away", "code": "1" * 5000}, 413, "at most"),
+        (iter([b'{"action": "arm_away"}']), 411, "Content-Length"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_command_changes_nothing_and_never_echoes_the_pin(house, body, status, cause):
+    content = json.dumps(body) if isinstance(body, dict) else body
+    answer = house.api.post(
+        "/api/alarm", content=content, headers={"Content-Type": "application/json"}
+    )
+    assert answer.status_code == status
+    assert cause in answer.json()["detail"]
+    assert PIN not in answer.text
+    assert house.state()["alarm"] == "disarmed"
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/api/trace?sensor=attic", 404),
+        ("/api/trace?sensor=hall&after_s=nan", 422),
+        ("/api/incidents/999", 404),
+        ("/api/incidents/99999999999999999999", 422),
+        ("/api/timeline?hours=inf", 422),
+        ("/api/stream?" + "sensor=hall&" * 13, 422),
+    ],
+)
+def test_a_bad_query_gets_a_reason(house, path, status):
+    answer = house.api.get(path)
+    assert (answer.status_code, type(answer.json()["detail"])) == (status, str)
+
+
+def test_the_stream_sends_each_row_once(house):
+    rows = []
+    with house.api.stream("GET", "/api/stream", params={"sensor": [ODD_NAME, "attic"]}) as stream:
+        events = (json.loads(line[6:]) for line in stream.iter_lines() if line)
+        for _, event in zip(range(5), events, strict=False):
+            assert event["state"]["alarm"] == "disarmed"
+            rows += event["traces"].get(ODD_NAME, {"time_s": []})["time_s"]
+    assert len(rows) > 5
+    assert rows == sorted(set(rows))
+
+
+def test_an_incident_can_be_replayed_downloaded_and_marked(house, tmp_path):
+    path, sensor = f"/api/incidents/{house.break_in(ODD_NAME)['id']}", {"sensor": ODD_NAME}
+    assert any(house.api.get(f"{path}/replay", params=sensor).json()["motion"])
+    (tmp_path / "clip.npz").write_bytes(house.api.get(f"{path}/clip", params=sensor).content)
+    assert stillroom.read(tmp_path / "clip.npz").rate_hz == pytest.approx(50, rel=0.1)
+    assert house.api.put(f"{path}/mark", json={"mark": "real"}).json()["mark"] == "real"
+    assert "motion" in house.api.get("/api/labels").text
+    assert "triggered" in [span["state"] for span in house.api.get("/api/timeline").json()["alarm"]]
+    assert 'sensor="hall"' in house.api.get("/metrics").text
+
+
+def test_guesses_are_limited_and_an_open_stream_does_not_hold_up_a_stop(
+    tmp_path, stillroom_command
+):
+    with running_house(stillroom_command, tmp_path) as house:
+        eventually(lambda: house.command("arm_away").is_success)
+        assert [house.command("disarm", "1111").status_code for _ in range(6)][-2:] == [403, 429]
+        assert int(house.command("disarm").headers["Retry-After"]) > 0
+        with house.api.stream("GET", "/api/stream") as stream:
+            lines = stream.iter_lines()
+            assert "armed_away" in next(lines)
+            house.process.send_signal(signal.SIGTERM)
+            list(lines)  # It raises unless the stream is ended in good order.
+        assert house.process.wait(30) == 0
+    assert "Traceback" not in (tmp_path / "log").read_text()
