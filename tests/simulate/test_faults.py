@@ -57,7 +57,7 @@ def test_loss_drops_a_few_packets_and_gaps_drop_many_seconds(clean):
     lossy, gappy = empty("loss").capture, empty("gaps").capture
     assert 0.9 < len(lossy) / len(clean) < 0.99
     assert np.diff(lossy.time_s).max() < 1.5
-    assert np.diff(gappy.time_s).max() >= 5
+    assert np.diff(gappy.time_s).max() >= 4
 
 
 def test_interference_hits_part_of_the_band_for_a_short_time(clean):

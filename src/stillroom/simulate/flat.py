@@ -106,26 +106,33 @@ def _night_break_in(stage: Stage) -> None:
 
 def _table_2() -> list[Scene]:
     """The 14 scenarios of the subcarrier-correlation paper, in its order and on its radio."""
-    cases: list[tuple[str, Callable[[Stage], None]]] = [
-        ("nobody", _empty),
+    cases: list[tuple[str, Callable[[Stage], None], dict[str, str]]] = [
+        ("nobody", _empty, {}),
         *(
-            (f"{count} walking {pace}", partial(_intruders, count=count, speed_m_s=speed_m_s))
+            (
+                f"{count} walking {pace}",
+                partial(_intruders, count=count, speed_m_s=speed_m_s),
+                {"intruders": str(count), "speed": pace},
+            )
             for count, (pace, speed_m_s) in product((1, 2), SPEEDS_M_S.items())
         ),
-        ("a sleeper turning over", partial(_night, turn_every_s=RESTLESS_TURN_S)),
-        ("a sleeper breathing", partial(_night, turn_every_s=None)),
+        ("turning over", partial(_night, turn_every_s=RESTLESS_TURN_S), {"sleeper": "turning"}),
+        ("breathing", partial(_night, turn_every_s=None), {"sleeper": "breathing"}),
     ]
-    placements = [("line of sight", FLAT), ("through a wall", THROUGH_WALL)]
+    placements = [("los", "line of sight", FLAT), ("wall", "through a wall", THROUGH_WALL)]
     return [
         Scene(
             name=f"table2-{number}",
-            description=f"{placement}: {case}",
+            description=f"{words}, {case}",
             room=room,
             seconds=50.0,
             direct=direct,
             radio="intel",
+            groups={"placement": placement, **groups},
         )
-        for number, ((placement, room), (case, direct)) in enumerate(product(placements, cases), 1)
+        for number, ((placement, words, room), (case, direct, groups)) in enumerate(
+            product(placements, cases), 1
+        )
     ]
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from stillroom.capture import Capture, Stream
+from stillroom.formats.parser import SIMULATED_MAC_PREFIX
 from stillroom.simulate.channel import Channel, phasor
 from stillroom.simulate.person import Person
 from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
@@ -27,11 +28,11 @@ class Link:
         rate_hz: float,
         faults: frozenset[str],
         room_seed: int,
-        seed: int,
+        seed: tuple[int, ...],
     ) -> None:
         self._radio = radio
-        self._address = f"02:00:00:00:00:{sender + 1:02x}"
-        self._receiver = Receiver(radio, rate_hz, faults, (seed, sender))
+        self._address = f"{SIMULATED_MAC_PREFIX}:00:{sender + 1:02x}"
+        self._receiver = Receiver(radio, rate_hz, faults, (*seed, sender))
         self._subcarriers = np.array(radio.subcarriers)
         offsets_hz = TONE_SPACING_HZ * self._subcarriers.astype(np.float64)
         self._cyclic_delay = phasor(-2 * np.pi * offsets_hz * CYCLIC_DELAY_S)
@@ -48,6 +49,9 @@ class Link:
             )
             for channel in (CHANNEL, OTHER_CHANNEL)[: 1 + ("channel" in faults)]
         }
+
+    def skip(self, until_s: float) -> None:
+        self._receiver.packets(until_s)
 
     def blocks(self, until_s: float, people: Sequence[Person]) -> Iterator[Capture]:
         """The packets sent before `until_s`, in a new block wherever the way of sending changes."""

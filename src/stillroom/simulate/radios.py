@@ -38,7 +38,7 @@ def _both_sides(last: int) -> tuple[int, ...]:
 
 RADIOS = {
     "esp32": Radio(
-        format="esp32",
+        format="esp_csi",
         suffix=".csv",
         names_sender=True,
         receive_antennas=1,
@@ -73,7 +73,7 @@ RADIOS = {
         names_sender=True,
         receive_antennas=1,
         transmit_streams=1,
-        subcarriers=_both_sides(28),
+        subcarriers=_both_sides(28)[:-1],  # a Raspberry Pi reports junk on the last tone
         rate_hz=50.0,
         level=600.0,
         full_scale=32767,

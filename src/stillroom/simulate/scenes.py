@@ -26,7 +26,7 @@ GRID_SCENES: dict[str, tuple[str, Callable[[Room], Scene]]] = {
 }
 
 
-def find_scene(name: str, **layout: Any) -> Scene:
+def find_scene(name: str, /, **layout: Any) -> Scene:
     """`layout` holds the arguments of `campus_room`, for the scenes on the grid."""
     if name in GRID_SCENES:
         description, build = GRID_SCENES[name]

@@ -1,7 +1,8 @@
 """A scene played out in front of a radio, block by block and in flat memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -59,6 +60,8 @@ class Scene:
     """How long it runs unless told otherwise."""
     direct: Callable[[Stage], None]
     radio: str = "esp32"
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """Columns for every row of its label file."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,10 @@ class Simulation:
             raise SettingError(f"a scene lasts from 1 to {MAX_SECONDS:g} s, not {seconds:g}")
         if min(seed, room_seed) < 0:
             raise SettingError("a seed cannot be negative")
-        self.stage = Stage(self.seconds, np.random.default_rng(seed))
+        self.seed = seed
+        # Scenes that shared their noise would leak from a training set into a test set.
+        own_seed = (seed, room_seed, zlib.crc32(scene.name.encode()))
+        self.stage = Stage(self.seconds, np.random.default_rng(own_seed))
         scene.direct(self.stage)
         self._links = [
             Link(
@@ -110,7 +116,7 @@ class Simulation:
                 rate_hz=self.rate_hz,
                 faults=self.faults,
                 room_seed=room_seed,
-                seed=seed,
+                seed=own_seed,
             )
             for sender in range(len(scene.room.senders))
         ]
@@ -136,6 +142,12 @@ class Simulation:
         blocks = [block for link in self._links for block in link.blocks(until_s, people)]
         self.now_s = until_s
         return blocks
+
+    def skip(self, seconds: float) -> None:
+        """Let time pass without the cost of working out its packets."""
+        self.now_s += seconds
+        for link in self._links:
+            link.skip(self.now_s)
 
     def steps(self) -> Iterator[list[Capture]]:
         """The rest of the scene, as one `advance` after another."""
