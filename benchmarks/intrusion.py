@@ -4,6 +4,7 @@ python -m benchmarks.intrusion [LABELS.csv]
 """
 
 import sys
+from dataclasses import replace
 
 from stillroom.detect.methods import METHODS
 from stillroom.evaluate.candidates import Candidate
@@ -38,6 +39,11 @@ def main(path: str = "../shared/data/motion.csv") -> None:
     show("crowd: first halves train, second halves test", tables.window_table(halves))
     rooms = evaluate(crowd, ON_THE_PAPERS_HARDWARE[1:], by="site", jobs=-1)
     show("crowd: one room trains, the other tests", tables.piece_table(rooms, "site"))
+    roles = [
+        replace(label, groups={"site": "train"}) if label in crowd else label for label in labels
+    ]
+    radios = evaluate(roles, ON_THE_PAPERS_HARDWARE[1::2], by="site", jobs=-1)
+    show("crowd trains, the other sites test", tables.event_table(radios))
 
 
 if __name__ == "__main__":

@@ -17,9 +17,10 @@ from stillroom.detect.boundaries import (
     search_svm,
     validation_folds,
 )
+from stillroom.detect.judging import Judge
+from stillroom.detect.measurements import Measurements, TrainingSet
 from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import State
-from stillroom.detect.windowed import Judge, Measurements, TrainingSet
 from stillroom.errors import ModelError, SettingError
 from tests.detect import plain_correlation as plain
 from tests.detect.rooms import examples, room, trained

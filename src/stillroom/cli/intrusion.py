@@ -10,7 +10,7 @@ from stillroom.cli.output import complain, print_json, print_table, printable, p
 from stillroom.cli.reading import warn_of_skipped
 from stillroom.cli.settings import check_output, parse_settings
 from stillroom.detect import correlation_svm
-from stillroom.detect.methods import METHODS, find_method
+from stillroom.detect.methods import METHODS
 from stillroom.detect.verdicts import Mode
 from stillroom.errors import LabelError, SettingError
 from stillroom.evaluate.candidates import SWEEPS, Candidate
@@ -32,12 +32,9 @@ def choose_candidates(
     for name, *pairs in (method.split(":") for method in methods or METHODS):
         plain = Candidate(name)
         own = {key: value for key, value in settings.items() if plain.takes(key)}
-        own.update(parse_settings(pairs))
-        adapted = adapt and not find_method(name).NEEDS_TRAINING
-        if not adapted or all(map(plain.takes, own)):
-            candidates.append(plain.changed(own))
-        if adapted:
-            candidates.append(replace(plain, adapt=True).changed(own))
+        candidates.append(plain.changed({**own, **parse_settings(pairs)}))
+        if adapt and not plain.trained:
+            candidates.append(replace(candidates[-1], adapt=True))
     for name in settings:
         if not any(candidate.takes(name) for candidate in candidates):
             raise SettingError(f"none of these methods has the setting {name!r}")

@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from stillroom.detect.windowed import (
-    Arrays,
-    Floats,
-    Learnt,
-    TrainingSet,
-    WindowSettings,
-    stored,
-)
+from stillroom.detect.measurements import Floats, TrainingSet
+from stillroom.detect.windowed import Arrays, Learnt, WindowSettings, stored
 from stillroom.errors import ModelError
 from stillroom.signal.svm import SvmClassifier
 

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from stillroom.detect.boundaries import SvmSettings, learn_svm, stored_svm
-from stillroom.detect.windowed import Arrays, Extractor, Learnt, Scorer, TrainingSet, WindowMethod
+from stillroom.detect.judging import Scorer
+from stillroom.detect.measurements import TrainingSet
+from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod
 from stillroom.signal import correlation, outliers, wavelets
 
 

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from stillroom.detect.boundaries import Threshold, balanced_error
+from stillroom.detect.judging import Scorer
+from stillroom.detect.measurements import Floats, TrainingSet
 from stillroom.detect.windowed import (
     Arrays,
     Extractor,
-    Floats,
     Learnt,
-    Scorer,
-    TrainingSet,
     WindowMethod,
     WindowSettings,
     live_links,

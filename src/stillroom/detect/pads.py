@@ -12,17 +12,9 @@ from numpy.typing import NDArray
 
 from stillroom.detect.boundaries import learn_svm, stored_svm
 from stillroom.detect.correlation_svm import RivalSettings, preprocess
-from stillroom.detect.windowed import (
-    MIN_TRAINING_WINDOWS,
-    Arrays,
-    Extractor,
-    Floats,
-    Learnt,
-    Scorer,
-    TrainingSet,
-    WindowMethod,
-    live_links,
-)
+from stillroom.detect.judging import Scorer
+from stillroom.detect.measurements import MIN_TRAINING_WINDOWS, Floats, TrainingSet
+from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod, live_links
 from stillroom.signal.correlation import correlation_matrices
 from stillroom.signal.eigenvalues import largest_eigenvalues, packet_decorrelation
 from stillroom.signal.outliers import remove_outliers

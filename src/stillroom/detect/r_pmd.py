@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from stillroom.detect.boundaries import Threshold, balanced_error
+from stillroom.detect.judging import Scorer
+from stillroom.detect.measurements import Floats, TrainingSet
 from stillroom.detect.windowed import (
     Arrays,
     Extractor,
-    Floats,
     Learnt,
-    Scorer,
-    TrainingSet,
     WindowMethod,
     WindowSettings,
     live_links,

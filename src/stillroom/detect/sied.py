@@ -11,16 +11,9 @@ from numpy.typing import NDArray
 
 from stillroom.detect.boundaries import Threshold, learn_svm, stored_svm
 from stillroom.detect.correlation_svm import RivalSettings, preprocess
-from stillroom.detect.windowed import (
-    Arrays,
-    Extractor,
-    Floats,
-    Learnt,
-    Scorer,
-    TrainingSet,
-    WindowMethod,
-    live_links,
-)
+from stillroom.detect.judging import Scorer
+from stillroom.detect.measurements import Floats, TrainingSet
+from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod, live_links
 
 DWELL_S = 20.0
 """How long a state lasts on average. Labelled spans hold one state each, so they cannot say."""

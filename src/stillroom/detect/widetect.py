@@ -4,15 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.detect.boundaries import Threshold
-from stillroom.detect.windowed import (
-    Arrays,
-    Extractor,
-    Learnt,
-    Scorer,
-    TrainingSet,
-    WindowMethod,
-    WindowSettings,
-)
+from stillroom.detect.judging import Scorer
+from stillroom.detect.measurements import TrainingSet
+from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod, WindowSettings
 from stillroom.model import Model
 
 UNTRAINED = Threshold(level=0.2, unit=0.15)

@@ -1,38 +1,33 @@
 """What the published methods share: windows become features, then scores, then verdicts."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stillroom.capture import Capture
+from stillroom.detect.judging import Judge, Scorer, WindowDetector
+from stillroom.detect.measurements import Floats, MeasuredExample, Measurements, TrainingSet
 from stillroom.detect.methods import DEFAULT_SENSITIVITY, find_method
-from stillroom.detect.verdicts import GAP_S, Detector, Example, Mode, State, Verdicts
-from stillroom.errors import LabelError, ModelError, SettingError
+from stillroom.detect.verdicts import Detector, Example, Mode
+from stillroom.errors import ModelError, SettingError
 from stillroom.model import Model
 from stillroom.signal.windows import (
-    MIN_PACKETS,
     Pacer,
     SlidingWindows,
     normalise_gain,
     spread_evenly,
 )
 
-Floats = NDArray[np.float64]
 Arrays = Mapping[str, NDArray[Any]]
 Extractor = Callable[[NDArray[Any]], Sequence[float] | Floats]
 """From one window to its features. It may remember earlier windows."""
-Scorer = Callable[[Floats], Floats]
-"""From `(window, feature)` to scores: 0 on the boundary, about 1 well inside motion."""
 
 MIN_TONES = 4
 MAX_WINDOW_PACKETS = 1000
-MIN_TRAINING_WINDOWS = 10
 HOME_CONFIRM_S = 3.0
 """In home mode, motion must outlast the window by this much, which turning over in bed does not."""
 
@@ -40,7 +35,6 @@ _THRESHOLD_PER_SENSITIVITY = 0.2
 _PACKETS_AT_A_TIME = 4096
 # A packet beyond this, or below its inverse, is blank or broken; its squares would overflow.
 _LARGEST_AMPLITUDE = 1e15
-_ROUNDING_S = 1e-6
 
 
 class WindowSettings(BaseModel):
@@ -60,67 +54,6 @@ class WindowSettings(BaseModel):
 
 
 Settings = TypeVar("Settings", bound=WindowSettings)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Measurements:
-    """The features of consecutive windows of one stream."""
-
-    time_s: Floats
-    """Of each window's last packet."""
-    usable: NDArray[np.bool_]
-    """False where the window held too few packets, or packets that never change."""
-    features: Floats
-    """`(window, feature)`; NaN where not usable."""
-
-    def __getitem__(self, windows: slice | NDArray[Any]) -> "Measurements":
-        return Measurements(self.time_s[windows], self.usable[windows], self.features[windows])
-
-
-class MeasuredExample(NamedTuple):
-    measurements: Measurements
-    motion: bool
-    recording: str
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """One row per usable window."""
-
-    features: Floats
-    motion: NDArray[np.bool_]
-    recording: NDArray[np.intp]
-    time_s: Floats
-
-    @classmethod
-    def of(cls, examples: Sequence[MeasuredExample]) -> Self:
-        parts = [example.measurements[example.measurements.usable] for example in examples]
-        sizes = [len(part.time_s) for part in parts]
-        motion = np.repeat([example.motion for example in examples], sizes).astype(bool)
-        for name, count in (("motion", motion.sum()), ("quiet", (~motion).sum())):
-            if count < MIN_TRAINING_WINDOWS:
-                raise LabelError(
-                    f"training needs at least {MIN_TRAINING_WINDOWS} {name} windows and found "
-                    f"{count}; a window must fit inside a labelled span and hold {MIN_PACKETS} "
-                    "packets"
-                )
-        _, recordings = np.unique([example.recording for example in examples], return_inverse=True)
-        return cls(
-            np.concatenate([part.features for part in parts]),
-            motion,
-            np.repeat(recordings, sizes),
-            np.concatenate([part.time_s for part in parts]),
-        )
-
-    def __getitem__(self, rows: NDArray[Any]) -> "TrainingSet":
-        return TrainingSet(
-            self.features[rows], self.motion[rows], self.recording[rows], self.time_s[rows]
-        )
-
-    def thinned(self, per_class: int) -> "TrainingSet":
-        """Neighbouring windows overlap almost wholly, so an even sample of them loses little."""
-        classes = (np.flatnonzero(self.motion), np.flatnonzero(~self.motion))
-        return self[np.concatenate([rows[spread_evenly(len(rows), per_class)] for rows in classes])]
 
 
 class Learnt(NamedTuple):
@@ -196,7 +129,7 @@ class WindowMethod(ABC, Generic[Settings]):
         ]
         return self.fit(measured, chosen)
 
-    def judge(self, model: Model, *, mode: Mode, sensitivity: float) -> "Judge":
+    def judge(self, model: Model, *, mode: Mode, sensitivity: float) -> Judge:
         """The half of a detector that needs the model; `measure` is the other half."""
         settings = self.settings_of(model)
         home_s = settings.window_s + HOME_CONFIRM_S if mode == "home" else 0.0
@@ -271,57 +204,6 @@ class Meter:
 
 def _changes(window: NDArray[Any]) -> bool:
     return bool((window[0] != window[-1]).any() or (window != window[0]).any())
-
-
-class Judge:
-    """Turns the `Measurements` of one stream into verdicts.
-
-    Motion begins when scores have been above the threshold for `begin_s`, and ends when they
-    have been below it for `end_s`.
-    """
-
-    def __init__(self, scorer: Scorer, *, threshold: float, begin_s: float, end_s: float) -> None:
-        self.threshold = threshold
-        self._scorer = scorer
-        self._wait_s = {True: begin_s - _ROUNDING_S, False: end_s - _ROUNDING_S}
-        self._moving = False
-        self._differs_since_s = math.inf
-        self._judged_s = -math.inf
-
-    def process(self, measurements: Measurements) -> Verdicts:
-        usable = measurements.usable
-        score = np.full(len(usable), np.nan)
-        state = np.full(len(usable), State.NO_DATA, np.int8)
-        if usable.any():
-            score[usable] = self._scorer(measurements.features[usable])
-            above = (score[usable] > self.threshold).tolist()
-            state[usable] = list(map(self._step, measurements.time_s[usable].tolist(), above))
-        return Verdicts(measurements.time_s, score, state)
-
-    def _step(self, time_s: float, above: bool) -> State:
-        if time_s - self._judged_s > GAP_S:
-            self._moving, self._differs_since_s = False, math.inf
-        self._judged_s = time_s
-        if above != self._moving:
-            self._differs_since_s = min(self._differs_since_s, time_s)
-            if time_s - self._differs_since_s >= self._wait_s[above]:
-                self._moving = above
-        if above == self._moving:
-            self._differs_since_s = math.inf
-        return State.MOTION if self._moving else State.QUIET
-
-
-@dataclass(frozen=True)
-class WindowDetector:
-    measure: Callable[[Capture], Measurements]
-    judge: Judge
-
-    @property
-    def threshold(self) -> float:
-        return self.judge.threshold
-
-    def process(self, block: Capture) -> Verdicts:
-        return self.judge.process(self.measure(block))
 
 
 def live_links(window: NDArray[Any]) -> NDArray[Any]:

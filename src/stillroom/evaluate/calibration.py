@@ -7,10 +7,12 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from stillroom.capture import Capture, Stream
+from stillroom.detect.judging import WindowDetector
+from stillroom.detect.measurements import Measurements
 from stillroom.detect.methods import DEFAULT_SENSITIVITY, MAX_SENSITIVITY, new_detector
 from stillroom.detect.verdicts import Detector, Mode, Span
 from stillroom.detect.watch import Watch
-from stillroom.detect.windowed import Measurements, Meter, WindowDetector, window_method
+from stillroom.detect.windowed import Meter, window_method
 from stillroom.errors import CaptureError
 from stillroom.evaluate.intervals import Estimate, rate_per_hour
 from stillroom.evaluate.scoring import count_alarms

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from stillroom.capture import Capture
+from stillroom.detect.measurements import MeasuredExample, Measurements
 from stillroom.detect.methods import find_method, new_detector
 from stillroom.detect.verdicts import Example, Mode, Verdicts
-from stillroom.detect.windowed import MeasuredExample, Measurements, WindowSettings, window_method
+from stillroom.detect.windowed import WindowSettings, window_method
 from stillroom.errors import SettingError
 from stillroom.labels import Label
 from stillroom.model import Model
@@ -53,8 +54,8 @@ class Candidate:
             raise SettingError(f"{RATE} must be a positive number, not {self.rate_hz}")
         if windowed := window_method(self.method):
             windowed.settings(self.settings)
-        elif self.settings and not self.trained:
-            raise SettingError(f"{self.method} takes settings only when trained; add --adapt")
+        elif self.settings:
+            raise SettingError(f"{self.method} has no settings")
 
     @property
     def name(self) -> str:

@@ -107,7 +107,7 @@ def _sweeps(evaluation: Evaluation) -> Iterator[Picture | Table]:
     if not settings:
         return
     with drawing(3 + 2.7 * len(settings), 5) as figure:
-        grid = figure.subplots(2, len(settings), squeeze=False, sharex="col")
+        grid = figure.subplots(2, len(settings), squeeze=False, sharex="col", sharey="row")
         lines = {}
         for (top, bottom), setting in zip(grid.T, settings, strict=True):
             for result, (colour, line) in zip(evaluation.results, _styles(), strict=False):
@@ -122,8 +122,8 @@ def _sweeps(evaluation: Evaluation) -> Iterator[Picture | Table]:
                         [value for value, _ in points], 100 * shares, f"o{line}", color=colour
                     )
             bottom.set_xlabel(setting)
-        grid[0, 0].set_ylabel("precision %")
-        grid[1, 0].set_ylabel("FNR %")
+        grid[0, 0].set(ylabel="precision %", ylim=(None, 100.5))
+        grid[1, 0].set(ylabel="FNR %", ylim=(-0.5, max(5, grid[1, 0].get_ylim()[1])))
         figure.legend(list(lines.values()), list(lines), loc="outside right upper")
         yield picture(figure, "One setting changes at a time, and each point is trained anew.")
     yield Table(*tables.sweep_table(evaluation), "All figures of the sweeps", folded=True)
@@ -161,8 +161,9 @@ def _scatter(inspections: Sequence[Inspection]) -> Picture:
 
 
 def _matrices(panels: Sequence[Sequence[Inspection]]) -> Picture:
-    with drawing(11, 6.4) as figure:
-        grid = figure.subplots(2, _PANELS_PER_CLASS)
+    columns = max(map(len, panels))
+    with drawing(1 + 2.5 * columns, 6.4) as figure:
+        grid = figure.subplots(2, columns, squeeze=False)
         for row, inspections in zip(grid, panels, strict=True):
             for axes, found in zip(row, inspections, strict=False):
                 image = axes.imshow(found.matrix, vmin=-1, vmax=1, cmap="RdBu_r")
@@ -174,8 +175,9 @@ def _matrices(panels: Sequence[Sequence[Inspection]]) -> Picture:
 
 
 def _stability(panels: Sequence[Sequence[Inspection]]) -> Picture:
-    with drawing(11, 4.6) as figure:
-        grid = figure.subplots(2, _PANELS_PER_CLASS)
+    columns = max(map(len, panels))
+    with drawing(1 + 2.5 * columns, 4.6) as figure:
+        grid = figure.subplots(2, columns, squeeze=False)
         for row, inspections in zip(grid, panels, strict=True):
             for axes, found in zip(row, inspections, strict=False):
                 links = np.arange(len(found.chosen))
