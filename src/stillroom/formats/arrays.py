@@ -24,7 +24,16 @@ ASK_FOR_RATE = "give the packets per second with --rate (rate_hz in Python)"
 
 _MOST_LINKS = 16
 _LONGEST_SPAN_S = 4e9
-_AXIS_ROLES = {"time": 0, "packet": 0, "link": 1, "rx": 1, "tx": 2, "subcarrier": 3, "tone": 3}
+TIME, LINK, TRANSMITTER, SUBCARRIER = range(4)
+_AXIS_ROLES = {
+    "time": TIME,
+    "packet": TIME,
+    "link": LINK,
+    "rx": LINK,
+    "tx": TRANSMITTER,
+    "subcarrier": SUBCARRIER,
+    "tone": SUBCARRIER,
+}
 
 Packets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 """CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
@@ -129,10 +138,10 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
     time_name = next((key for key in TIME_NAMES if key in vectors), None)
     stamps = variables[time_name] if time_name else None
     is_ours = name == "csi" and "time_s" in variables
-    roles = _axis_roles(options.axes, csi.shape, stamps.size if stamps else None, is_ours)
+    roles = _roles_of(options.axes, csi.shape, stamps.size if stamps else None, is_ours)
     order = sorted(range(len(roles)), key=roles.__getitem__)
     count = csi.shape[order[0]]
-    tones = csi.shape[order[-1]] if 3 in roles else 1
+    tones = csi.shape[order[-1]] if SUBCARRIER in roles else 1
     links = csi.size // count // tones
     if links * tones > MAX_PACKET_VALUES:
         raise CaptureError(
@@ -155,7 +164,7 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
     named = variables.get("subcarriers")
     is_named = named and _is_vector(named) and named.size == tones
     subcarriers = named.load().ravel().astype(np.int64) if named and is_named else np.arange(tones)
-    receivers = csi.shape[roles.index(1)] if 1 in roles and 2 in roles else 1
+    receivers = csi.shape[roles.index(LINK)] if {LINK, TRANSMITTER} <= set(roles) else 1
     stream = _stream(variables.get("metadata"), receivers, links)
     return ArrayCapture(stream, subcarriers, packets(), time_name=time_name, declared=count)
 
@@ -194,21 +203,32 @@ def _csi_name(variables: Mapping[str, Variable], chosen: str | None) -> str:
     raise CaptureError(f"{problem}; choose with --variable: {choices}")
 
 
-def _axis_roles(
+def axis_roles(axes: str) -> list[int]:
+    """
+    >>> axis_roles("Tones, time") == [SUBCARRIER, TIME]
+    True
+    """
+    words = [word.removesuffix("s") for word in axes.lower().replace(",", " ").split()]
+    roles = [_AXIS_ROLES[word] for word in words if word in _AXIS_ROLES]
+    if TIME not in roles or len(set(roles)) < len(words):
+        raise SettingError(
+            f"--axes {axes!r} must name time, and may name link (or rx and tx) and subcarrier"
+        )
+    return roles
+
+
+def _roles_of(
     axes: str | None, shape: tuple[int, ...], stamps: int | None, is_ours: bool
 ) -> list[int]:
-    """For each axis: 0 time, 1 link or receiver, 2 transmitter, 3 subcarrier."""
+    """Without `axes`, the usual order is taken only where the shape leaves no doubt."""
     if axes is not None:
-        words = [word.removesuffix("s") for word in axes.lower().replace(",", " ").split()]
-        roles = [_AXIS_ROLES.get(word, -1) for word in words]
-        if -1 in roles or 0 not in roles or len(set(roles)) < len(roles):
-            raise SettingError(
-                f"--axes {axes!r} must name time, and may name link (or rx and tx) and subcarrier"
-            )
+        roles = axis_roles(axes)
         if len(roles) != len(shape):
             raise CaptureError(f"--axes names {len(roles)} axes of {_shape_text(shape)}")
         return roles
-    usual = {2: [0, 3], 3: [0, 1, 3], 4: [0, 1, 2, 3]}.get(len(shape))
+    usual = (
+        [TIME, *[LINK, TRANSMITTER][: len(shape) - 2], SUBCARRIER] if 2 <= len(shape) <= 4 else []
+    )
     if usual and is_ours and shape[0] == stamps:
         return usual
     if usual:
@@ -216,7 +236,7 @@ def _axis_roles(
         if time_first and math.prod(shape[1:-1]) <= min(_MOST_LINKS, shape[-1]):
             return usual
         if len(shape) == 2 and shape[1] == stamps:
-            return [3, 0]
+            return [SUBCARRIER, TIME]
         if is_ours and stamps not in shape:
             return usual
     raise CaptureError(

@@ -34,6 +34,7 @@ SIMULATED_FRAME = b"SIM\x01"
 _SIMULATED_FRAME = int.from_bytes(SIMULATED_FRAME)
 _HEADER = 27
 _LONGEST_CSI = 4096
+_ONE, _TWO, _THREE = np.arange(1, 4, dtype=np.uint64)
 
 
 class Atheros(BinaryParser):
@@ -131,14 +132,21 @@ def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
     """Pairs of 10-bit numbers, imaginary first: tone slowest, then stream, then antenna."""
     links, tone_count = parts.shape[1], parts.shape[2] // 2
     transmitters = links // receivers
+    pairs = np.empty(links * tone_count, np.uint32)
+    flat = parts.reshape(len(table), -1)
     for row in range(len(table)):
         for stored in range(links):
-            link = np.uint64(stored % receivers * transmitters + stored // receivers)
-            first_bit = 8 * table[row, OFFSET] + 20 * stored
-            for tone in range(tone_count):
-                bit = first_bit + 20 * links * tone
-                at = np.uint64(bit >> 3)
-                low, middle, high = data[at], data[at + np.uint64(1)], data[at + np.uint64(2)]
-                pair = np.int64(low | middle << 8 | high << 16) >> (bit & 7)
-                parts[row, link, 2 * tone] = pair << 44 >> 54
-                parts[row, link, 2 * tone + 1] = pair << 54 >> 54
+            place = (stored % receivers * transmitters + stored // receivers) * tone_count
+            for second in range(2):
+                # Every second tone starts at the same bit of a byte. Four bytes, from one too
+                # early, compile to a single load.
+                bit = 20 * (stored + links * second)
+                first, shift = table[row, OFFSET] + (bit >> 3) - 1, 8 + (bit & 7)
+                for step in range(tone_count // 2):
+                    at = np.uint64(first + 5 * links * step)
+                    word = data[at] | data[at + _ONE] << 8 | data[at + _TWO] << 16
+                    word |= data[at + _THREE] << 24
+                    pairs[np.uint64(place + second + 2 * step)] = word >> shift
+        for i in range(len(pairs)):
+            flat[row, 2 * i] = np.int32(pairs[i] << 12) >> 22
+            flat[row, 2 * i + 1] = np.int32(pairs[i] << 22) >> 22

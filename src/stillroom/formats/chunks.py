@@ -11,7 +11,7 @@ from typing import IO
 from stillroom.formats.containers import check_expansion
 from stillroom.formats.parser import Tally
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 19
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 

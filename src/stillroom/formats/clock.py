@@ -9,6 +9,8 @@ from stillroom.jit import kernel
 LONGEST_GAP_OVER_A_WRAP_NS = 300 * 10**9
 """A clock that falls and, read as a wrap, would have paused for longer than this has restarted."""
 LONGEST_EXCURSION_NS = 10 * 10**9
+SMALLEST_SPIKE_NS = 3 * 10**9
+"""One stamp that leaps this far ahead of both of its neighbours is garbled."""
 INTERVALS_KEPT = 31
 
 # The state. _TIME follows the stamps, and may briefly lag _LATEST, the last time given out. _AWAY
@@ -18,7 +20,7 @@ _INTERVALS = 9
 
 
 class Clock:
-    """Causal: a record's time depends on earlier records only.
+    """A record's time depends on earlier records only, and on the next one after a long leap.
 
     A step back continues one median interval later. If the stamps soon return to their old
     course, so does the time. Arrival times, where there are any, measure how long a restart took
@@ -30,9 +32,15 @@ class Clock:
         self._state = np.zeros(_INTERVALS + INTERVALS_KEPT, np.int64)
         self._state[_TIME] = start_ns
 
-    def times_s(self, table: Integers) -> NDArray[np.float64]:
+    def ends_in_a_leap(self, table: Integers) -> bool:
+        """Whether only the next record can tell if the last one follows a gap or is garbled."""
+        earlier = table.item(-2, CLOCK_NS) if len(table) > 1 else self._state.item(_STAMP)
+        is_first = len(table) == 1 and not self._state.item(_SEEN)
+        return not is_first and abs(table.item(-1, CLOCK_NS) - earlier) > SMALLEST_SPIKE_NS
+
+    def times_s(self, table: Integers, next_stamp_ns: int = ABSENT) -> NDArray[np.float64]:
         time_s = np.empty(len(table))
-        _advance(table, self._period_ns, self._state, time_s)
+        _advance(table, next_stamp_ns, self._period_ns, self._state, time_s)
         return time_s
 
 
@@ -59,10 +67,18 @@ def _median_interval(state: Integers) -> int:
 
 
 @kernel
-def _advance(table: Integers, period: int, state: Integers, time_s: NDArray[np.float64]) -> None:
+def _advance(
+    table: Integers, next_stamp: int, period: int, state: Integers, time_s: NDArray[np.float64]
+) -> None:
     for row in range(len(table)):
         stamp, arrival, time = table[row, CLOCK_NS], table[row, ARRIVAL_NS], state[_TIME]
         step = _elapsed(state[_STAMP], stamp, period) if state[_SEEN] else 0
+        following = table[row + 1, CLOCK_NS] if row + 1 < len(table) else next_stamp
+        if step > SMALLEST_SPIKE_NS and following != ABSENT:
+            bridging = _elapsed(state[_STAMP], following, period)
+            if 0 <= bridging < step - SMALLEST_SPIKE_NS:
+                step = min(_median_interval(state), bridging)
+                stamp = (state[_STAMP] + step) % period if period else state[_STAMP] + step
         waited = arrival - state[_ARRIVAL] if state[_SEEN] and arrival != ABSENT else 0
         returned = False
         if state[_AWAY] and time - state[_HOME_TIME] > LONGEST_EXCURSION_NS:

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from stillroom.capture import Capture, Stream
 from stillroom.formats.options import ReadOptions
-from stillroom.formats.parser import ABSENT, ARRIVAL_NS, COUNTER, Integers, Parser, Tally
+from stillroom.formats.parser import ABSENT, ARRIVAL_NS, Parser, Tally
 from stillroom.formats.registry import FORMATS, recognise
 
 if TYPE_CHECKING:
@@ -16,8 +14,6 @@ if TYPE_CHECKING:
 
 UNRECOGNISED_BYTES_KEPT = 1 << 17
 _LONGEST_HEADER = 512
-_LONGEST_RUN_LOST = 1000
-"""A counter that jumps further has been restarted."""
 _BY_MAGIC = {magic: format for format in FORMATS for magic in format.magics}
 _WITHOUT_MAGIC = [format for format in FORMATS if not format.magics]
 
@@ -68,11 +64,6 @@ class ByteDecoder(Decoder):
         self._parser: Parser | None = None
         self._head = b""
         self._arrival_ns = ABSENT
-        self._counter = ABSENT
-
-    @property
-    def recognised(self) -> bool:
-        return self._parser is not None
 
     def feed(self, data: bytes, arrival_s: float | None = None) -> list[Capture]:
         """`arrival_s`, on any steady clock, stands in where the radio's is stuck or restarts."""
@@ -94,21 +85,8 @@ class ByteDecoder(Decoder):
                 return []
             self._parser, self._head = self._adopt(parser), b""
         records = self._parser.parse(data, final=final)
-        if not len(records.table):
-            return []
         records.table[:, ARRIVAL_NS] = self._arrival_ns
-        if self._arrival_ns == ABSENT:
-            self._count_lost(records.table[:, COUNTER])
-        return self._sorters[self._parser].sort(records)
-
-    def _count_lost(self, counters: Integers) -> None:
-        if counters[-1] == ABSENT:
-            return
-        earlier = counters[0] if self._counter == ABSENT else self._counter
-        steps = (counters - np.concatenate([[earlier], counters[:-1]])) & 0xFFFF
-        missing = steps[(steps > 1) & (steps <= _LONGEST_RUN_LOST)] - 1
-        self.tally.lost = (self.tally.lost or 0) + int(missing.sum())
-        self._counter = int(counters[-1])
+        return self._sorters[self._parser].sort(records, final=final)
 
 
 class DatagramDecoder(Decoder):
@@ -134,7 +112,7 @@ class DatagramDecoder(Decoder):
             batch[1].append(arrival_ns)
         blocks = []
         for parser, batch in batches.items():
-            blocks += self._sorters[parser].sort(parser.parse_datagrams(*batch))
+            blocks += self._sorters[parser].sort(parser.parse_datagrams(*batch), final=True)
         return blocks
 
     def finish(self) -> list[Capture]:
@@ -142,7 +120,7 @@ class DatagramDecoder(Decoder):
         return [
             block
             for parser, sorter in self._sorters.items()
-            for block in sorter.sort(parser.parse(b"", final=True))
+            for block in sorter.sort(parser.parse(b"", final=True), final=True)
         ]
 
     def _parser_for(self, datagram: bytes, arrival_ns: int) -> Parser | None:

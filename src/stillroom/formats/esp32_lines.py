@@ -54,10 +54,16 @@ MAX_VALUES = 1024
 _MAX_FIELDS = 32
 _SHORTEST_RECORD = 100
 _LINE_END_BYTES = 2
+_WINDOW = 128
+_PADDING = b"\n" * (_WINDOW + 8)
+"""Ends the text, so that no loop needs to test for the end and a window may overshoot it."""
+_NOT_IN_ARRAY = 2
+"""The role of a byte; the others are 1 for the last digit of a number, and 0."""
 _NOT_A_NUMBER = -(1 << 62)
 
 _MARKER = np.frombuffer(MARKER, np.uint8)
 _LF, _CR, _SPACE, _COMMA, _MINUS, _DOT, _ZERO, _COLON, _OPEN, _CLOSE, _PAD = b"\n\r ,-.0:[]="
+_SEMICOLON, _TAB, _QUOTE, _APOSTROPHE = b";\t\"'"
 
 
 def _lookup(alphabet: bytes) -> Any:
@@ -83,15 +89,16 @@ class Esp32Lines(Esp32Parser):
 
     def parse(self, data: bytes, *, final: bool) -> Records:
         # Without its zero bytes, UTF-16 is ASCII in either byte order and from any starting byte.
-        data = self._held + (data.replace(b"\0", b"") if b"\0" in data else data)
-        stop = len(data) if final else _end_of_whole_lines(data)
-        self._held = data[stop:]
+        data = b"".join([self._held, data.replace(b"\0", b"") if b"\0" in data else data, _PADDING])
+        end = len(data) - len(_PADDING)
+        stop = end if final else _end_of_whole_lines(data, end)
+        self._held = data[stop:end]
         if not stop:
             return NO_RECORDS
-        values = np.empty(stop + MAX_VALUES, np.int16)
+        values = np.empty(stop + MAX_VALUES + _WINDOW, np.int16)
         table = np.empty((stop // _SHORTEST_RECORD + 1, COLUMNS), np.int64)
         skipped = np.zeros(len(CAUSES), np.int64)
-        count = _scan(np.frombuffer(data, np.uint8, stop), values, table, skipped)
+        count = _scan(np.frombuffer(data, np.uint8), stop, values, table, skipped)
         self.tally.skip(CAUSES, skipped)
         records = self.accept(values, table[:count])
         self.tally.record_bytes += int(records.table[:, DETAIL].sum())
@@ -107,22 +114,20 @@ class Esp32Lines(Esp32Parser):
         )
 
 
-def _end_of_whole_lines(data: bytes) -> int:
-    stop = data.rfind(b"\n") + 1
+def _end_of_whole_lines(data: bytes, end: int) -> int:
+    stop = data.rfind(b"\n", 0, end) + 1
     stop = max(stop, data.rfind(b"\r", stop) + 1)
-    if len(data) - stop <= MAX_LINE_BYTES:
+    if end - stop <= MAX_LINE_BYTES:
         return stop
-    last_record = data.rfind(MARKER, len(data) - MAX_LINE_BYTES // 2)
-    return last_record if last_record >= 0 else len(data) - len(MARKER)
+    last_record = data.rfind(MARKER, end - MAX_LINE_BYTES // 2)
+    return last_record if last_record >= 0 else end - len(MARKER)
 
 
 @kernel
 def _is_marker(text: Bytes, at: int) -> bool:
-    if at + len(_MARKER) > len(text):
-        return False
     same = True
     for i in range(len(_MARKER)):
-        same &= text[at + i] == _MARKER[i]
+        same &= text[np.uint64(at + i)] == _MARKER[i]
     return same
 
 
@@ -137,7 +142,7 @@ def _is_array_end(text: Bytes, at: int) -> bool:
 
 @kernel
 def _mac(text: Bytes, at: int) -> int:
-    if at + 17 > len(text):
+    if text[at + 2] != _COLON:
         return ABSENT
     mac = wrong = 0
     for octet in range(6):
@@ -155,101 +160,134 @@ def _header(text: Bytes, at: int, fields: Integers) -> tuple[int, int, int, int]
 
     Those after the MAC go into `fields`. Their count is -1 if the header is broken.
     """
-    end = len(text)
-    while at < end and _IS_WRAPPING[text[at]]:
+    while _IS_WRAPPING[text[at]]:
         at += 1
-    if at == end or not _IS_SEPARATOR[text[at]]:
-        return ABSENT, ABSENT, -1, at
     separator = text[at]
+    if not _IS_SEPARATOR[separator]:
+        return ABSENT, ABSENT, -1, at
     mac, counter, count = ABSENT, ABSENT, 0
     for index in range(_MAX_FIELDS):
         at += 1
-        while at < end and _IS_WRAPPING[text[at]]:
+        digit = np.uint8(text[np.uint64(at)] - _ZERO)
+        if digit < 10 and text[np.uint64(at + 1)] == separator and mac != ABSENT:
+            fields[np.uint64(count)] = digit  # most fields are one digit
+            at, count = at + 1, count + 1
+            continue
+        while _IS_WRAPPING[text[np.uint64(at)]]:
             at += 1
-        if at == end:
-            break
-        if text[at] == _OPEN and mac != ABSENT:
+        if text[np.uint64(at)] == _OPEN and mac != ABSENT:
             return mac, counter, count, at
-        start = at
-        is_mac = mac == ABSENT and _mac(text, at) != ABSENT
-        if is_mac:
+        start, follows_mac = at, mac != ABSENT
+        if not follows_mac:
             mac = _mac(text, at)
-            at += 17
-        negative = at < end and text[at] == _MINUS
+            at += 17 * (mac != ABSENT)
+        negative = text[np.uint64(at)] == _MINUS
         at += negative
         first_digit, number = at, 0
-        while at < end and 0 <= text[np.uint64(at)] - _ZERO <= 9:
-            number = 10 * number + text[np.uint64(at)] - _ZERO
+        while np.uint8(text[np.uint64(at)] - _ZERO) < 10:
+            number = 10 * number + np.int64(text[np.uint64(at)] - _ZERO)
             at += 1
         number = (-number if negative else number) if 0 < at - first_digit <= 18 else _NOT_A_NUMBER
         in_fraction = False
-        while at < end and text[at] != separator:
-            if text[at] in (_LF, _CR) or _is_marker(text, at):
+        while text[np.uint64(at)] != separator:
+            byte = text[np.uint64(at)]
+            if byte in (_LF, _CR) or (byte == _MARKER[0] and _is_marker(text, at)):
                 return mac, counter, -1, at
             if count >= 21 and at - start > 60:  # too long for anything but base64
                 return mac, counter, count, start
-            is_fraction = text[at] == _DOT or (in_fraction and 0 <= text[at] - _ZERO <= 9)
-            if not (is_fraction or _IS_WRAPPING[text[at]]):
+            in_fraction = byte == _DOT or (in_fraction and np.uint8(byte - _ZERO) < 10)
+            if not (in_fraction or _IS_WRAPPING[byte]):
                 number = _NOT_A_NUMBER
-            in_fraction = is_fraction
             at += 1
-        if at == end:
-            break
         if index == 0 and number >= 0:
             counter = number
-        if mac != ABSENT and not is_mac:
-            fields[count] = number
+        if follows_mac:
+            fields[np.uint64(count)] = number
             count += 1
-    return mac, counter, -1, min(at, end)
+    return mac, counter, -1, at
 
 
 @kernel
-def _decimal_values(text: Bytes, at: int, values: Any, first: int) -> tuple[int, int]:
-    """Read `[1,-2 3]` from its bracket: the number of values, or -1, and the place reached."""
-    count, end = 0, len(text)
+def _classify(text: Bytes, at: int, numbers: Any, roles: Bytes) -> None:
+    """For each byte of a window: its role in an array, and the number that would end with it.
+
+    Free of branches, so that it compiles to vector instructions.
+    """
+    for i in range(_WINDOW):
+        place = np.uint64(at + i - 5)
+        byte, following = text[place + np.uint64(5)], text[place + np.uint64(6)]
+        digit = np.uint8(byte - _ZERO)
+        is_digit = digit < 10
+        magnitude, in_number, negative, too_large = np.uint16(digit), is_digit, False, False
+        for back in range(1, 6):
+            earlier = text[place + np.uint64(5 - back)]
+            negative |= in_number & (earlier == _MINUS)
+            digit = np.uint8(earlier - _ZERO)
+            in_number &= digit < 10
+            if back < 5:
+                magnitude = np.uint16(magnitude + (digit if in_number else 0) * 10**back)
+            too_large |= in_number & ((back == 5) | ((back == 4) & (digit > 3)))
+        digit_follows = np.uint8(following - _ZERO) < 10
+        is_gap = (byte == _SPACE) | (byte == _COMMA) | (byte == _SEMICOLON) | (byte == _TAB)
+        is_gap |= (byte == _QUOTE) | (byte == _APOSTROPHE)  # a line split into quoted cells
+        is_sound = is_digit & (following != _MINUS) & ~too_large & (magnitude < 32768)
+        belongs = is_sound | is_gap | ((byte == _MINUS) & digit_follows)
+        numbers[i] = -np.int16(magnitude) if negative else np.int16(magnitude)
+        roles[i] = (is_digit & ~digit_follows) if belongs else _NOT_IN_ARRAY
+
+
+@kernel
+def _decimal_values(
+    text: Bytes, at: int, values: Any, first: int, numbers: Any, roles: Bytes, eights: Integers
+) -> tuple[int, int]:
+    """Read `[1,-2 3]` from its bracket: the number of values, or -1, and the place reached.
+
+    `eights` is `roles`, eight at a time.
+    """
+    stored, stop = np.uint64(first), np.uint64(first + MAX_VALUES)
     at += 1
-    while at < end and count < MAX_VALUES:
-        byte = text[np.uint64(at)]
-        if byte == _CLOSE:
-            return count, at + 1
-        if byte == _SPACE or _IS_SEPARATOR[byte]:
-            at += 1
-            continue
-        negative = byte == _MINUS
-        at += negative
-        start, number = at, 0
-        while at < end and 0 <= text[np.uint64(at)] - _ZERO <= 9:
-            number = 10 * number + text[np.uint64(at)] - _ZERO
-            at += 1
-        if not 0 < at - start <= 5 or number > 32767 + negative or at == end or text[at] == _MINUS:
-            break
-        values[np.uint64(first + count)] = -number if negative else number
-        count += 1
+    while stored < stop:
+        _classify(text, at, numbers, roles)
+        for eight in range(_WINDOW // 8):
+            if eights[eight] & _NOT_IN_ARRAY * 0x0101010101010101:
+                for i in range(8 * eight, 8 * eight + 8):
+                    if roles[i] == _NOT_IN_ARRAY:
+                        is_closed = text[at + i] == _CLOSE
+                        return (np.int64(stored) - first if is_closed else -1), at + i + is_closed
+                    values[stored] = numbers[i]
+                    stored += np.uint64(roles[i])
+            for i in range(8):
+                values[stored] = numbers[8 * eight + i]
+                stored += np.uint64(roles[8 * eight + i])
+        at += _WINDOW
     return -1, at
 
 
 @kernel
 def _base64_values(text: Bytes, at: int, values: Any, first: int) -> tuple[int, int]:
     start, count, bits, held = at, 0, 0, 0
-    while at < len(text) and _BASE64[text[at]] >= 0 and not _is_marker(text, at):
+    while _BASE64[text[at]] >= 0 and not _is_marker(text, at):
         bits, held = (bits << 6 | _BASE64[text[at]]) & 0xFFFF, held + 6
         if held >= 8:
             held -= 8
             values[first + min(count, MAX_VALUES - 1)] = np.int8(bits >> held)
             count += 1
         at += 1
-    while at < len(text) and text[at] == _PAD:
+    while text[at] == _PAD:
         at += 1
     return count if (at - start) % 4 == 0 and count < MAX_VALUES else -1, at
 
 
 @kernel
-def _describe(fields: Integers, count: int, values: Any, printed: int, row: Integers) -> int:
+def _describe(
+    fields: Integers, count: int, values: Any, printed: int, table: Integers, row: int
+) -> int:
     """Fill in a row from the fields after the MAC. Returns why it cannot be, or -1."""
     is_tool = count == 22
-    if count == 11:
+    # Losing whole fields can leave the count of another layout, but not its plausible values.
+    if count == 11 and not (0 <= fields[2] <= 3 and fields[5] <= 1):
         channel, clock_us, shape = fields[5], fields[6], ONE_FIELD
-    elif 21 <= count <= 23:
+    elif 21 <= count <= 23 and 0 <= fields[14] <= 4 and not 0 < fields[11] <= 3:
         channel, clock_us, shape = fields[13], fields[15], SECONDARY_CHANNEL * (fields[14] > 0)
     else:
         return _LOST
@@ -259,7 +297,7 @@ def _describe(fields: Integers, count: int, values: Any, printed: int, row: Inte
     length, first_word = (fields[21], 1) if is_tool else (fields[count - 2], fields[count - 1])
     if is_tool and 2 * printed == length:
         lowest = 0
-        for index in range(row[OFFSET], row[OFFSET] + printed):
+        for index in range(table[row, OFFSET], table[row, OFFSET] + printed):
             lowest = min(lowest, values[index])
         if lowest == 0:
             return _AMPLITUDES
@@ -269,18 +307,20 @@ def _describe(fields: Integers, count: int, values: Any, printed: int, row: Inte
     if not (is_whole and in_range and -128 <= fields[0] < 256) or printed % 2:
         return _LOST
     shape |= FIRST_WORD_JUNK * first_word | CSI_TOOL * is_tool
-    row[SHAPE] = shape | printed // 2 | channel << CHANNEL_SHIFT
-    row[CLOCK_NS] = (clock_us & 0xFFFFFFFF) * 1000
-    row[RSSI_MILLI_DBM] = np.int8(fields[0]) * 1000
+    table[row, SHAPE] = shape | printed // 2 | channel << CHANNEL_SHIFT
+    table[row, CLOCK_NS] = (clock_us & 0xFFFFFFFF) * 1000
+    table[row, RSSI_MILLI_DBM] = np.int8(fields[0]) * 1000
     return -1
 
 
 @kernel
-def _scan(text: Bytes, values: Any, table: Integers, skipped: Integers) -> int:
+def _scan(text: Bytes, stop: int, values: Any, table: Integers, skipped: Integers) -> int:
     fields = np.empty(_MAX_FIELDS, np.int64)
+    numbers, eights = np.empty(_WINDOW, np.int16), np.empty(_WINDOW // 8, np.int64)
+    roles = eights.view(np.uint8)
     records = stored = at = 0
     line_counted = False
-    while at < len(text):
+    while at < stop:
         byte = text[at]
         if byte != _MARKER[0] or not _is_marker(text, at):
             if byte == _CLOSE and not line_counted and _is_array_end(text, at):
@@ -293,14 +333,16 @@ def _scan(text: Bytes, values: Any, table: Integers, skipped: Integers) -> int:
         mac, counter, count, at = _header(text, at + len(_MARKER), fields)
         printed = -1
         if count >= 0 and text[at] == _OPEN:
-            printed, at = _decimal_values(text, at, values, stored)
+            printed, at = _decimal_values(text, at, values, stored, numbers, roles, eights)
         elif count >= 0:
             printed, at = _base64_values(text, at, values, stored)
-        row = table[records]
-        row[SENDER], row[COUNTER], row[OFFSET], row[POSITION] = mac, counter, stored, start
-        cause = _GARBLED if printed < 0 else _describe(fields, count, values, printed, row)
+        table[records, SENDER], table[records, COUNTER] = mac, counter
+        table[records, OFFSET], table[records, POSITION] = stored, start
+        cause = (
+            _GARBLED if printed < 0 else _describe(fields, count, values, printed, table, records)
+        )
         if cause < 0 and at - start >= _SHORTEST_RECORD:
-            row[DETAIL] = at - start + _LINE_END_BYTES
+            table[records, DETAIL] = at - start + _LINE_END_BYTES
             records += 1
             stored += printed
             continue

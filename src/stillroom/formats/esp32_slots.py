@@ -34,7 +34,7 @@ ZERO_FIRST = 1 << 20
 TWELVE_BIT = 1 << 21
 
 SLOT_COUNTS = (26, 52, 53, 57, 62, 63, 64, 114, 117, 121, 128, 188, 190, 192, 234, 245, 256, 306)
-_SPARSE_LEGACY = tones.both_sides(1, 25, 2)
+_SPARSE_LEGACY = tones.both_sides(2, 26, 2)
 _C5_FIELDS = {
     53: ("LLTF", 53),
     57: ("HT20", 57),

@@ -27,17 +27,28 @@ _CUT, _STRAY, _OVERWRITTEN = range(3)
 LONGEST_OTHER_RECORD = 1 << 18
 """Nor is more than this buffered while waiting to see what follows a record."""
 _TELLTALE_RUN = 16
-_TILE = 2048
+_TILE = 4096
 
 # How records without CSI state their length: where and how wide the size field is, its byte order,
 # the bytes that it leaves out, and one byte (offset and value) that marks the usual such record.
+# A file header is known by its length and its first two bytes.
 _SIZE_AT, _SIZE_BYTES, _BIG_ENDIAN, _UNCOUNTED, _MARK_AT, _MARK = range(6)
+_FILE_HEADER_BYTES, _FILE_MAGIC = 6, 7
+REPEATED = -1
+"""As a mark: the same byte as four places earlier, where a length is stated twice."""
 
 
 def other_records(
-    *, size_at: int, size_bytes: int, big_endian: bool, uncounted: int, mark: tuple[int, int]
+    *,
+    size_at: int,
+    size_bytes: int,
+    big_endian: bool,
+    uncounted: int,
+    mark: tuple[int, int],
+    file_header: bytes = b"",
 ) -> Integers:
-    return np.array([size_at, size_bytes, big_endian, uncounted, *mark], np.int64)
+    header = len(file_header), int.from_bytes(file_header[:2])
+    return np.array([size_at, size_bytes, big_endian, uncounted, *mark, *header], np.int64)
 
 
 class BinaryParser(Parser):
@@ -45,7 +56,7 @@ class BinaryParser(Parser):
     """Three rows of (offset, lowest value, highest value) that a header's bytes must meet."""
     header_bytes: int
     """No header test looks further than this from the record's start."""
-    others = np.zeros(6, np.int64)
+    others = np.zeros(8, np.int64)
     """From `other_records`; all zero if every record has CSI."""
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
@@ -91,34 +102,38 @@ class BinaryParser(Parser):
 
 
 @kernel
+def _mark(data: Bytes, anchors: Integers, hits: Bytes) -> None:
+    a, b, c = data[anchors[0, 0] :], data[anchors[1, 0] :], data[anchors[2, 0] :]
+    low_a, low_b, low_c = np.uint8(anchors[0, 1]), np.uint8(anchors[1, 1]), np.uint8(anchors[2, 1])
+    span_a, span_b = np.uint8(anchors[0, 2] - low_a), np.uint8(anchors[1, 2] - low_b)
+    span_c = np.uint8(anchors[2, 2] - low_c)
+    for i in range(len(hits)):
+        hit = (np.uint8(a[i] - low_a) <= span_a) & (np.uint8(b[i] - low_b) <= span_b)
+        hits[i] = hit & (np.uint8(c[i] - low_c) <= span_c)
+
+
+@kernel
 def _matches(data: Bytes, anchors: Integers) -> Integers:
-    """The places that meet all three anchors, compared a tile at a time so that it vectorises."""
+    """The places that meet all three anchors, marked a tile at a time so that it vectorises."""
     count = max(len(data) - max(anchors[0, 0], anchors[1, 0], anchors[2, 0]), 0)
     places = np.empty(count, np.int64)
-    words = np.empty(_TILE // 8, np.uint64)
-    hits = words.view(np.uint8)
-    low_a, low_b, low_c = np.uint8(anchors[0, 1]), np.uint8(anchors[1, 1]), np.uint8(anchors[2, 1])
-    top_a, top_b, top_c = np.uint8(anchors[0, 2]), np.uint8(anchors[1, 2]), np.uint8(anchors[2, 2])
+    words = np.empty((_TILE // 32, 4), np.int64)
+    hits = words.reshape(-1).view(np.uint8)
     found = 0
     for tile in range(0, count, _TILE):
-        a = data[tile + anchors[0, 0] :]
-        b = data[tile + anchors[1, 0] :]
-        c = data[tile + anchors[2, 0] :]
         size = min(_TILE, count - tile)
-        for i in range(size):
-            hit = (a[i] >= low_a) & (a[i] <= top_a) & (b[i] >= low_b) & (b[i] <= top_b)
-            hits[i] = hit & (c[i] >= low_c) & (c[i] <= top_c)
-        for line in range((size + 63) // 64):
-            anything = np.uint64(0)
-            for word in range(8):
-                anything |= words[8 * line + word]
-            if anything:
-                for word in range(8 * line, 8 * line + 8):
-                    if words[word]:
-                        for i in range(8 * word, min(8 * word + 8, size)):
-                            if hits[i]:
-                                places[found] = tile + i
-                                found += 1
+        _mark(data[tile:], anchors, hits[:size])
+        for i in range(size, (size + 31) // 32 * 32):
+            hits[i] = 0
+        for line in range((size + 31) // 32):
+            if words[line, 0] | words[line, 1] | words[line, 2] | words[line, 3]:
+                for column in range(4):
+                    word = words[line, column]
+                    while word:
+                        byte = (word & -word) * 0x0001020304050607 >> 56  # the lowest that is set
+                        places[found] = tile + 32 * line + 8 * column + byte
+                        found += 1
+                        word &= word - 1
     return places[:found]
 
 
@@ -148,12 +163,16 @@ def _after_other_records(data: Bytes, start: int, stop: int, others: Integers) -
 
 @kernel
 def _was_interrupted(data: Bytes, start: int, end: int, following: int, others: Integers) -> bool:
-    """Whether a record without CSI begins inside this one, and leads to the next header."""
+    """Whether records without CSI, or a new file, begin inside this one and reach a header."""
     for place in range(start + 1, min(end, len(data) - others[_MARK_AT])):
-        marked = data[place + others[_MARK_AT]] == others[_MARK]
-        if marked and _other_record_end(data, place, others) == following:
+        mark = others[_MARK] if others[_MARK] >= 0 else data[place + others[_MARK_AT] - 4]
+        marked = data[place + others[_MARK_AT]] == mark
+        if marked and _after_other_records(data, place, following, others) == following:
             return True
-    return False
+    file_start = following - others[_FILE_HEADER_BYTES]
+    if not start < file_start < min(end, following):
+        return False
+    return bool(data[file_start] << 8 | data[file_start + 1] == others[_FILE_MAGIC])
 
 
 @kernel
@@ -165,7 +184,8 @@ def _was_overwritten(data: Bytes, csi_start: int, csi_end: int, end: int) -> boo
         zeros = 0 if data[place] else zeros + 1
         if text == _TELLTALE_RUN:
             return True
-    return zeros >= _TELLTALE_RUN and not data[end]
+    text_goes_on = text >= _TELLTALE_RUN // 2 and 32 <= data[csi_end] < 127
+    return text_goes_on or (zeros >= _TELLTALE_RUN // 2 and not data[end])
 
 
 @kernel
@@ -189,7 +209,11 @@ def _keep_intact(
     kept = used = 0
     for row in range(known):
         start, csi_end, end = table[row, POSITION], ends[row, 0], ends[row, 1]
-        if not in_damage[0] and _after_other_records(data, used, start, others) < start:
+        if (
+            used < start
+            and not in_damage[0]
+            and _after_other_records(data, used, start, others) < start
+        ):
             skipped[_STRAY] += 1
         in_damage[0], used = 0, start
         following = table[row + 1, POSITION] if row + 1 < known else min(horizon, len(data))
@@ -200,7 +224,7 @@ def _keep_intact(
             cause = _CUT
         elif following > end:
             reach = min(following, end + LONGEST_OTHER_RECORD)
-            if _after_other_records(data, end, reach, others) == end:
+            if _after_other_records(data, end, reach, others) < reach:
                 if _was_interrupted(data, start, end, following, others):
                     cause = _CUT
                 elif _was_overwritten(data, table[row, OFFSET], csi_end, end):

@@ -65,8 +65,9 @@ class Intel5300(BinaryParser):
         return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
 
     def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
-        csi = np.empty((len(table), layout.links, 30), np.complex64)
-        _unpack(values, table, layout.stream.receive_antennas, csi.view(np.float32))
+        parts = np.empty((len(table), 60 * layout.links), np.float32)
+        _unpack(values, table, layout.stream.receive_antennas, parts)
+        csi = parts.view(np.complex64).reshape(-1, layout.links, 30)
         if self.options.scaled:
             noise_dbm = values[table[:, POSITION] + 16].view(np.int8)
             transmitters = layout.links // layout.stream.receive_antennas
@@ -122,22 +123,35 @@ def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
 @kernel
 def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
     """Each tone is 3 spare bits, then a pair of bytes per link. Links go in antenna order."""
-    links = parts.shape[1]
+    links = parts.shape[1] // 60
     transmitters = links // receivers
+    # One load yields three pairs. With fewer left, the two spare rows take what comes before them.
+    pairs = np.empty(30 * (links + 2), np.uint16)
+    signed_bytes = pairs.view(np.int8)
+    places = np.empty(links + 2, np.uint64)
+    places[0], places[1] = 30 * links, 30 * (links + 1)
+    selection = -1
     for row in range(len(table)):
-        selection = table[row, DETAIL]
-        for chain in range(receivers):
-            antenna, rank = selection >> 2 * chain & 3, 0
-            for other in range(receivers):
-                rival = selection >> 2 * other & 3
-                rank += rival < antenna or (rival == antenna and other < chain)
-            for stream in range(transmitters):
-                link = np.uint64(rank * transmitters + stream)
-                first_bit = 8 * table[row, OFFSET] + 3 + 16 * (chain * transmitters + stream)
-                for tone in range(30):
-                    bit = first_bit + tone * (3 + 16 * links)
-                    at = np.uint64(bit >> 3)
-                    low, middle, high = data[at], data[at + np.uint64(1)], data[at + np.uint64(2)]
-                    pair = (low | middle << 8 | high << 16) >> (bit & 7)
-                    parts[row, link, 2 * tone] = np.int8(pair)
-                    parts[row, link, 2 * tone + 1] = np.int8(pair >> 8)
+        if table[row, DETAIL] != selection:
+            selection = table[row, DETAIL]
+            for chain in range(receivers):
+                antenna, rank = selection >> 2 * chain & 3, 0
+                for other in range(receivers):
+                    rival = selection >> 2 * other & 3
+                    rank += (rival < antenna) | ((rival == antenna) & (other < chain))
+                for stream in range(transmitters):
+                    places[2 + chain * transmitters + stream] = 30 * (rank * transmitters + stream)
+        for last in range(links, 0, -3):
+            first, second, third = places[last - 1], places[last], places[last + 1]
+            bit = 8 * table[row, OFFSET] + 3 + 16 * (last - 3) - 8
+            for tone in range(30):
+                word = np.uint64(0)
+                for byte in range(8):
+                    word |= np.uint64(data[np.uint64((bit >> 3) + byte)]) << np.uint64(8 * byte)
+                word >>= np.uint64(8 + (bit & 7))
+                pairs[first + np.uint64(tone)] = word
+                pairs[second + np.uint64(tone)] = word >> np.uint64(16)
+                pairs[third + np.uint64(tone)] = word >> np.uint64(32)
+                bit += 3 + 16 * links
+        for i in range(60 * links):
+            parts[row, i] = signed_bytes[i]

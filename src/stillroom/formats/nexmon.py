@@ -57,9 +57,13 @@ _SURELY, _PROBABLY, _POSSIBLY = 0.3**2, 0.15**2, 0.08**2
 _NOISE_COHERENCE, _SIGNAL_COHERENCE = 0.45, 0.7
 
 _POWERS_OF_TWO = np.exp2(np.arange(-32, 32), dtype=np.float32)
+_IS_IMAGINARY = np.arange(96, dtype=np.float32) % 2
+_IS_REAL = 1 - _IS_IMAGINARY
 FULL_TONES = {1: tones.HT20, 2: tones.HT40, 4: tones.VHT80}
 STATUS_SLOT = {1: 28, 2: 2, 4: 2}
 """The one used tone that the firmware overwrites, by the number of 20 MHz blocks."""
+
+_NO_FRAME = Records(np.frombuffer(b"", np.uint8), NO_RECORDS.table)
 
 
 class Nexmon(BinaryParser):
@@ -69,18 +73,20 @@ class Nexmon(BinaryParser):
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
         self._chip = NEXMON_CHIPS.index(options.chip_name) if options.chip_name else _UNSET
-        self._container = pcap.container_of(b"")
-        self._open_frame = NO_RECORDS
+        self._container = pcap.UNKNOWN
+        self._open_frame = _NO_FRAME
         self._occupied_sets: dict[tuple[int, int], list[int]] = {}
 
     def preamble_bytes(self, head: bytes) -> int:
-        self._container = pcap.container_of(head)
+        table, _ = self.find(head)
+        if len(table):
+            self._container = pcap.container_of(head, table.item(-1, POSITION))
         self.others = self._container.others
         return self._container.preamble_bytes
 
     def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
         container = self._container
-        return pcap.find_datagrams(data, places, container.ticks_per_s, container.may_be_pcapng)
+        return pcap.find_datagrams(data, places, container.ticks_per_s, container.kind)
 
     def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
         lengths = [*map(len, datagrams)]
@@ -98,19 +104,18 @@ class Nexmon(BinaryParser):
         table = table[: _read_headers(data, table, self._chip, skipped)]
         self.tally.skip(CAUSES, skipped)
         self.tally.records += len(table)
-        held_data, held = self._open_frame
-        if len(held):
-            table[:, OFFSET] += len(held_data)
-            data = np.frombuffer(b"".join([held_data, data]), np.uint8)
-            table = np.concatenate([held, table])
-        frames, used = _assemble(data, table, final)
-        self._open_frame = NO_RECORDS
+        held, held_rows = self._open_frame
+        if len(held_rows):
+            table = np.concatenate([held_rows, table])
+        frames, used = _assemble(data, held, table, final)
+        self._open_frame = _NO_FRAME
         if used < len(table):
-            held = table[used:].copy()
-            payloads = [data[at : at + _LONGEST_PAYLOAD] for at in held[:, OFFSET].tolist()]
-            held[:, OFFSET] = [0, *accumulate(map(len, payloads[:-1]))]
-            self._open_frame = Records(b"".join(payloads), held)
-        return Records((data, table), frames)
+            rows = table[used:].copy()
+            size = 256 * (rows.item(0, SHAPE) >> _BLOCKS_AT & 7)
+            parts = [(data if at >= 0 else held)[at:][:size] for at in rows[:, OFFSET].tolist()]
+            rows[:, OFFSET] = range(-size * len(rows), 0, size)
+            self._open_frame = Records(np.frombuffer(b"".join(parts), np.uint8), rows)
+        return Records((data, held, table), frames)
 
     def layout(self, sender: int, shape: int) -> Layout:
         blocks, control = shape >> _BLOCKS_AT & 7, shape >> _CONTROL_AT & 511
@@ -165,8 +170,10 @@ class Nexmon(BinaryParser):
 
     def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
         csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
-        data, datagrams = values
-        _unpack(data, datagrams, table, layout.slots, csi.view(np.float32))
+        data, held, datagrams = values
+        _unpack(
+            data, held, datagrams, table, layout.slots, layout.links, csi.view(np.float32).ravel()
+        )
         return csi
 
 
@@ -232,44 +239,48 @@ def _read_headers(data: Bytes, table: Integers, chosen_chip: int, skipped: Integ
 
 
 @kernel
-def _decode(data: Bytes, start: int, shape: int, parts: Any) -> None:
-    """One datagram's slots, as real and imaginary parts in turn."""
-    count, chip = 64 * (shape >> _BLOCKS_AT & 7), shape >> _CHIP_AT & 3
-    stored = data[start : start + 4 * count]
+def _decode(data: Bytes, start: int, count: int, chip: int, parts: Any, first: int) -> None:
+    """`count` slots from byte `start` on, as real and imaginary parts in turn from `first` on."""
     if chip <= _BCM4339:
-        integers = stored.view(np.int16)
         for i in range(2 * count):
-            parts[i] = integers[i]
+            at = np.uint64(start + 2 * i)
+            parts[np.uint64(first + i)] = np.int16(data[at] | data[at + np.uint64(1)] << 8)
         return
     mantissa_bits, exponent_bits = (9, 5) if chip == _BCM4358 else (12, 6)
     sign, exponent_sign = 1 << mantissa_bits - 1, 1 << exponent_bits - 1
-    words = stored.view(np.uint32)
     for slot in range(count):
-        word = np.int64(words[slot])
-        scale = _POWERS_OF_TWO[(word & 2 * exponent_sign - 1 ^ exponent_sign) - exponent_sign + 32]
-        imaginary, real = word >> exponent_bits, word >> exponent_bits + mantissa_bits
-        parts[2 * slot] = (real & sign - 1) * (-scale if real & sign else scale)
-        parts[2 * slot + 1] = (imaginary & sign - 1) * (-scale if imaginary & sign else scale)
+        word = 0
+        for byte in range(4):
+            word |= np.int64(data[np.uint64(start + 4 * slot + byte)]) << 8 * byte
+        scale = _POWERS_OF_TWO[
+            np.uint64(((word & 2 * exponent_sign - 1) ^ exponent_sign) - exponent_sign + 32)
+        ]
+        for part in range(2):
+            number = word >> exponent_bits + mantissa_bits * (1 - part)
+            value = np.float32(number & sign - 1) * scale
+            parts[np.uint64(first + 2 * slot + part)] = -value if number & sign else value
 
 
 @vector_kernel
-def _measure_block(parts: Any) -> tuple[float, float]:
-    """The power of a block's 64 slots within 24 of its centre, and how alike neighbours are."""
+def _measure_block(parts: Any, first: int) -> tuple[float, float]:
+    """The power of the middle 48 of a block's 64 slots, and how alike neighbours are."""
     power = real = imaginary = np.float32(0)
-    for first in (16, 66):
-        here, ahead = parts[first : first + 48], parts[first + 2 : first + 50]
-        for i in range(48):
-            power += here[i] * here[i]
-            real += here[i] * ahead[i]
-        for i in range(24):
-            imaginary += here[2 * i] * ahead[2 * i + 1] - here[2 * i + 1] * ahead[2 * i]
+    for i in range(96):
+        at = np.uint64(first + 16 + i)
+        power += parts[at] * parts[at]
+        real += parts[at] * parts[at + np.uint64(2)]
+        crossed = (
+            _IS_REAL[i] * parts[at + np.uint64(3)] - _IS_IMAGINARY[i] * parts[at + np.uint64(1)]
+        )
+        imaginary += parts[at] * crossed
     return float(power), float(np.sqrt(real * real + imaginary * imaginary))
 
 
 @kernel
 def _power(parts: Any, tone: int, count: int) -> float:
-    slot = tone & count - 1
-    return float(parts[2 * slot] ** 2 + parts[2 * slot + 1] ** 2)
+    at = np.uint64(2 * (tone & count - 1))
+    real, imaginary = parts[at], parts[at + np.uint64(1)]
+    return float(real * real + imaginary * imaginary)
 
 
 @kernel
@@ -290,7 +301,7 @@ def _occupancy(parts: Any, shape: int, measures: Any) -> int:
         best = 0
         for block in range(blocks):
             first = 2 * (64 * block + count // 2 & count - 1)
-            measures[block, 0], measures[block, 1] = _measure_block(parts[first : first + 128])
+            measures[block, 0], measures[block, 1] = _measure_block(parts, first)
             best = block if measures[block, 0] > measures[best, 0] else best
         strongest = measures[best, 0]
         is_clear = measures[best, 1] > _SIGNAL_COHERENCE * strongest
@@ -322,7 +333,7 @@ def _occupancy(parts: Any, shape: int, measures: Any) -> int:
 
 
 @kernel
-def _assemble(data: Bytes, table: Integers, final: bool) -> tuple[Integers, int]:
+def _assemble(data: Bytes, held: Bytes, table: Integers, final: bool) -> tuple[Integers, int]:
     """One row per frame, with its first datagram's row as OFFSET; and the datagrams used."""
     frames = np.empty((len(table), COLUMNS), np.int64)
     values, measures = np.empty(512, np.float32), np.empty((4, 2))
@@ -343,7 +354,15 @@ def _assemble(data: Bytes, table: Integers, final: bool) -> tuple[Integers, int]
             break
         for column in range(COLUMNS):
             frames[count, column] = table[first, column]
-        _decode(data, table[first, OFFSET], shape, values)
+        start, slots, chip = (
+            table[first, OFFSET],
+            64 * (shape >> _BLOCKS_AT & 7),
+            shape >> _CHIP_AT & 3,
+        )
+        if start >= 0:
+            _decode(data, start, slots, chip, values, 0)
+        else:
+            _decode(held, len(held) + start, slots, chip, values, 0)
         frames[count, SHAPE] = shape | parts << _PARTS_AT | _occupancy(values, shape, measures)
         frames[count, OFFSET] = first
         count, first = count + 1, last
@@ -351,15 +370,32 @@ def _assemble(data: Bytes, table: Integers, final: bool) -> tuple[Integers, int]
 
 
 @kernel
-def _unpack(data: Bytes, datagrams: Integers, table: Integers, slots: Integers, parts: Any) -> None:
-    values = np.empty(512, np.float32)
-    pairs, out = values.view(np.uint64), parts.view(np.uint64)
+def _unpack(
+    data: Bytes,
+    held: Bytes,
+    datagrams: Integers,
+    table: Integers,
+    slots: Integers,
+    links: int,
+    parts: Any,
+) -> None:
+    """A negative OFFSET counts back from the end of `held`."""
+    runs, count = np.empty(len(slots) + 1, np.int64), 0
+    for tone in range(len(slots) + 1):
+        if tone in (0, len(slots)) or slots[tone] != slots[tone - 1] + 1:
+            runs[count] = tone
+            count += 1
     for row in range(len(table)):
-        first, last = table[row, OFFSET], table[row, OFFSET] + parts.shape[1]
-        for datagram in range(first, last):
+        first, chip = table[row, OFFSET], table[row, SHAPE] >> _CHIP_AT & 3
+        for datagram in range(first, first + links):
             link = 0
-            for other in range(first, last):
+            for other in range(first, first + links):
                 link += datagrams[other, DETAIL] < datagrams[datagram, DETAIL]
-            _decode(data, datagrams[datagram, OFFSET], table[row, SHAPE], values)
-            for tone in range(len(slots)):
-                out[row, link, tone] = pairs[np.uint64(slots[tone])]
+            offset = datagrams[datagram, OFFSET]
+            for run in range(count - 1):
+                start, length = offset + 4 * slots[runs[run]], runs[run + 1] - runs[run]
+                place = 2 * ((row * links + link) * len(slots) + runs[run])
+                if offset >= 0:
+                    _decode(data, start, length, chip, parts, place)
+                else:
+                    _decode(held, len(held) + start, length, chip, parts, place)

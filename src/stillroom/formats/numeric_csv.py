@@ -18,10 +18,13 @@ from stillroom.errors import CaptureError
 from stillroom.formats.arrays import (
     BLOCK_VALUES,
     MAX_PACKET_VALUES,
+    SUBCARRIER,
+    TIME,
     TIME_NAMES,
     ArrayCapture,
     Packets,
     array_capture,
+    axis_roles,
 )
 from stillroom.formats.containers import check_size, in_memory
 from stillroom.formats.options import ReadOptions
@@ -78,9 +81,9 @@ def csv_capture(
 ) -> ArrayCapture | None:
     """None unless `head`, with which `chunks` begin, shows a table of numbers."""
     encoding = "utf-16" if head[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
-    sample = list(islice(_lines([head], encoding), _SAMPLE_LINES))
+    sample = list(_lines([head], encoding))
     try:
-        table, first_row = _recognise(sample)
+        table, first_row = _recognise(sample[:_SAMPLE_LINES])
     except csv.Error:
         return None
     if table is None:
@@ -89,9 +92,13 @@ def csv_capture(
     if len(table.csi) < FEWEST_COLUMNS:
         return None
     packets = _packets(table, islice(_lines(chunks, encoding), first_row, None), tally)
-    if table.header is None or options.axes:
-        return _without_header(table, packets, options)
-    return _with_header(table, packets)
+    if table.header is None:
+        _refuse_unnamed_index(table, sample[first_row:])
+    if options.axes:
+        rows_are_packets = axis_roles(options.axes) == [TIME, SUBCARRIER]
+    else:
+        rows_are_packets = bool(table.header) or len(sample) - first_row > table.width
+    return _row_by_row(table, packets) if rows_are_packets else _as_array(table, packets, options)
 
 
 def _lines(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
@@ -152,6 +159,14 @@ def _assign_columns(table: _Table, rows: list[str]) -> None:
     table.is_complex = any(cells[i].strip(" )").endswith(("i", "j")) for i in columns)
 
 
+def _refuse_unnamed_index(table: _Table, lines: list[str]) -> None:
+    rows = [row[0][:2].real for line in lines[:_SAMPLE_LINES] if (row := _parse_row(table, line))]
+    if len(rows) >= 10 and (np.diff(rows, axis=0) > 0).all(axis=0).tolist() == [True, False]:
+        raise CaptureError(
+            "its first column only rises; add a header row that names it time_s or index"
+        )
+
+
 def _packets(table: _Table, lines: Iterator[str], tally: Tally) -> Iterator[Packets]:
     while batch := list(islice(lines, BLOCK_VALUES // table.width + 1)):
         rows = [_parse_row(table, line) for line in batch]
@@ -195,9 +210,9 @@ def _seconds(cell: str, unit_s: float) -> float:
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _with_header(table: _Table, packets: Iterator[Packets]) -> ArrayCapture:
+def _row_by_row(table: _Table, packets: Iterator[Packets]) -> ArrayCapture:
     header = table.header or []
-    names = [header[i] for i in table.csi]
+    names = [header[i] if header else "" for i in table.csi]
     links, subcarriers, in_pairs = 1, np.arange(len(names)), False
     ours = [found for name in names if (found := _OUR_COLUMN.fullmatch(name))]
     order = list(range(len(names)))
@@ -223,9 +238,7 @@ def _with_header(table: _Table, packets: Iterator[Packets]) -> ArrayCapture:
     return ArrayCapture(stream, subcarriers, shaped(), time_name=time_name, declared=None)
 
 
-def _without_header(
-    table: _Table, packets: Iterator[Packets], options: ReadOptions
-) -> ArrayCapture:
+def _as_array(table: _Table, packets: Iterator[Packets], options: ReadOptions) -> ArrayCapture:
     """Nothing says that rows are packets, so the table is treated like any other array."""
     parts, size_bytes = [], 0
     for values, _, _ in packets:
@@ -233,9 +246,4 @@ def _without_header(
         size_bytes += parts[-1].nbytes
         check_size("the table", size_bytes, size_bytes)
     array = np.concatenate(parts) if parts else np.empty((0, len(table.csi)))
-    rising = (np.diff(array[:, :2].real, axis=0) > 0).all(axis=0).tolist()
-    if table.header is None and len(array) >= 10 and rising == [True, False]:
-        raise CaptureError(
-            "its first column only rises; add a header row that names it time_s or index"
-        )
     return array_capture({"table": in_memory(array)}, options)

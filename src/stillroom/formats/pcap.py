@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillroom.formats.framing import other_records
+from stillroom.formats.framing import REPEATED, other_records
 from stillroom.formats.parser import (
     CLOCK_NS,
     COLUMNS,
@@ -34,6 +34,7 @@ _PCAP_MAGICS = {
 _SECTION, _INTERFACE, _PACKET, _TIME_UNIT_OPTION = 0x0A0D0D0A, 1, 6, 9
 _LINK_HEADER_BYTES = (14, 18, 16, 20, 0)
 _UDP = 17
+_EITHER, _PCAP, _PCAPNG = range(3)
 _MOST_SPARE_BYTES = 64
 _MOST_OPTION_BYTES = 512
 
@@ -43,22 +44,44 @@ class Container(NamedTuple):
     ticks_per_s: Integers
     """By interface."""
     others: Integers
-    may_be_pcapng: bool = True
+    kind: int
 
 
-def container_of(head: bytes) -> Container:
+def _pcap(big_endian: bool, ticks_per_s: int, file_header: bytes = b"") -> Container:
+    records = other_records(
+        size_at=8,
+        size_bytes=4,
+        big_endian=big_endian,
+        uncounted=16,
+        mark=(15 if big_endian else 12, REPEATED),
+        file_header=file_header,
+    )
+    return Container(len(file_header), np.array([ticks_per_s]), records, _PCAP)
+
+
+def _pcapng(big_endian: bool, ticks_per_s: list[int]) -> Container:
+    mark = (3 * big_endian, _PACKET)
+    blocks = other_records(size_at=4, size_bytes=4, big_endian=big_endian, uncounted=0, mark=mark)
+    return Container(0, np.array(ticks_per_s), blocks, _PCAPNG)
+
+
+UNKNOWN = _pcap(big_endian=False, ticks_per_s=10**6)._replace(kind=_EITHER)
+
+
+def container_of(head: bytes, record_at: int) -> Container:
+    """By the file's header or, if that is gone, by the record at `record_at`."""
+    if head[:4] in _PCAP_MAGICS:
+        return _pcap(*_PCAP_MAGICS[head[:4]], head[:24])
     if head.startswith(_SECTION.to_bytes(4)):
         big_endian = head[8:9] == b"\x1a"
-        mark = (3 * big_endian, _PACKET)
-        blocks = other_records(
-            size_at=4, size_bytes=4, big_endian=big_endian, uncounted=0, mark=mark
-        )
-        return Container(0, np.array(_time_units(head, ">" if big_endian else "<")), blocks)
-    big_endian, ticks_per_s = _PCAP_MAGICS.get(head[:4], (False, 10**6))
-    mark = (12 if big_endian else 15, 0)
-    records = other_records(size_at=8, size_bytes=4, big_endian=big_endian, uncounted=16, mark=mark)
-    is_pcap = head[:4] in _PCAP_MAGICS
-    return Container(24 * is_pcap, np.array([ticks_per_s]), records, may_be_pcapng=not is_pcap)
+        return _pcapng(big_endian, _time_units(head, ">" if big_endian else "<"))
+    for order in "<>":
+        words = struct.unpack_from(order + "4I", head, record_at)
+        if words[0] == _PACKET and words[2] < words[1] < 1 << 16:
+            return _pcapng(order == ">", [10**9 if words[3] > 1 << 24 else 10**6])
+        if words[0] != _PACKET << 24 and words[2] < 1 << 16:
+            return _pcap(order == ">", 10**9 if words[1] >= 10**6 else 10**6)
+    return UNKNOWN
 
 
 def _time_units(head: bytes, order: str) -> list[int]:
@@ -88,7 +111,7 @@ def _u32(data: Bytes, at: int, big_endian: bool) -> int:
 
 @kernel
 def find_datagrams(
-    data: Bytes, places: Integers, ticks_per_s: Integers, may_be_pcapng: bool
+    data: Bytes, places: Integers, ticks_per_s: Integers, kind: int
 ) -> tuple[Integers, Integers]:
     """OFFSET is that of the UDP payload, and DETAIL its length, or -1 if it is not all there."""
     table = np.empty((len(places), COLUMNS), np.int64)
@@ -110,7 +133,7 @@ def find_datagrams(
                 continue
             high, low = _u32(data, frame - 16, big_endian), _u32(data, frame - 12, big_endian)
             whole = frame + stored >= payload_end
-            size = _u32(data, frame - 24, big_endian) if may_be_pcapng and frame >= 28 else 0
+            size = _u32(data, frame - 24, big_endian) if kind != _PCAP and frame >= 28 else 0
             is_block = 0 <= size - 32 - stored <= _MOST_OPTION_BYTES and size % 4 == 0
             if is_block and _u32(data, frame - 28, big_endian) == _PACKET:
                 start, end = frame - 28, frame - 28 + size
@@ -118,6 +141,8 @@ def find_datagrams(
                 unit = ticks_per_s[min(_u32(data, frame - 20, big_endian), len(ticks_per_s) - 1)]
                 ticks = (high & 0x7FFFFFFF) << 32 | low
                 seconds, fraction = ticks // unit, ticks % unit
+            elif kind == _PCAPNG:
+                continue
             else:
                 start, end = frame - 16, frame + stored
                 unit, seconds, fraction = ticks_per_s[0], high, low

@@ -114,7 +114,7 @@ class CaptureFile:
                 yield from self._array_blocks(variables_of, chunks)
                 return
         yield from self._decoder.feed(head)
-        if not self._decoder.recognised:
+        if not (self.records or self.skipped):
             table = csv_capture(head, chunks, self._options, self._decoder.tally)
             if table:
                 yield from self._blocks_of(table)

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from stillroom.capture import Capture, Stream
 from stillroom.formats.clock import Clock
 from stillroom.formats.parser import (
+    ABSENT,
     ARRIVAL_NS,
+    CLOCK_NS,
+    COUNTER,
+    NO_RECORDS,
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
@@ -26,6 +30,8 @@ MAX_LAYOUTS = 4096
 """Kinds of record tracked at once, so that a flood of senders cannot fill the memory."""
 IDLE_NS = 60 * 10**9
 """A live stream that has been silent for this long makes room when the limit is reached."""
+_LONGEST_RUN_LOST = 1000
+"""A counter that jumps further has been restarted."""
 
 
 @dataclass(eq=False)
@@ -47,17 +53,34 @@ class StreamSorter:
         self._packets_sent: Counter[int] = Counter()
         self._routes: dict[tuple[int, int], tuple[_Track, Layout]] = {}
         self._tracks: dict[Stream, _Track] = {}
+        self._waiting = NO_RECORDS
         self._swept_ns = 0
+        self._counter = ABSENT
 
     @property
     def streams(self) -> list[Stream]:
         return list(self._tracks)
 
-    def sort(self, records: Records) -> list[Capture]:
+    def sort(self, records: Records, *, final: bool) -> list[Capture]:
+        """Unless `final`, a last record whose time is in doubt waits for the next."""
+        values, table = records
+        if not (len(table) or final):
+            return []
+        waiting, self._waiting = self._waiting, NO_RECORDS
+        blocks = self._sort(waiting, table.item(0, CLOCK_NS) if len(table) else ABSENT)
+        if final or not self._clock.ends_in_a_leap(table):
+            return blocks + self._sort(records, ABSENT)
+        self._waiting = Records(values, table[-1:])
+        return blocks + self._sort(Records(values, table[:-1]), table.item(-1, CLOCK_NS))
+
+    def _sort(self, records: Records, next_stamp_ns: int) -> list[Capture]:
         values, table = records
         if not len(table):
             return []
-        time_s = self._shared_times_s(table)
+        time_s = self._shared_times_s(table, next_stamp_ns)
+        if self._origin_ns is None and table.item(0, COUNTER) != ABSENT:
+            lost, self._counter = _count_lost(table, self._counter)
+            self._parser.tally.lost = (self._parser.tally.lost or 0) + lost
         now_ns = table.item(-1, ARRIVAL_NS)
         order, groups = _group(table)
         parts: dict[_Track, list[tuple[Layout, Integers]]] = {}
@@ -82,10 +105,10 @@ class StreamSorter:
             blocks.append(self._block(track, layout, csi, own, own_s))
         return blocks
 
-    def _shared_times_s(self, table: Integers) -> NDArray[np.float64] | None:
+    def _shared_times_s(self, table: Integers, next_stamp_ns: int) -> NDArray[np.float64] | None:
         rate_hz = self._parser.options.rate_hz
         if rate_hz is None:
-            return self._clock.times_s(table) if self._origin_ns is None else None
+            return self._clock.times_s(table, next_stamp_ns) if self._origin_ns is None else None
         time_s = np.empty(len(table))
         for sender in set(table[:, SENDER].tolist()):
             rows = np.flatnonzero(table[:, SENDER] == sender)
@@ -167,6 +190,18 @@ class StreamSorter:
             if now_ns - route[0].heard_ns < IDLE_NS
         }
         self._tracks = {track.layout.stream: track for track, _ in self._routes.values()}
+
+
+@kernel
+def _count_lost(table: Integers, previous: int) -> tuple[int, int]:
+    """The numbers that the radio's counter left out, and its last value."""
+    lost = 0
+    for row in range(len(table)):
+        step = table[row, COUNTER] - previous & 0xFFFF
+        if previous != ABSENT and 1 < step <= _LONGEST_RUN_LOST:
+            lost += step - 1
+        previous = table[row, COUNTER]
+    return lost, previous
 
 
 @kernel
