@@ -34,8 +34,16 @@ def thinned(capture, rate_hz):
     return capture[np.unique(np.floor(capture.time_s * rate_hz + 0.5), return_index=True)[1]]
 
 
+def with_flutter(capture):
+    """Three smooth ripples of 5% each, new in every packet."""
+    ripples = np.cos(np.outer([1, 2, 3], np.linspace(0, np.pi, capture.csi.shape[2])))
+    weights = np.random.default_rng(0).normal(0, 0.05, (*capture.csi.shape[:2], 3))
+    return replace(capture, csi=capture.amplitude * (1 + weights @ ripples).astype(np.float32))
+
+
 ALTERATIONS = {
     "gain of +-6 dB per packet": with_random_gain,
+    "flutter of 5%": with_flutter,
     "every second packet": lambda capture: capture[::2],
     **{f"at most {hz} packets/s": partial(thinned, rate_hz=hz) for hz in (10, 5, 2)},
 }
@@ -83,8 +91,11 @@ def simulated_events(scene, radio, rate_hz):
 
 def print_simulated():
     rows = [
-        [f"{radio} at {rate_hz}/s", *simulated_events("empty", radio, rate_hz)]
-        + simulated_events("night", radio, rate_hz)
+        [
+            f"{radio} at {rate_hz}/s",
+            *simulated_events("empty", radio, rate_hz),
+            *simulated_events("night", radio, rate_hz),
+        ]
         for radio, rate_hz in SIMULATED_RADIOS
     ]
     header = [f"{scene}: {mode}" for scene in ("empty", "sleeper") for mode in CONSTANTS]

@@ -1,7 +1,7 @@
 """The default method: tone-coherent change against each link's noise, summed over time.
 
-Three stages, one module each: `shapes`, `changes` and `decide`. It needs no training; `train`
-only moves its bar to suit one site.
+Packets go through `shapes`, `flutter`, `changes` and `decide`. It needs no training; `train` only
+moves its bar to suit one site.
 """
 
 import math

@@ -6,20 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture
-from stillroom.detect.coherent.shapes import ShapeStage
+from stillroom.detect.coherent.flutter import STATE_SIZE, follow_flutter
+from stillroom.detect.coherent.shapes import ROUGHNESS, ShapeStage
 from stillroom.jit import vector_kernel
 
 HISTORY_TICKS = 64
 """Shapes remembered per link: enough to know a receiver's few gain and antenna states again."""
 NEVER_SEEN = 1e6
 
-STEP, NOVELTY, TURN, NOISE = range(4)
+STEP, NOVELTY, TURN, NOISE, FLUTTER = range(5)
 
 
 class Changes(NamedTuple):
     time_s: NDArray[np.float64]
     powers: NDArray[np.float64]
-    """`(tick, link, 4)`, in squared fractions of the link's mean amplitude:
+    """`(tick, link, 5)`, in squared fractions of the link's mean amplitude:
 
     - `STEP`: the change since the last tick.
     - `NOVELTY`: the difference from the nearest remembered shape. A receiver that switches between
@@ -27,6 +28,7 @@ class Changes(NamedTuple):
     - `TURN`: the part of the last two steps that is off their common line. A path that grows by a
       good part of a wavelength draws a circle; vibration and interference draw a line.
     - `NOISE`: what noise alone would give as `STEP`; 0 for a dead link.
+    - `FLUTTER`: likewise for the link's flutter.
     """
 
 
@@ -43,22 +45,25 @@ class ChangeStage:
             size = (shapes.links, shapes.cosines, HISTORY_TICKS)
             self._history = np.full(size, NEVER_SEEN, np.float32)
             self._last_noise = np.zeros(shapes.links)
-        time_s, shape, noise = self._shapes.process(block)
-        powers = _measure(shape, noise, self._ticks_seen, self._history, self._last_noise)
-        self._ticks_seen += len(time_s)
-        return Changes(time_s, powers)
+            self._flutter_state = np.zeros((shapes.links, STATE_SIZE))
+        ticks = self._shapes.process(block)
+        flutter = follow_flutter(*ticks, self._flutter_state)
+        powers = _measure(ticks.terms, flutter, self._ticks_seen, self._history, self._last_noise)
+        self._ticks_seen += len(powers)
+        return Changes(ticks.time_s, powers)
 
 
 @vector_kernel
 def _measure(
-    shape: NDArray[np.float32],
-    noise: NDArray[np.float32],
+    terms: NDArray[np.float32],
+    flutter: NDArray[np.float64],
     ticks_seen: int,
     history: NDArray[np.float32],
     last_noise: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    ticks, links, cosines = shape.shape
-    powers = np.empty((ticks, links, 4))
+    ticks, (links, cosines, _) = len(terms), history.shape
+    noise = terms[:, :, ROUGHNESS]
+    powers = np.empty((ticks, links, 5))
     distance = np.empty(HISTORY_TICKS, np.float32)
     for tick in range(ticks):
         now = (ticks_seen + tick) % HISTORY_TICKS
@@ -67,7 +72,7 @@ def _measure(
             distance[:] = 0
             step = earlier_step = overlap = 0.0
             for cosine in range(cosines):
-                here = shape[tick, link, cosine]
+                here = terms[tick, link, cosine]
                 for slot in range(HISTORY_TICKS):
                     difference = here - history[link, cosine, slot]
                     distance[slot] += difference * difference
@@ -88,5 +93,6 @@ def _measure(
             powers[tick, link, NOVELTY] = novelty
             powers[tick, link, TURN] = area_squared / max(step, earlier_step, 1e-30)
             powers[tick, link, NOISE] = noise[tick, link] + last_noise[link] if alive else 0.0
+            powers[tick, link, FLUTTER] = flutter[tick, link]
             last_noise[link] = noise[tick, link]
     return powers

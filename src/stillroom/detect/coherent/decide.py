@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.coherent.changes import NOISE, NOVELTY, STEP, TURN, Changes
+from stillroom.detect.coherent.changes import FLUTTER, NOISE, NOVELTY, STEP, TURN, Changes
 from stillroom.detect.verdicts import GAP_S, Mode, State, Verdicts
 from stillroom.jit import kernel
 
@@ -14,8 +14,10 @@ INTERVAL_EXPONENT = 0.6
 """Ticks that lie further apart see more of any slow drift, though less than in proportion."""
 NOVEL_SHARE = 1 / 12
 """At least this much of a step must lead somewhere new, or only the new part counts."""
+FLUTTER_MARGIN = 2.5
+"""Flutter has few degrees of freedom, so its steps are often several times their usual size."""
 VETO_POWER = 3
-"""Novelty and turn act as vetoes, softened so that a tick near the noise is not all or nothing."""
+"""Novelty, turn and flutter act as vetoes, softened so that a near miss still counts a little."""
 FLOOR_FALL_S = 0.5
 FLOOR_RISE_DB_PER_S = 1.0
 """The floor falls fast and rises slowly, so the fades that a walker causes cannot lift it."""
@@ -55,7 +57,7 @@ class Constants(NamedTuple):
 
 CONSTANTS: dict[Mode, Constants] = {
     "away": Constants(bar=0.04, veto=1.4, needed_s=2.0, shortest_s=0.15),
-    "home": Constants(bar=0.04, veto=1.4, needed_s=6.0, shortest_s=2.4),
+    "home": Constants(bar=0.04, veto=1.2, needed_s=6.0, shortest_s=2.3),
 }
 
 
@@ -109,7 +111,10 @@ def _decide(
             floor_db[link] += min(toward_db, FLOOR_RISE_DB_PER_S * weight_s)
             novelty = powers[tick, link, NOVELTY]
             size = min(powers[tick, link, STEP], novelty / NOVEL_SHARE)
-            clearance = min(novelty, powers[tick, link, TURN]) / (veto * noise)
+            over_noise = min(novelty, powers[tick, link, TURN]) / noise
+            flutter = FLUTTER_MARGIN * powers[tick, link, FLUTTER]
+            over_flutter = powers[tick, link, STEP] / flutter if flutter else np.inf
+            clearance = min(over_noise, over_flutter) / veto
             strength += min(size / (tick_bar * 10 ** (floor_db[link] / 20)), clearance**VETO_POWER)
         if not alive:
             continue
