@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stillroom.cli.output import print_json, print_table, progress
+from stillroom.cli.reading import warn_of_skipped
 
 if TYPE_CHECKING:
     from stillroom.evaluate.recognition import Result, Sweep
@@ -23,7 +24,7 @@ def train_recogniser(
     """`labels_path` is a label file or a fingerprint database."""
     from stillroom.labels import read_labels
     from stillroom.recognise.methods import parse_settings, train
-    from stillroom.store.fingerprints import FingerprintDatabase, is_database, load_examples
+    from stillroom.store.fingerprints import FingerprintDatabase, is_database, read_examples
 
     anchor = parse_settings(method, settings).anchor
     with progress(f"Learning from {labels_path}"):
@@ -31,7 +32,7 @@ def train_recogniser(
             with FingerprintDatabase(labels_path) as database:
                 examples = database.examples(anchor)
         else:
-            examples = load_examples(read_labels(labels_path), options)
+            examples = read_examples(read_labels(labels_path), options, warn_of_skipped)
         return train(task, examples, method, settings)
 
 
@@ -57,7 +58,7 @@ def evaluate_recognisers(
     for method in methods:
         parse_settings(method, settings)
     with progress(f"Evaluating on {labels_path}") as advance:
-        by, splits = load_splits(read_labels(labels_path), by, options)
+        by, splits = load_splits(read_labels(labels_path), by, options, warn_of_skipped)
         results = []
         for done, method in enumerate(methods):
             advance(done, len(methods) + sweeps)

@@ -18,12 +18,12 @@ from stillroom.evaluate.splits import default_split, make_folds
 from stillroom.formats import ReadOptions
 from stillroom.labels import Label
 from stillroom.model import Task
-from stillroom.recognise.examples import Example
+from stillroom.recognise.examples import Example, joined
 from stillroom.recognise.lessons import POSITION_WINDOW_S
 from stillroom.recognise.methods import Place, train
 from stillroom.recognise.recogniser import Answer, Recogniser
 from stillroom.store.fingerprints import example_of
-from stillroom.store.recordings import cut_span, load_recordings, with_bounds
+from stillroom.store.recordings import OnRead, cut_span, load_recordings, with_bounds
 
 SWEPT_METHOD = "pca-kalman"
 
@@ -109,15 +109,19 @@ class Sweep(NamedTuple):
 
 
 def load_splits(
-    labels: Sequence[Label], by: str | None = None, options: ReadOptions | None = None
+    labels: Sequence[Label],
+    by: str | None = None,
+    options: ReadOptions | None = None,
+    on_read: OnRead | None = None,
 ) -> tuple[str, list[Split]]:
     """Read each recording once. Returns what was split by, which `by` may leave open."""
     by = by or default_split(labels)
-    streams = {labels[own[0]].path: found for own, found in load_recordings(labels, options)}
+    recordings = load_recordings(labels, options, on_read)
+    streams = {labels[own[0]].path: found for own, found in recordings}
     bounded = [with_bounds(label, cut_span(streams[label.path], label)) for label in labels]
 
     def examples(spans: Sequence[Label]) -> list[Example]:
-        return [example_of(span, streams[span.path]) for span in spans if has_packets(span)]
+        return joined([example_of(s, streams[s.path]) for s in spans if has_packets(s)])
 
     def has_packets(span: Label) -> bool:
         """Trimming a span clear of the tests can leave a sliver."""

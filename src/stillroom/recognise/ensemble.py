@@ -16,7 +16,7 @@ from pydantic import Field
 
 from stillroom.recognise.calibration import accuracy, fit_blend
 from stillroom.recognise.features import GROUPS, Features
-from stillroom.recognise.frames import Floats, Frames, Integers
+from stillroom.recognise.frames import Floats, Frames, Integers, Mask
 from stillroom.recognise.gallery import Gallery, Projection
 from stillroom.recognise.judgement import CommonSettings, Fitted, Judge, Judgement
 from stillroom.recognise.lessons import Lessons, held_out
@@ -73,7 +73,7 @@ def _fit_one_visit(lessons: Lessons) -> Fitted:
     profiles = Profiles.fit(lessons.windows, lessons.targets)
     scores = _held_out_profile_scores(lessons, lessons.trial_folds)
     points = profiles.embed(lessons.windows)
-    gallery = Gallery.fit(points, lessons.targets, lessons.foldings, one_visit=True)
+    gallery = Gallery.fit(lambda _: points, lessons)
     return Fitted(
         arrays={
             **nest("profiles", profiles.to_arrays()),
@@ -96,19 +96,23 @@ class _Weights(Stored):
 class _Likeness:
     """How far some groups of a window's features are from the training windows'."""
 
-    columns: NDArray[np.bool_]
+    columns: Mask
     projection: Projection
     gallery: Gallery
 
     @classmethod
-    def fit(
-        cls, rows: Floats, columns: NDArray[np.bool_], lessons: Lessons, *, whiten: bool
-    ) -> Self:
+    def fit(cls, rows: Floats, columns: Mask, lessons: Lessons, *, whiten: bool) -> Self:
         count = int(columns.sum()) if whiten else _MOTION_COMPONENTS
-        projection = Projection.principal(rows[:, columns], count, whiten=whiten)
-        points = projection(rows[:, columns])
-        one_visit = not lessons.is_repeated
-        gallery = Gallery.fit(points, lessons.targets, lessons.foldings, one_visit=one_visit)
+        own = rows[:, columns]
+        projection = Projection.principal(own, count, whiten=whiten)
+
+        def embed(chosen: Mask) -> Floats:
+            # Whitening magnifies what it has not seen, so held-out windows must be new to it.
+            return (
+                Projection.principal(own[chosen], count, whiten=True) if whiten else projection
+            )(own)
+
+        gallery = Gallery.fit(embed, lessons)
         return cls(columns=columns, projection=projection, gallery=gallery)
 
     def to_arrays(self, prefix: str) -> Arrays:

@@ -1,9 +1,12 @@
 """`Example`: what a recogniser learns from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stillroom.capture import Capture
+
+TOGETHER = "together"
+"""The column whose shared value marks files that separate receivers recorded at the same time."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,3 +30,29 @@ class Example:
     @property
     def place(self) -> tuple[float, float] | None:
         return None if self.x_m is None or self.y_m is None else (self.x_m, self.y_m)
+
+
+def side_by_side(files: Sequence[Sequence[Capture]]) -> list[Capture]:
+    """The busiest stream of each of several files, as the pairs of one recording.
+
+    Where their senders do not tell them apart, their order does.
+    """
+    pairs = [streams[0] for streams in files]
+    if len({pair.stream.sender for pair in pairs}) == len(pairs):
+        return pairs
+    return [
+        replace(pair, stream=replace(pair.stream, sender=f"file {number}"))
+        for number, pair in enumerate(pairs, 1)
+    ]
+
+
+def joined(examples: Sequence[Example]) -> list[Example]:
+    """Make one example of those with the same label and the same value of `TOGETHER`."""
+    sets: dict[object, list[Example]] = {}
+    for example in examples:
+        mark = example.groups.get(TOGETHER)
+        sets.setdefault((mark, example.label) if mark else id(example), []).append(example)
+    return [
+        replace(own[0], pairs=side_by_side([one.pairs for one in own])) if own[1:] else own[0]
+        for own in sets.values()
+    ]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.recognise.frames import Floats, Frames, Integers
+from stillroom.recognise.frames import Floats, Frames, Integers, Mask
 from stillroom.recognise.stored import Arrays, nest, unnest
 from stillroom.recognise.views import Description, describe
 from stillroom.signal.random_kernels import RandomKernels
@@ -28,7 +28,7 @@ class Features:
     weight: Floats
     group: Integers
     """The position in `GROUPS` of each feature's group."""
-    is_kernel: NDArray[np.bool_]
+    is_kernel: Mask
 
     @classmethod
     def fit(cls, windows: Sequence[Frames], window_packets: int, seed: int) -> tuple[Self, Floats]:
@@ -58,7 +58,7 @@ class Features:
         described = (describe(window, self.window_packets) for window in windows)
         return self._standardise(np.stack([_vector(one, self.kernels) for one in described]))
 
-    def columns(self, *groups: str) -> NDArray[np.bool_]:
+    def columns(self, *groups: str) -> Mask:
         return np.isin(self.group, [GROUPS.index(group) for group in groups])
 
     def to_arrays(self) -> Arrays:

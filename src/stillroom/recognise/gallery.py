@@ -1,13 +1,13 @@
 """`Gallery`: the stored fingerprints of each class, and how far a window is from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stillroom.recognise.frames import TINY, Floats, Integers
+from stillroom.recognise.frames import TINY, Floats, Integers, Mask
+from stillroom.recognise.lessons import Lessons, held_out
 from stillroom.recognise.stored import Stored
 
 _MATCHED_SHARE = 98
@@ -22,22 +22,26 @@ class Gallery(Stored):
     """A window farther than this from a class is unlike it."""
 
     @classmethod
-    def fit(
-        cls, points: Floats, targets: Integers, foldings: Sequence[Integers], *, one_visit: bool
-    ) -> Self:
-        """The reach covers nearly all held-out windows.
+    def fit(cls, embed: Callable[[Mask], Floats], lessons: Lessons) -> Self:
+        """`embed` places all the windows, by what it learns from the chosen ones.
 
-        Windows of `one_visit` are more alike than a second visit will be. The reach is then at
-        least the usual distance between neighbouring classes.
+        The reach covers nearly all held-out windows. Those of a single visit are more alike than
+        a second visit will be, so it is then at least the usual distance between classes.
         """
-        squared = squared_distances(points, points)
+        targets = lessons.targets
         is_kin = targets[:, None] == targets
+
+        def to_kin(held: Mask) -> Floats:
+            points = embed(~held)
+            return _nearest(points[held], points[~held], is_kin[held][:, ~held])
+
         reach = max(
-            np.percentile(_nearest(squared, is_kin & (folds[:, None] != folds)), _MATCHED_SHARE)
-            for folds in foldings
+            np.percentile(np.concatenate([*map(to_kin, held_out(folds))]), _MATCHED_SHARE)
+            for folds in lessons.foldings
         )
-        if one_visit:
-            reach = max(1.5 * reach, np.median(_nearest(squared, ~is_kin)))
+        points = embed(np.ones(len(targets), bool))
+        if not lessons.is_repeated:
+            reach = max(1.5 * reach, np.median(_nearest(points, points, ~is_kin)))
         order = np.argsort(targets, kind="stable")
         return cls(
             points=points[order].astype(np.float32),
@@ -80,6 +84,7 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
     return clipped
 
 
-def _nearest(squared: Floats, allowed: NDArray[np.bool_]) -> Floats:
+def _nearest(points: Floats, others: Floats, allowed: Mask) -> Floats:
+    squared = squared_distances(points, others)
     nearest: Floats = np.sqrt(np.where(allowed, squared, np.inf).min(axis=1))
     return nearest[np.isfinite(nearest)]

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stillroom.errors import LabelError
-from stillroom.recognise.frames import Floats, Frames, Integers
+from stillroom.recognise.frames import Floats, Frames, Integers, Mask
 from stillroom.signal.windows import spread_evenly
 
 FOLDS = 4
@@ -82,7 +81,7 @@ class Lessons:
         return [folds for folds in (self.trial_folds, self.subject_folds) if folds is not None]
 
 
-def held_out(folds: Integers) -> Iterator[NDArray[np.bool_]]:
+def held_out(folds: Integers) -> Iterator[Mask]:
     return (folds == fold for fold in np.unique(folds))
 
 

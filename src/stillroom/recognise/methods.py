@@ -16,7 +16,7 @@ from stillroom.recognise.frames import Floats, Frames
 from stillroom.recognise.judgement import CommonSettings, Fitted, Judge
 from stillroom.recognise.layout import Layout
 from stillroom.recognise.lessons import Lessons, choose_window
-from stillroom.recognise.motion import learn_motion
+from stillroom.recognise.motion import Levels
 from stillroom.recognise.stored import Arrays, nest
 
 DEFAULT_METHOD = "ensemble"
@@ -135,7 +135,9 @@ def _train_head(
         window_packets=window_packets,
     )
     fitted = module.fit(lessons, settings, is_position=is_position)
-    arrays: Arrays = fitted.arrays | nest("levels", learn_motion(lessons.windows, lessons.targets))
+    arrays: Arrays = fitted.arrays | Levels.learn(lessons.windows, lessons.targets).to_arrays(
+        "levels"
+    )
     cells = {name: _centre(places[targets == target]) for target, name in enumerate(classes)}
     head = {
         "classes": classes,

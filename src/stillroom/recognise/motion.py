@@ -1,10 +1,13 @@
 """How much is moving: what finds actions in a stream, and bounds how fast a position can change."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from stillroom.recognise.frames import TINY, Floats, Frames, Integers, pool, without_spikes
+from stillroom.recognise.stored import Stored
 
 TICK_S = 0.5
 """How often a stream is looked at."""
@@ -34,19 +37,23 @@ def motion_level(frames: Frames) -> float:
     return float(np.sqrt(max(shared.mean(), 0) + 0.05 * (change**2).mean()) + TINY)
 
 
-def motion_levels(frames: Frames) -> Floats:
-    return np.array([motion_level(part) for part in frames.windows(level_packets(frames.rate_hz))])
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Levels(Stored):
+    """The motion levels of the training examples."""
 
+    rest: Floats
+    peaks: Floats
+    """The usual highest level of each class."""
+    threshold: Floats
+    """Starts an action; infinite where the examples hold no contrast between rest and motion."""
 
-def learn_motion(windows: Sequence[Frames], targets: Integers) -> dict[str, Floats]:
-    """The level that starts an action, each class's peak, and how long its motion lasts in ticks.
-
-    The threshold is infinite where the examples hold no contrast between rest and motion.
-    """
-    levels = [motion_levels(window) for window in windows]
-    classes = [np.flatnonzero(targets == target) for target in np.unique(targets)]
-    peaks = np.array([np.median([levels[index].max() for index in own]) for own in classes])
-    rest = np.percentile(np.concatenate(levels), 10)
-    moving = peaks[peaks > _MIN_CONTRAST * rest]
-    threshold = np.sqrt(rest * moving.min()) if len(moving) else np.inf
-    return {"threshold": np.array(threshold), "peaks": peaks, "rest": np.array(rest)}
+    @classmethod
+    def learn(cls, windows: Sequence[Frames], targets: Integers) -> Self:
+        packets = level_packets(windows[0].rate_hz)
+        levels = [[motion_level(part) for part in window.windows(packets)] for window in windows]
+        highest = np.array([max(own) for own in levels])
+        peaks = np.array([np.median(highest[targets == target]) for target in np.unique(targets)])
+        rest = np.percentile(np.concatenate(levels), 10)
+        moving = peaks[peaks > _MIN_CONTRAST * rest]
+        threshold = np.sqrt(rest * moving.min()) if len(moving) else np.inf
+        return cls(rest=np.array(rest), peaks=peaks, threshold=np.array(threshold))

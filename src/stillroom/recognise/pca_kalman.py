@@ -2,21 +2,23 @@
 
 The fingerprint of an action is each tone's filtered mean and deviation over the window. For a
 position, every filtered packet is a fingerprint, and the packets of a window vote.
+Cross-validation decides whether the receiver's gain is divided out first.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from stillroom.recognise.calibration import accuracy, fit_blend
-from stillroom.recognise.frames import TINY, Floats, Frames, Integers, flat
+from stillroom.recognise.frames import TINY, Floats, Frames, Integers, Mask, flat
 from stillroom.recognise.gallery import Gallery, Projection
 from stillroom.recognise.judgement import CommonSettings, Fitted, Judge, Judgement
 from stillroom.recognise.lessons import Lessons, held_out
+from stillroom.recognise.stored import Arrays
 from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
 from stillroom.signal.svm import SvmClassifier, SvmRegressor
 from stillroom.signal.windows import spread_evenly
@@ -38,49 +40,67 @@ class Settings(CommonSettings):
     """By default, cross-validation chooses."""
 
 
-class _Choice(NamedTuple):
-    components: int
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Candidate:
+    front_end: Arrays
+    points: Floats
+    """`(fingerprint, component)`."""
+    owners: Integers
     kernel_width: float
+
+    def held_out_scores(self, lessons: Lessons) -> Floats:
+        scores = np.zeros((len(self.points), lessons.class_count))
+        for held in held_out(lessons.trial_folds[self.owners]):
+            svm = self.classifier(lessons, ~held, _MAX_FINGERPRINTS // 5)
+            scores[held] = _scores(svm, self.points[held])
+        return _per_window(scores, self.owners)
+
+    def classifier(self, lessons: Lessons, chosen: Mask, at_most: int) -> SvmClassifier:
+        targets = lessons.targets[self.owners]
+        classes = [np.flatnonzero(chosen & (targets == target)) for target in np.unique(targets)]
+        each = max(2, at_most // len(classes))
+        kept = np.concatenate([own[spread_evenly(len(own), each)] for own in classes])
+        gamma = _gamma(self.points, self.kernel_width)
+        return SvmClassifier.fit(
+            self.points[kept], targets[kept], c=_PENALTY, gamma=gamma, standardise=False
+        )
+
+
+def _candidates(lessons: Lessons, settings: Settings, is_position: bool) -> Iterator[_Candidate]:
+    """In the order that breaks ties: no gain, more components, a smoother boundary."""
+    for removes_gain in (True, False):
+        front_end = {"per_packet": np.array(is_position), "removes_gain": np.array(removes_gain)}
+        if settings.kalman:
+            amplitudes = [_amplitudes(window, front_end) for window in lessons.windows]
+            front_end["noise_ratio"] = estimate_noise_ratio(amplitudes)
+        prints, owners = _fingerprints(lessons.windows, front_end)
+        deviation = prints.std(axis=0) + np.float32(1e-3 * prints.std(axis=0).mean() + TINY)
+        pca = Projection.principal(prints / deviation, settings.components or max(_COMPONENTS))
+        available = pca.axes.shape[1]
+        counts = {available} if settings.components else {min(n, available) for n in _COMPONENTS}
+        for count in sorted(counts, reverse=True):
+            axes = pca.axes[:, :count] / deviation[:, None]
+            projection = Projection(mean=pca.mean * deviation, axes=axes)
+            for kernel_width in _KERNEL_WIDTHS:
+                yield _Candidate(
+                    front_end=front_end | projection.to_arrays("pca"),
+                    points=projection(prints),
+                    owners=owners,
+                    kernel_width=kernel_width,
+                )
 
 
 def fit(lessons: Lessons, settings: Settings, *, is_position: bool) -> Fitted:
-    arrays: dict[str, NDArray[Any]] = {"per_packet": np.array(is_position)}
-    if settings.kalman:
-        amplitudes = [flat(window.amplitude) for window in lessons.windows]
-        arrays["noise_ratio"] = estimate_noise_ratio(amplitudes)
-    prints, owners = _fingerprints(lessons.windows, arrays)
-    counts = (settings.components,) if settings.components else _COMPONENTS
-    deviation = prints.std(axis=0) + np.float32(1e-3 * prints.std(axis=0).mean() + TINY)
-    projection = Projection.principal(prints / deviation, max(counts))
-    projection = Projection(
-        mean=projection.mean * deviation, axes=projection.axes / deviation[:, None]
-    )
-    points, targets = projection(prints), lessons.targets[owners]
-
-    def held_out_scores(choice: _Choice) -> Floats:
-        scores = np.zeros((len(points), lessons.class_count))
-        chosen = points[:, : choice.components]
-        for held in held_out(lessons.trial_folds[owners]):
-            svm = _classifier(chosen[~held], targets[~held], choice, _MAX_FINGERPRINTS // 3)
-            scores[held] = _scores(svm, chosen[held])
-        return _per_window(scores, owners)
-
-    choices = [_Choice(min(n, points.shape[1]), w) for n in counts[::-1] for w in _KERNEL_WIDTHS]
-    tried = {choice: held_out_scores(choice) for choice in dict.fromkeys(choices)}
-    # A tie goes to the first: more components and a smoother boundary.
-    best = max(tried, key=lambda choice: accuracy(tried[choice], lessons.targets))
-    points = points[:, : best.components]
-    gallery = Gallery.fit(
-        _per_window(points, owners),
-        lessons.targets,
-        lessons.foldings,
-        one_visit=not lessons.is_repeated,
-    )
-    arrays |= {
-        **replace(projection, axes=projection.axes[:, : best.components]).to_arrays("pca"),
-        **_classifier(points, targets, best, _MAX_FINGERPRINTS).to_arrays("svc"),
-        **gallery.to_arrays("gallery"),
-        "sharpness": fit_blend([tried[best]], lessons.targets),
+    candidates = _candidates(lessons, settings, is_position)
+    tried = ((candidate, candidate.held_out_scores(lessons)) for candidate in candidates)
+    best, scores = max(tried, key=lambda trial: accuracy(trial[1], lessons.targets))
+    points, owners = best.points, best.owners
+    everything = np.ones(len(points), bool)
+    arrays = {
+        **best.front_end,
+        **best.classifier(lessons, everything, _MAX_FINGERPRINTS).to_arrays("svc"),
+        **Gallery.fit(lambda _: _per_window(points, owners), lessons).to_arrays("gallery"),
+        "sharpness": fit_blend([scores], lessons.targets),
     }
     if lessons.places is not None:
         placed = np.flatnonzero(np.isfinite(lessons.places[owners, 0]))
@@ -93,8 +113,8 @@ def fit(lessons: Lessons, settings: Settings, *, is_position: bool) -> Fitted:
             standardise=False,
         ).to_arrays("svr")
     summary = {
-        "components": best.components,
-        "cross_validated_accuracy": accuracy(tried[best], lessons.targets),
+        "components": points.shape[1],
+        "cross_validated_accuracy": accuracy(scores, lessons.targets),
     }
     return Fitted(arrays=arrays, summary=summary)
 
@@ -123,7 +143,7 @@ def _fingerprints(
     """The fingerprints, and the window that each belongs to."""
     prints = []
     for window in windows:
-        series = flat(window.amplitude)
+        series = _amplitudes(window, arrays)
         if "noise_ratio" in arrays:
             series = kalman_filter(series, arrays["noise_ratio"])
         if arrays["per_packet"]:
@@ -143,14 +163,8 @@ def _gamma(points: Floats, kernel_width: float) -> float:
     return 1 / (kernel_width * float(points.var(axis=0).sum()) + TINY)
 
 
-def _classifier(points: Floats, targets: Integers, choice: _Choice, at_most: int) -> SvmClassifier:
-    classes = [np.flatnonzero(targets == target) for target in np.unique(targets)]
-    each = max(2, at_most // len(classes))
-    kept = np.concatenate([own[spread_evenly(len(own), each)] for own in classes])
-    gamma = _gamma(points, choice.kernel_width)
-    return SvmClassifier.fit(
-        points[kept], targets[kept], c=_PENALTY, gamma=gamma, standardise=False
-    )
+def _amplitudes(window: Frames, arrays: Mapping[str, NDArray[Any]]) -> Floats:
+    return flat(window.shape_of_channel if arrays["removes_gain"] else window.amplitude)
 
 
 def _scores(svm: SvmClassifier, points: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,11 @@ from stillroom.recognise.calibration import softmax
 from stillroom.recognise.frames import Frames
 from stillroom.recognise.layout import Layout
 from stillroom.recognise.methods import FEATURE_VERSION, Place, find_method
+from stillroom.recognise.motion import Levels
 from stillroom.recognise.stored import unnest
 from stillroom.signal.windows import spread_evenly
 
+MIN_ACTION_CONFIDENCE = 0.6
 MAX_WINDOWS_PER_CLIP = 200
 """A longer recording is judged on so many, evenly spread."""
 
@@ -28,12 +29,10 @@ class Answer:
     probabilities: Mapping[str, float]
     strangeness: float
     """The distance to that class's stored fingerprints; 1 is as far as held-out examples got."""
+    unknown: bool
+    """Too far from those fingerprints or, for an action, too much like several classes."""
     x_m: float | None = None
     y_m: float | None = None
-
-    @property
-    def unknown(self) -> bool:
-        return self.strangeness > 1
 
 
 class Head:
@@ -48,7 +47,10 @@ class Head:
         self.window_packets = int(settings["window_packets"])
         if not 0 < self.window_packets <= 10_000:
             raise ValueError("its window is out of range")
-        self.levels = unnest("levels", arrays)
+        # Between two cells is a place; between two actions is something else.
+        is_action = model.task == "activity" and name == "main"
+        self._min_confidence = MIN_ACTION_CONFIDENCE if is_action else 0.0
+        self.levels = Levels.from_arrays(arrays, "levels")
         self._judge = find_method(model.method).load(arrays, self.window_packets)
 
     def answer(self, frames: Frames) -> Answer:
@@ -60,6 +62,7 @@ class Head:
         shares = softmax(judged.logits.mean(axis=0, dtype=np.float64))
         probabilities = dict(zip(self.classes, shares.tolist(), strict=True))
         best = int(shares.argmax())
+        strangeness = float(np.median(judged.strangeness[:, best]))
         place: Sequence[float | None] = (None, None)
         if self.classes[best] in self.cells:
             if judged.places is not None:
@@ -71,7 +74,8 @@ class Head:
             label=self.classes[best],
             confidence=float(shares[best]),
             probabilities=probabilities,
-            strangeness=float(np.median(judged.strangeness[:, best])),
+            strangeness=strangeness,
+            unknown=bool(strangeness > 1 or shares[best] < self._min_confidence),
             x_m=place[0],
             y_m=place[1],
         )
@@ -123,7 +127,7 @@ class Recogniser:
     def _try_out(self) -> None:
         """Parts that do not fit together fail here, and not in the middle of a stream."""
         pairs = self.layout.pairs
-        links: list[Any] = [pair.links for pair in pairs]
+        links = [pair.links for pair in pairs]
         phased = sum(pair.links for pair in pairs if pair.has_phase and pair.links > 1)
         frames = Frames(
             amplitude=np.ones((2, sum(links), self.layout.tones), np.float32),
@@ -131,6 +135,11 @@ class Recogniser:
             pair_of_link=np.repeat(range(len(pairs)), links),
             rate_hz=self.layout.rate_hz,
         )
+        if self.anchor_profile is not None and (
+            self.anchor not in self.classes
+            or self.anchor_profile.shape != frames.amplitude.shape[1:]
+        ):
+            raise ValueError("its anchor does not fit its classes and links")
         for head in filter(None, (self.main, self.place)):
             answer = head.answer(frames)
             if not np.isfinite([answer.confidence, answer.strangeness, answer.x_m or 0]).all():

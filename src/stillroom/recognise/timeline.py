@@ -15,6 +15,7 @@ from stillroom.capture import Capture
 from stillroom.model import Model
 from stillroom.recognise.drift import STALE_DRIFT, DriftFollower
 from stillroom.recognise.frames import Frames
+from stillroom.recognise.lessons import ACTION_WINDOW_S
 from stillroom.recognise.methods import UNKNOWN
 from stillroom.recognise.motion import TICK_S, level_packets, motion_level
 from stillroom.recognise.recent import Recent
@@ -58,18 +59,18 @@ class Timeline:
         head, rate_hz = recogniser.main, recogniser.layout.rate_hz
         self._window_s = head.window_packets / rate_hz
         self._level_s = level_packets(rate_hz) / rate_hz
-        self._threshold = float(head.levels["threshold"])
+        self._threshold = float(head.levels.threshold)
         self._finds_bursts = (
             model.task == "activity"
             and self._window_s >= SHORTEST_ACTION_WINDOW_S
             and math.isfinite(self._threshold)
         )
-        self._knows_rest = bool((head.levels["peaks"] < self._threshold).any())
+        self._knows_rest = bool((head.levels.peaks < self._threshold).any())
         self._recent = Recent(recogniser.layout)
-        self._track = Track(float(head.levels["rest"]))
+        self._track = Track(float(head.levels.rest))
         self.drift: DriftFollower | None = None
         if follow_drift and recogniser.anchor_profile is not None:
-            peak = head.levels["peaks"][head.classes.index(str(recogniser.anchor))]
+            peak = head.levels.peaks[head.classes.index(str(recogniser.anchor))]
             self.drift = DriftFollower(recogniser.anchor_profile, still_level=2 * float(peak))
 
         self._tick_s = -math.inf
@@ -80,7 +81,7 @@ class Timeline:
         self._contender: str | None = None
         self._last: Sighting | None = None
         self._finished: list[Sighting] = []
-        self._were_unknown: deque[bool] = deque(maxlen=_ANSWERS_FOR_STALENESS)
+        self._were_strange: deque[bool] = deque(maxlen=_ANSWERS_FOR_STALENESS)
         self.latest_anchor: list[Capture] | None = None
         """The packets in which the empty room was last recognised."""
 
@@ -96,7 +97,7 @@ class Timeline:
         """Whether the fingerprints no longer describe the room, and should be recorded again."""
         if self.drift and self.drift.amount > STALE_DRIFT:
             return True
-        return len(self._were_unknown) >= 20 and float(np.mean(self._were_unknown)) > 0.75
+        return len(self._were_strange) >= 20 and float(np.mean(self._were_strange)) > 0.75
 
     def process(self, block: Capture) -> list[Sighting]:
         """Take the next block of any of the source's streams, and return what has ended."""
@@ -153,15 +154,15 @@ class Timeline:
     def _judge_steady(self, level: float) -> None:
         now_s = self._tick_s
         start_s = max(now_s - self._window_s, self._steady_since_s)
-        if now_s - start_s < min(self._window_s, SETTLE_S) - 1e-6:
+        if now_s - start_s < min(self._window_s, ACTION_WINDOW_S) - 1e-6:
             return
         if (frames := self._frames(start_s, now_s)) is None:
             return
         answer = self._answer(frames.mirrored_to(self.recogniser.main.window_packets))
-        self._were_unknown.append(answer.unknown)
+        self._were_strange.append(answer.strangeness > 1)
         if self.drift:
             is_anchor = answer.label == self.recogniser.anchor
-            if self.drift.observe(frames, now_s, level, is_anchor, matches=not answer.unknown):
+            if self.drift.observe(frames, now_s, level, is_anchor, matches=answer.strangeness <= 1):
                 self.latest_anchor = self._recent.between(start_s, now_s)
         if answer.x_m is None or answer.y_m is None:
             self._track.lose()
@@ -183,7 +184,9 @@ class Timeline:
             self._burst = _Burst(start_s, now_s, self._steady_since_s, judged_s=start_s)
         burst = self._burst
         # The level lingers for as long as its window still holds the motion.
-        burst.end_s = max(burst.start_s + TICK_S, now_s - self._level_s + TICK_S)
+        burst.end_s = max(
+            burst.start_s + TICK_S, now_s - (round(self._level_s / TICK_S) - 1) * TICK_S
+        )
         if burst.end_s - burst.judged_s >= self._window_s:
             self._judge_latest_window(burst)
 

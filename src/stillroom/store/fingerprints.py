@@ -22,11 +22,11 @@ from stillroom.capture import Capture, Stream
 from stillroom.errors import LabelError, ModelError, StoreError
 from stillroom.formats import ReadOptions
 from stillroom.labels import Label
-from stillroom.recognise.examples import Example
+from stillroom.recognise.examples import Example, joined
 from stillroom.recognise.layout import Layout
 from stillroom.recognise.refresh import refresh
 from stillroom.store.database import open_database, transaction
-from stillroom.store.recordings import cut_span, load_recordings
+from stillroom.store.recordings import OnRead, cut_span, load_recordings
 
 _MIGRATIONS = [
     [
@@ -160,13 +160,15 @@ def is_database(path: Path) -> bool:
         return False
 
 
-def load_examples(labels: Sequence[Label], options: ReadOptions | None = None) -> list[Example]:
+def read_examples(
+    labels: Sequence[Label], options: ReadOptions | None = None, on_read: OnRead | None = None
+) -> list[Example]:
     """Each label's span of all the streams of its recording."""
     examples: dict[int, Example] = {}
-    for indices, streams in load_recordings(labels, options):
+    for indices, streams in load_recordings(labels, options, on_read):
         for index in indices:
             examples[index] = example_of(labels[index], streams)
-    return [examples[index] for index in range(len(labels))]
+    return joined([examples[index] for index in range(len(labels))])
 
 
 def example_of(label: Label, streams: Sequence[Capture]) -> Example:

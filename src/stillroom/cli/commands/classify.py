@@ -1,5 +1,6 @@
 """`stillroom classify`: what did someone do, and where?"""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,8 +19,9 @@ from stillroom.cli.output import (
 from stillroom.errors import ModelError, SettingError
 
 if TYPE_CHECKING:
+    from stillroom.capture import Capture
     from stillroom.formats import ReadOptions
-    from stillroom.recognise.recogniser import Recogniser
+    from stillroom.recognise.recogniser import Answer
     from stillroom.recognise.timeline import Timeline
 
 
@@ -36,6 +38,9 @@ def command(
             help="With --timeline: add the empty room, as last seen, to a fingerprint database.",
         ),
     ] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="The files are one recording by several receivers.")
+    ] = False,
     as_json: JsonOption = False,
     sender: reading.SenderOption = None,
     stream: reading.StreamOption = None,
@@ -57,28 +62,45 @@ def command(
     if follow and not (timeline and recogniser.anchor):
         raise SettingError("--follow needs --timeline, and a model with a class named empty")
 
-    def make_timeline(file: str) -> None:
+    def work(file: str) -> None:
+        from stillroom.recognise.examples import side_by_side
         from stillroom.recognise.timeline import Timeline
 
+        pairs = side_by_side([_read(one, options, timeline) for one in files]) if together else None
+        if not timeline:
+            # A clip with no clock is taken to be at the model's own rate.
+            answer = recogniser.classify(pairs or _read(file, options, timed=False))
+            _print_answer(answer, file, as_json)
+            return
         found = Timeline(model)
-        _print_timeline(found, file, options, as_json)
+        _print_timeline(found, pairs or _blocks(file, options), file, as_json)
         if follow:
             _store_empty_room(found, file, follow)
 
-    for_each_file(
-        files,
-        make_timeline if timeline else lambda file: _classify(recogniser, file, options, as_json),
-    )
+    for_each_file(files[:1] if together else files, work)
 
 
-def _classify(recogniser: "Recogniser", file: str, options: "ReadOptions", as_json: bool) -> None:
+def _read(file: str, options: "ReadOptions", timed: bool) -> list["Capture"]:
     from stillroom.formats import open_capture
     from stillroom.formats.reader import collect
 
-    # A clip with no clock is taken to be at the model's own rate.
-    with open_capture(file, options, timed=False) as capture:
-        answer = recogniser.classify(collect(capture))
+    with open_capture(file, options, timed=timed) as capture:
+        streams = collect(capture)
     reading.warn_of_skipped(capture)
+    return streams
+
+
+def _blocks(file: str, options: "ReadOptions") -> Iterator["Capture"]:
+    from stillroom.formats import open_capture
+
+    with open_capture(file, options) as capture, progress(file) as advance:
+        for block in capture:
+            yield block
+            advance(capture.bytes_read, capture.size_bytes)
+    reading.warn_of_skipped(capture)
+
+
+def _print_answer(answer: "Answer", file: str, as_json: bool) -> None:
     if as_json:
         print_json(
             {
@@ -93,20 +115,16 @@ def _classify(recogniser: "Recogniser", file: str, options: "ReadOptions", as_js
         )
         return
     place = _place(answer.x_m, answer.y_m)
-    notes = f"{answer.confidence:.0%}" + (", but unlike its examples" if answer.unknown else "")
+    notes = f"{answer.confidence:.0%}" + (
+        ", but a stream would say unknown" if answer.unknown else ""
+    )
     print(printable(f"{file}: {answer.label} ({notes})" + (f" at {place} m" if place else "")))
 
 
-def _print_timeline(timeline: "Timeline", file: str, options: "ReadOptions", as_json: bool) -> None:
-    from stillroom.formats import open_capture
-
-    sightings = []
-    with open_capture(file, options) as capture, progress(file) as advance:
-        for block in capture:
-            sightings += timeline.process(block)
-            advance(capture.bytes_read, capture.size_bytes)
-    sightings += timeline.finish()
-    reading.warn_of_skipped(capture)
+def _print_timeline(
+    timeline: "Timeline", blocks: Iterable["Capture"], file: str, as_json: bool
+) -> None:
+    sightings = [seen for block in blocks for seen in timeline.process(block)] + timeline.finish()
     if timeline.stale:
         complain(f"{file}: the room no longer matches the fingerprints; record them again")
     if as_json:

@@ -38,14 +38,15 @@ def add(
     from stillroom.formats import read_streams
     from stillroom.labels import read_labels
     from stillroom.recognise.examples import Example
-    from stillroom.store.fingerprints import FingerprintDatabase, load_examples
+    from stillroom.store.fingerprints import FingerprintDatabase, read_examples
 
     place = [metres for metres in (x_m, y_m) if metres is not None]
     if place and (label is None or len(place) < 2 or not all(map(math.isfinite, place))):
         raise SettingError("--x and --y are both numbers of metres, and go with --label")
     options = reading.read_options(sender, stream, rate, variable, axes, chip)
     if label is None:
-        examples = load_examples([row for file in files for row in read_labels(file)], options)
+        labels = [row for file in files for row in read_labels(file)]
+        examples = read_examples(labels, options, reading.warn_of_skipped)
     elif not label.strip():
         raise SettingError("--label is empty")
     else:
@@ -123,6 +124,7 @@ def export(
     """Write each fingerprint as it was recorded, as .npz, and a labels.csv for them."""
     from stillroom.formats.writing import write_capture
     from stillroom.labels import Label, write_labels
+    from stillroom.recognise.examples import TOGETHER
     from stillroom.store.fingerprints import FingerprintDatabase
 
     with FingerprintDatabase(database) as opened:
@@ -136,12 +138,11 @@ def export(
     labels = []
     for one in stored:
         example = one.example
+        groups = {**example.groups, TOGETHER: str(one.id)} if example.pairs[1:] else example.groups
         for number, capture in enumerate(example.pairs, 1):
-            name = f"{one.id}.npz" if number == 1 else f"{one.id}-stream{number}.npz"
-            write_capture(capture, output / name)
-        path, x_m, y_m = output / f"{one.id}.npz", example.x_m, example.y_m
-        labels.append(
-            Label(path=path, label=example.label, x_m=x_m, y_m=y_m, groups=example.groups)
-        )
+            path = output / f"{one.id}-{number}.npz"
+            write_capture(capture, path)
+            x_m, y_m = example.x_m, example.y_m
+            labels.append(Label(path=path, label=example.label, x_m=x_m, y_m=y_m, groups=groups))
     write_labels(labels, output / "labels.csv")
-    print(f"Exported {len(labels)}.")
+    print(f"Exported {len(stored)}.")

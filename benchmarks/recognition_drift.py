@@ -1,0 +1,120 @@
+"""What following the drift gains: `python -m benchmarks.recognition_drift`.
+
+Each later recording is judged by a model that ignores drift, by one retrained from the database
+after a single new example of the anchor class, and by a timeline with and without following.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import stillroom
+from stillroom.cli.output import print_table
+from stillroom.labels import read_labels
+from stillroom.recognise.examples import Example
+from stillroom.recognise.methods import METHODS, train
+from stillroom.recognise.recogniser import Recogniser
+from stillroom.recognise.refresh import refresh
+from stillroom.recognise.timeline import Timeline
+from stillroom.simulate import Simulation, campus_room, grid_scene
+from stillroom.store.fingerprints import FingerprintDatabase, read_examples
+
+HEADER = ["Method", "Drift, %", "Clips", "Clips, refreshed", "Stream", "Stream, following"]
+PAUSE_S = 1200
+
+
+def clip_accuracy(model, examples):
+    recogniser = Recogniser(model)
+    return np.mean([recogniser.classify(one.pairs).label == one.label for one in examples])
+
+
+def retrained(method, examples, fresh, anchor):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        FingerprintDatabase(Path(folder, "prints.db"), create=True) as database,
+    ):
+        database.add(examples, added_s=0)
+        database.add([fresh], added_s=1)
+        return train("location", database.examples(anchor), method, {"anchor": anchor})
+
+
+def stream_hits(model, stream, examples, follow_drift):
+    """Whether the timeline names each example's class at its last packet."""
+    timeline = Timeline(model, follow_drift=follow_drift)
+    seen = [one for block in stream for one in timeline.process(block)] + timeline.finish()
+    return np.array(
+        [
+            any(s.label == one.label and s.start_s < at_s <= s.end_s for s in seen)
+            for one in examples
+            for at_s in [one.pairs[0].time_s[-1] - 0.25]
+        ]
+    )
+
+
+def compare(training, sessions, stream, anchor):
+    """`sessions` maps a name to its examples in time order, on the clock of `stream`."""
+    everything = [example for examples in sessions.values() for example in examples]
+    session_of = np.repeat(list(sessions), list(map(len, sessions.values())))
+    rows = []
+    for method in METHODS:
+        model = train("location", training, method, {"anchor": anchor})
+        hits = [stream_hits(model, stream, everything, follow) for follow in (False, True)]
+        for name, examples in sessions.items():
+            fresh = next(example for example in examples if example.label == anchor)
+            packets = fresh.pairs[0].time_s
+            tests = [one for one in examples if not np.isin(one.pairs[0].time_s, packets).any()]
+            drift = refresh([*training, fresh], [0] * len(training) + [1], anchor)[0].drift
+            shares = [
+                drift,
+                clip_accuracy(model, tests),
+                clip_accuracy(retrained(method, training, fresh, anchor), tests),
+                *(own[session_of == name].mean() for own in hits),
+            ]
+            rows.append([name, method, *(f"{100 * share:.1f}" for share in shares)])
+    return rows
+
+
+def real(folder):
+    """Nobody recorded the empty room here, so the anchor is the person seated by the receiver."""
+    labels = read_labels(Path(folder, "drift-uji.csv"))
+    training = read_examples([row for row in labels if row.groups["split"] == "train"])
+    later = [row for row in labels if row.groups["split"] != "train"]
+    stream, sessions = [], {}
+    for number, path in enumerate(sorted({row.path for row in later})):
+        capture, offset_s = stillroom.read(path), 100.0 * number
+        capture.time_s[:] += offset_s
+        stream.append(capture)
+        for row in (row for row in later if row.path == path):
+            span = capture.between(row.start_s + offset_s - 1e-6, row.end_s + offset_s - 1e-6)
+            example = Example(pairs=[span], label=row.label)
+            sessions.setdefault(row.groups["split"], []).append(example)
+    return compare(training, sessions, stream, "seated_rx")
+
+
+def simulated():
+    """Six cells are visited once to train, and then again after each long spell of empty room."""
+    room = campus_room("laboratory", "los")
+    cells = {"actions": ["static", "empty"], "cells": [2, 7, 9, 12, 14, 19], "label": "cell"}
+    scene = grid_scene(room, trials=7, pause_s=PAUSE_S, **cells)
+    recording = Simulation(scene, radio="intel", rate_hz=10, seed=1, room_seed=1).record()
+    trials = {}
+    for truth in recording.truths:
+        span = recording.capture.between(truth.start_s, truth.end_s)
+        example = Example(pairs=[span], label=truth.label)
+        trials.setdefault(int(dict(truth.groups)["trial"]), []).append(example)
+    sessions = {"20 to 60 min": [], "80 to 120 min": []}
+    for trial in range(2, 8):
+        sessions[list(sessions)[trial > 4]] += trials[trial]
+    return compare(trials[1], sessions, [recording.capture], "empty")
+
+
+def main(folder="../shared/data"):
+    print_table(["Real, accuracy in %", *HEADER], real(folder))
+    print()
+    print_table(["Simulated", *HEADER], simulated())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

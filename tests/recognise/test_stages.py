@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from stillroom.capture import Capture
+from stillroom.recognise.calibration import fit_blend, softmax
+from stillroom.recognise.examples import Example
+from stillroom.recognise.layout import Layout
+from stillroom.recognise.lessons import Lessons
+from stillroom.recognise.views import describe
+from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
+from stillroom.signal.random_kernels import DILATIONS, TAPS, RandomKernels
+from tests.recognise.scenes import examples_of, record
+
+
+def frames_of(csi, time_s):
+    capture = Capture(csi=csi, time_s=time_s, subcarriers=np.arange(csi.shape[2]))
+    return Layout.learn([Example(pairs=[capture], label="")]).frames([capture])
+
+
+def test_kalman_filter_finds_the_noise_and_reaches_the_theoretical_error():
+    random = np.random.default_rng(0)
+    walk = random.normal(0, 0.5**0.5, (20_000, 2)).cumsum(axis=0)
+    seen = (walk + random.normal(0, 1, walk.shape)).astype(np.float32)
+    ratio = estimate_noise_ratio([seen])
+    assert_allclose(ratio, 0.5, atol=0.1)
+    # The steady variance p solves p = (p + q) / (p + q + 1); for q = 0.5 it is 0.5.
+    assert np.mean((kalman_filter(seen, ratio) - walk) ** 2) == pytest.approx(0.5, rel=0.05)
+
+
+def test_random_kernels_are_plain_dilated_convolutions():
+    random = np.random.default_rng(0)
+    series = random.normal(size=(30, 4)).astype(np.float32)
+    kernels = RandomKernels.fit([series], random)
+    peaks = kernels.transform(series).reshape(2, len(DILATIONS), -1)[1]
+    for index, dilation in enumerate(DILATIONS):
+        mixed = (series - kernels.mean) @ kernels.mixes[index, :, 5]
+        spread = np.zeros(dilation * (TAPS - 1) + 1)
+        spread[::dilation] = kernels.taps[index, :, 5]
+        plain = np.correlate(np.pad(mixed, len(spread) // 2, mode="edge"), spread)
+        assert peaks[index, 5] == pytest.approx(plain.max(), rel=1e-4)
+
+
+def test_blend_recovers_the_true_temperature_and_ignores_a_useless_expert():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 2, (4000, 4))
+    targets = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    weights = fit_blend([logits / 5, random.normal(size=logits.shape)], targets)
+    assert weights[0] == pytest.approx(5, rel=0.1)
+    assert weights[1] < 0.1
+    assert_allclose(softmax(logits).sum(axis=1), 1)
+
+
+def test_views_ignore_the_oscillators_phase_and_a_constant_gain():
+    clip = examples_of(record(2))[1].pairs[0]
+    turns = np.exp(2j * np.pi * np.random.default_rng(0).random((len(clip), 1, 1)))
+    plain = describe(frames_of(clip.csi, clip.time_s), 100)
+    turned = describe(frames_of((3 * turns * clip.csi).astype(np.complex64), clip.time_s), 100)
+    for name, view in plain.vectors.items():
+        assert_allclose(turned.vectors[name], view, atol=0.02, err_msg=name)
+
+
+def test_frames_follow_packet_time_and_cut_long_pauses():
+    time_s = np.r_[np.arange(100), 5000 + np.arange(100)] / 10
+    frames = frames_of(np.ones((200, 1, 8), np.float32), time_s)
+    assert len(frames) / frames.rate_hz == pytest.approx(21, abs=0.3)
+
+
+def test_clips_that_overlap_share_a_fold():
+    random = np.random.default_rng(0)
+    takes = [frames_of(random.random((60, 1, 8), "f4"), np.arange(60) / 20) for _ in range(8)]
+    order = random.permutation(8 * 5)
+    clips = [takes[n // 5][10 * (n % 5) : 10 * (n % 5) + 20] for n in order]
+    lessons = Lessons.cut(
+        clips, order // 20, classes="ab", subjects=[""] * 40, places=None, window_packets=20
+    )
+    assert len(set(zip(order // 5, lessons.trial_folds, strict=True))) == 8
+    assert len(set(lessons.trial_folds)) == 4
