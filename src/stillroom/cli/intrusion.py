@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from stillroom.cli.output import complain, print_json, print_table, printable, progress
 from stillroom.cli.reading import warn_of_skipped
@@ -62,7 +62,7 @@ def evaluate_intrusion(
     *,
     by: str | None,
     sweeps: Mapping[str, Sequence[Any]],
-    mode: str,
+    mode: Mode,
     sensitivity: float,
     options: ReadOptions,
     jobs: int,
@@ -80,7 +80,7 @@ def evaluate_intrusion(
             candidates,
             by=by,
             sweeps=sweeps,
-            mode=cast(Mode, mode),
+            mode=mode,
             sensitivity=sensitivity,
             read=partial(read_recording, options=options, on_read=warn_of_skipped),
             jobs=jobs,

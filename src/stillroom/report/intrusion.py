@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from stillroom.detect.verdicts import State
@@ -161,38 +163,36 @@ def _scatter(inspections: Sequence[Inspection]) -> Picture:
 
 
 def _matrices(panels: Sequence[Sequence[Inspection]]) -> Picture:
-    columns = max(map(len, panels))
-    with drawing(1 + 2.5 * columns, 6.4) as figure:
-        grid = figure.subplots(2, columns, squeeze=False)
-        for row, inspections in zip(grid, panels, strict=True):
-            for axes, found in zip(row, inspections, strict=False):
-                image = axes.imshow(found.matrix, vmin=-1, vmax=1, cmap="RdBu_r")
-                axes.set(title=_title(found.label), xlabel="tone")
-            for axes in row[len(inspections) :]:
-                axes.set_axis_off()
-        figure.colorbar(image, ax=grid, shrink=0.6, label="correlation")
+    with drawing(1 + 2.5 * max(map(len, panels)), 6.4) as figure:
+        for axes, found in _panel_axes(figure, panels):
+            image = axes.imshow(found.matrix, vmin=-1, vmax=1, cmap="RdBu_r")
+            axes.set_xlabel("tone")
+        figure.colorbar(image, ax=figure.axes, shrink=0.6, label="correlation")
         return picture(figure, "Correlation between tones on the chosen link, in a typical window.")
 
 
 def _stability(panels: Sequence[Sequence[Inspection]]) -> Picture:
-    columns = max(map(len, panels))
-    with drawing(1 + 2.5 * columns, 4.6) as figure:
-        grid = figure.subplots(2, columns, squeeze=False)
-        for row, inspections in zip(grid, panels, strict=True):
-            for axes, found in zip(row, inspections, strict=False):
-                links = np.arange(len(found.chosen))
-                colour = _LABEL_COLOURS[found.label.label.casefold()]
-                bars = axes.bar(links, found.instability, color=colour)
-                axes.bar_label(bars, [f"{share:.0%}" for share in found.chosen], fontsize=7)
-                axes.set(title=_title(found.label), xlabel="link", xticks=links, ymargin=0.15)
-            for axes in row[len(inspections) :]:
-                axes.set_axis_off()
-            row[0].set_ylabel("variance")
+    with drawing(1 + 2.5 * max(map(len, panels)), 4.6) as figure:
+        for axes, found in _panel_axes(figure, panels):
+            links = np.arange(len(found.chosen))
+            colour = _LABEL_COLOURS[found.label.label.casefold()]
+            bars = axes.bar(links, found.instability, color=colour)
+            axes.bar_label(bars, [f"{share:.0%}" for share in found.chosen], fontsize=7)
+            axes.set(xlabel="link", ylabel="variance", xticks=links, ymargin=0.15)
         return picture(
             figure,
             "Stability of each link: the variance of its correlations over recent windows. The "
             "lowest is chosen; above each bar is the share of windows in which it was.",
         )
+
+
+def _panel_axes(
+    figure: Figure, panels: Sequence[Sequence[Inspection]]
+) -> Iterator[tuple[Axes, Inspection]]:
+    grid = figure.add_gridspec(len(panels), max(map(len, panels)))
+    for row, inspections in enumerate(panels):
+        for column, found in enumerate(inspections):
+            yield figure.add_subplot(grid[row, column], title=_title(found.label)), found
 
 
 def _title(label: Label) -> str:

@@ -1,27 +1,22 @@
 """`stillroom calibrate`."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stillroom.cli import reading
+from stillroom.cli.detecting import MethodOption, ModelOption, ModeOption, read_blocks
 from stillroom.cli.output import (
     JsonOption,
     for_each_file,
     print_json,
     print_table,
     printable,
-    progress,
 )
 from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
-    from stillroom.capture import Capture
-    from stillroom.detect.verdicts import Mode
     from stillroom.evaluate.calibration import Calibration, QuietRecording
-    from stillroom.formats import CaptureFile
 
 
 def command(
@@ -31,9 +26,9 @@ def command(
     max_per_hour: Annotated[
         float, typer.Option(metavar="RATE", help="The false alarms per hour that you accept.")
     ] = 0.1,
-    mode: Annotated[str, typer.Option(metavar="away|home", help="As in `detect`.")] = "away",
-    method: Annotated[str | None, typer.Option(metavar="NAME", help="As in `detect`.")] = None,
-    model: Annotated[Path | None, typer.Option(metavar="FILE", help="As in `detect`.")] = None,
+    mode: ModeOption = "away",
+    method: MethodOption = None,
+    model: ModelOption = None,
     as_json: JsonOption = False,
     sender: reading.SenderOption = None,
     stream: reading.StreamOption = None,
@@ -45,21 +40,18 @@ def command(
     """Measure false alarms in your empty home, and find the sensitivity that suits it."""
     from stillroom.detect.methods import new_detector
     from stillroom.evaluate.calibration import calibrate, listen
-    from stillroom.formats import open_capture
     from stillroom.store.models import load_model
 
     if not 0 < max_per_hour < float("inf"):
         raise SettingError(f"--max-per-hour must be above 0, not {max_per_hour:g}")
     options = reading.read_options(sender, stream, rate, variable, axes, chip)
     loaded = load_model(model) if model else None
-    new_detector(method, model=loaded, mode=cast("Mode", mode))  # one refusal, not one per file
+    new_detector(method, model=loaded, mode=mode)  # one refusal, not one per file
     recordings: dict[str, QuietRecording] = {}
 
     def listen_to(name: str) -> None:
-        with open_capture(name, options) as file, progress(name) as advance:
-            blocks = _tracked(file, advance)
-            recordings[name] = listen(blocks, method=method, model=loaded, mode=cast("Mode", mode))
-        reading.warn_of_skipped(file)
+        blocks = read_blocks(name, options)
+        recordings[name] = listen(blocks, method=method, model=loaded, mode=mode)
         if not as_json:
             _print_movements(name, recordings[name])
 
@@ -69,14 +61,6 @@ def command(
         if recordings:
             result = calibrate(list(recordings.values()), max_per_hour)
             (_print_as_json if as_json else _print_advice)(recordings, result)
-
-
-def _tracked(
-    file: "CaptureFile", advance: Callable[[float, float | None], None]
-) -> Iterator["Capture"]:
-    for block in file:
-        advance(file.bytes_read, file.size_bytes)
-        yield block
 
 
 def _print_movements(name: str, recording: "QuietRecording") -> None:

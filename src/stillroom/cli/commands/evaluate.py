@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from stillroom.cli import reading
+from stillroom.cli.detecting import ModeOption, SensitivityOption
 from stillroom.cli.output import JsonOption
 from stillroom.cli.settings import LabelsArgument, SetOption, TaskName, check_output, parse_settings
 from stillroom.errors import SettingError
@@ -54,12 +55,8 @@ def command(
             rich_help_panel=_INTRUSION,
         ),
     ] = False,
-    mode: Annotated[
-        str, typer.Option(metavar="away|home", help="As in `detect`.", rich_help_panel=_INTRUSION)
-    ] = "away",
-    sensitivity: Annotated[
-        float, typer.Option(metavar="0-10", help="As in `detect`.", rich_help_panel=_INTRUSION)
-    ] = 5.0,
+    mode: ModeOption = "away",
+    sensitivity: SensitivityOption = 5.0,
     sender: reading.SenderOption = None,
     stream: reading.StreamOption = None,
     rate: reading.RateOption = None,
