@@ -63,16 +63,13 @@ class HomeAssistant:
 @contextmanager
 def home_assistant(python, folder, broker):
     folder.mkdir()
+    (folder / "configuration.yaml").touch()
     core = Path(__file__).with_name("home_assistant_core.py")
     command = [python, "-I", core, folder, str(broker.port)]
-    with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
-        ) as process,
-    ):
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
         yield HomeAssistant(process)
-    print((folder / "log").read_text(), end="")
 
 
 def check_a_day(hass, node):
@@ -101,7 +98,7 @@ def check_a_day(hass, node):
     hass.expect("a wrong PIN is refused", EVENT, event_type="refused")
     hass.expect("and the alarm stays", PANEL, state="triggered")
     hass.press("alarm_disarm", code=PIN)
-    hass.expect("the right PIN disarms", PANEL, state="disarmed", changed_by="mqtt")
+    hass.expect("the right PIN disarms", PANEL, state="disarmed", by="mqtt")
     node.doing = None
     hass.expect("a silent sensor is unavailable", MOTION, state="unavailable")
     hass.expect("its activity is unknown", ACTIVITY, state="unknown")

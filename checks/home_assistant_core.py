@@ -7,6 +7,7 @@ Assistant's internals, so the check names the release that it was written for.
 
 import asyncio
 import json
+import logging
 import sys
 from types import MappingProxyType
 
@@ -29,14 +30,13 @@ async def start(folder, broker_port):
         data={"broker": "127.0.0.1", "port": broker_port, "protocol": "5"},
         options={},
         source="user",
-        version=1,
-        minor_version=2,
+        version=2,
+        minor_version=1,
         unique_id=None,
         discovery_keys=MappingProxyType({}),
         subentries_data=None,
     )
-    if not hass.config_entries.async_entries("mqtt"):
-        await hass.config_entries.async_add(entry)
+    await hass.config_entries.async_add(entry)
     return hass
 
 
@@ -54,4 +54,5 @@ async def main(folder, broker_port):
 
 
 if __name__ == "__main__":
+    logging.basicConfig()
     asyncio.run(main(*sys.argv[1:]))

@@ -128,6 +128,13 @@ def test_after_a_restart_sensors_get_time_to_come_up(new_bench):
     assert [incident.kind for incident in bench.incidents] == ["outage", "tamper", "outage"]
 
 
+def test_a_crash_loop_is_told_once_but_a_long_outage_always(new_bench):
+    bench = armed(new_bench())
+    for down_s in (2, 2, 2, 3600):
+        bench.crash(down_s)
+    assert ([alert.id for alert in bench.alerts], len(bench.incidents)) == ([1, 4], 4)
+
+
 def test_a_crash_keeps_the_entry_delay_and_the_incident_and_reports_the_blind_time(new_bench):
     bench = armed(new_bench(alarm={"entry_delay_s": 30}))
     bench.run(0.1, hall=WALKING)

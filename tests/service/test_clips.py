@@ -9,9 +9,11 @@ from tests.service.bench import QUIET, WALKING
 
 
 def break_in(bench, action="arm_away"):
-    bench.run(32, hall=QUIET)
+    bench.run(2, hall=QUIET)
+    bench.run(10, hall=WALKING)
+    bench.run(25, hall=QUIET)
     bench.command(action)
-    bench.run(4, hall=WALKING)
+    bench.run(8, hall=WALKING)
     bench.run(AFTER_S, hall=QUIET)
     bench.command("disarm")
     return bench.incidents[-1]
@@ -51,8 +53,11 @@ def test_marks_become_labels_of_only_what_they_vouch_for(new_bench):
     for incident, verdict in zip(incidents, ("real", "false", "false"), strict=True):
         mark(bench, incident, verdict)
     real, empty, resting = read_labels(bench.engine.shelf.labels_path)
-    assert (real.label, real.end_s - real.start_s) == ("motion", pytest.approx(5))
-    assert (empty.label, empty.start_s, resting.label) == ("empty", None, "resting")
+    assert [(row.label, round(row.end_s - row.start_s)) for row in (real, empty, resting)] == [
+        ("motion", 1 + 8),
+        ("empty", 25 + AFTER_S),
+        ("resting", 25 + 5),
+    ]
     assert resting.groups == {"incident": "3", "sensor": "hall", "mode": "night"}
     mark(bench, incidents[0], None)
     assert len(read_labels(bench.engine.shelf.labels_path)) == 2

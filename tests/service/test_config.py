@@ -52,6 +52,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         (SENSOR.replace("hall", "a\\nb"), "control characters"),
         (SENSOR + "[mqtt]\nhost = 'h'\ntopic = 'a/#'", "mqtt.topic"),
         (SENSOR + "[mqtt]\nhost = 'h'\nca_file = 'ca.pem'", "needs tls = true"),
+        (SENSOR + "[mqtt]\nhost = 'broker:1883'", "mqtt.host: give only a name"),
         ("name = hall", "not valid TOML"),
         pytest.param("#" * 2**21, "at most 1 MB", id="huge"),
     ],

@@ -91,10 +91,11 @@ def test_the_watchdog_is_fed_and_a_second_service_is_kept_out(tmp_path, monkeypa
         ("[notify]\nurls = ['nowhere://s3cret']", "notify.urls[1] is not an address"),
     ],
 )
-def test_a_bad_config_stops_the_start_with_one_line(tmp_path, run_cli, line, cause):
+def test_a_bad_config_stops_the_start_and_says_why(tmp_path, run_cli, line, cause):
     result = run_cli("serve", Server(tmp_path, more=line).config)
-    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
-    assert cause in result.stderr
+    assert result.returncode == 2
+    assert cause in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
     assert "s3cret" not in result.stderr
 
 

@@ -73,7 +73,7 @@ class Bridge:
         """The urgent part, cheap enough for every tick."""
         if self.broker.is_connected and not self.is_behind:
             self._send(self._topics.alarm, guard.panel.state)
-            self._send(self._topics.alarm_details, json.dumps({"changed_by": guard.changed_by}))
+            self._send(self._topics.alarm_details, json.dumps({"by": guard.changed_by}))
             if guard.findings != self._findings:
                 for zone, finding in guard.findings.items():
                     if finding != self._findings.get(zone):
@@ -129,7 +129,8 @@ class Bridge:
         entities = {key: [part["platform"], part["state_topic"]] for key, part in parts.items()}
         if entities != self._entities:
             self._entities = entities
-            self._store.put("entities", entities)
+            with self._store.together():
+                self._store.put("entities", entities)
 
     def _send_discovery(self, parts: Mapping[str, discovery.Component]) -> None:
         self._send(self._topics.discovery, json.dumps(discovery.device(self._config, parts)))

@@ -99,10 +99,7 @@ class Broker:
         self.is_connected = False
 
     def _fail(self, cause: str) -> None:
-        error = f"the MQTT broker at {self._config.host}:{self._port} {cause}"
-        if error != self.error:
-            log.warning("%s", error)
-        self.error = error
+        self.error = f"the MQTT broker at {self._config.host}:{self._port} {cause}"
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
         if message.topic == self._topics.birth:

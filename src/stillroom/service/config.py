@@ -43,6 +43,13 @@ def _printable(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    if "/" in text or "@" in text or text.count(":") == 1:
+        raise ValueError("give only a name or an address here, with no scheme, login or port")
+    text.encode("idna")  # sockets fail on a name that fails this
+    return text
+
+
 def _lower_case(text: object) -> object:
     return text.strip().lower() if isinstance(text, str) else text
 
@@ -52,6 +59,7 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=64),
     AfterValidator(_printable),
 ]
+Host = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_host)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Seconds = Annotated[float, Field(ge=0, le=86_400, strict=True)]
 Port = Annotated[int, Field(ge=1, le=65_535, strict=True)]
@@ -76,7 +84,7 @@ class Section(BaseModel):
 
 
 class WebConfig(Section):
-    host: str = Field(default="127.0.0.1", min_length=1)
+    host: Host = "127.0.0.1"
     port: Port = 8750
 
 
@@ -127,7 +135,7 @@ class ZoneConfig(Section):
 
 
 class MqttConfig(Section):
-    host: str = Field(min_length=1)
+    host: Host
     port: Port | None = None
     username: str | None = None
     password: SecretStr | None = None

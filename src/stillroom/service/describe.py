@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
+from stillroom.alarm.health import PATIENCE_S
 from stillroom.service.roster import Roster
 from stillroom.service.sensor import Sensor
 from stillroom.service.trace import finite
@@ -41,7 +42,8 @@ def sensor_problems(roster: Roster, sources: Mapping[str, Source], now_s: float)
     names: dict[str, list[str]] = {}
     for name in roster.lost():
         sensor = roster[name]
-        if fault := reason(sensor, sources[sensor.recipe.source], now_s):
+        is_starting = not sensor.has_worked and now_s - sensor.created_s < PATIENCE_S
+        if not is_starting and (fault := reason(sensor, sources[sensor.recipe.source], now_s)):
             names.setdefault(fault, []).append(name)
     for name in roster.recognising:
         for model in roster[name].recipe.recognisers.running:

@@ -1,5 +1,6 @@
 """The service's parts, wired together and stepped by whoever supplies blocks and the time."""
 
+import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
@@ -21,6 +22,8 @@ from stillroom.sources import Batch, Source
 from stillroom.store.clips import ClipShelf
 from stillroom.store.incidents import Incident, IncidentLog
 from stillroom.store.state import StateStore
+
+log = logging.getLogger(__name__)
 
 MQTT = "mqtt"
 REVIEW_S = 0.5
@@ -48,6 +51,7 @@ class Engine:
         self.shelf_lock = threading.Lock()
         self._sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
+        self._logged_problems: list[str] = []
         self.pin = PinLock(config.data_dir, store, clock)
         self.incidents = IncidentLog(store)
         self.shelf = ClipShelf(config.data_dir, self.incidents, config.limits.clips_mb * 1e6)
@@ -58,6 +62,8 @@ class Engine:
         self.guard = Guard(
             config.alarm, self.roster, store, self.incidents, self.recorder, self._alert, now
         )
+        if config.mqtt and config.mqtt.panel and not self.pin.is_set:
+            log.warning("disarming over MQTT needs a PIN; set one with `stillroom init --pin`")
         self.tick([])
 
     def tick(self, batches: Sequence[Batch]) -> None:
@@ -173,10 +179,17 @@ class Engine:
         self._on_alert(incident)
 
     def _publish(self, now: Moment) -> None:
-        if self.bridge is None:
+        if bridge := self.bridge:
+            bridge.show(self.guard)
+        if now.steady_s - self._reviewed_s < REVIEW_S and not (bridge and bridge.is_behind):
             return
-        self.bridge.show(self.guard)
-        if self.bridge.is_behind or now.steady_s - self._reviewed_s >= REVIEW_S:
-            self._reviewed_s = now.steady_s
-            problems = self.problems(now.steady_s)
-            self.bridge.show_all(self.guard, self.roster, problems, self.pin.is_set)
+        self._reviewed_s = now.steady_s
+        problems = self.problems(now.steady_s)
+        if bridge:
+            bridge.show_all(self.guard, self.roster, problems, self.pin.is_set)
+        for problem in problems:
+            if problem not in self._logged_problems:
+                log.warning("%s", problem)
+        if self._logged_problems and not problems:
+            log.info("no problems remain")
+        self._logged_problems = problems

@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 STARTUP_S = 30.0
 """After a start, sensors that have not been heard yet have this long before they are missed."""
 
+CRASH_LOOP_S = 60.0
+"""Restarts that follow each other this closely are all recorded, but only the first is told."""
+
 TOGETHER_S = 10.0
 """Sensors that are lost this close together are one incident, as when their router goes."""
 
@@ -128,8 +131,13 @@ class Guard:
         known = [name for incident in self._tampers.values() for name in incident.sensors]
         self._tamper_watch = TamperWatch(known, now.steady_s)
         if self.panel.mode:
+            is_crash_loop = blind_s < CRASH_LOOP_S and any(
+                last.kind == "outage" and 0 <= now.wall_at - last.started_at < CRASH_LOOP_S
+                for last in self._incidents.latest(1)
+            )
             outage = self._begin("outage", now.wall_at - blind_s, ended_at=now.wall_at)
-            self._alert(outage)
+            if not is_crash_loop:
+                self._alert(outage)
 
     def _change(self, panel: Panel, by: str, now: Moment) -> None:
         log.info("alarm %s, by %s", panel.state, by)

@@ -15,8 +15,6 @@ from stillroom.store.state import StateStore
 if TYPE_CHECKING:
     from apprise import Apprise
 
-log = logging.getLogger(__name__)
-
 FIRST_RETRY_S = 1.0
 LONGEST_RETRY_S = 60.0
 
@@ -98,8 +96,6 @@ class Notifier:
                         self.outbox.remove(notice)
                         self._store.commit()
             else:
-                if not target.is_failing:
-                    log.warning("%s did not take a notification; trying again", target.name)
                 target.is_failing = True
                 target.has_news.wait(retry_s)
                 retry_s = min(2 * retry_s, LONGEST_RETRY_S)

@@ -1,20 +1,18 @@
 """Cutting clips out of the sensors' histories, and writing them without holding up the alarm."""
 
-import logging
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stillroom.detect.verdicts import State
 from stillroom.errors import StoreError
 from stillroom.service.history import HISTORY_S, Part, join
 from stillroom.service.sensor import Feed, Sensor
 from stillroom.store.clips import ClipShelf
 from stillroom.store.incidents import Incident
 
-log = logging.getLogger(__name__)
-
 AFTER_S = 15.0
+SPARE_S = 1.0
+"""The alarm is raised a tick after the deciding packet, from which the 30 s are counted."""
 MAX_CLIPS = 8
 """Per incident: those of the first sensors to take part."""
 MAX_WAITING = 64
@@ -66,8 +64,8 @@ class Recorder:
     def write_next(self) -> None:
         """Slow; call it from another thread than the rest."""
         take = self._waiting.popleft()
-        before = join(take.before)
-        end_s = float(before.capture.time_s[-1])
+        end_s = float(take.before[-1].capture.time_s[-1])
+        before = join(take.before, end_s - HISTORY_S - SPARE_S)
         after = [join(take.after, end_s)] if take.after else []
         capture, verdicts = join([before, *(part for part in after if len(part.capture))])
         try:
@@ -76,20 +74,10 @@ class Recorder:
                 take.sensor,
                 capture,
                 verdicts,
-                onset_s=_onset_s(before),
+                raised_s=end_s,
                 threshold=take.feed.detector.threshold,
             )
         except (StoreError, OSError) as error:
             self.error = f"the clip of incident {take.incident_id} was not kept: {error}"
-            log.error("%s", self.error)
         else:
             self.error = None
-
-
-def _onset_s(before: Part) -> float:
-    """Where the motion at the end began; the very end if there is none."""
-    capture, verdicts = before
-    index = len(verdicts.state)
-    while index and verdicts.state[index - 1] == State.MOTION:
-        index -= 1
-    return float(verdicts.time_s[index] if index < len(verdicts.state) else capture.time_s[-1])

@@ -18,7 +18,7 @@ from stillroom.service.clock import Clock
 from stillroom.service.config import Config, SensorConfig
 from stillroom.service.engine import Engine
 from stillroom.service.errors import NotFoundError
-from stillroom.service.history import Part, join
+from stillroom.service.history import HISTORY_S, Part, join
 from stillroom.service.metrics import Metrics
 from stillroom.service.recipe import Recipe
 from stillroom.service.trace import empty_trace, make_trace
@@ -87,8 +87,7 @@ class Service:
         return hmac.compare_digest(given, wanted)
 
     def state(self) -> StateView:
-        if not self.healthy:
-            self._engine.tick([])  # while reading is stuck, sensors must not seem quiet
+        self._tick_if_stuck()
         return self._engine.state()
 
     def command(self, action: Action, code: str | None = None, by: str = "web") -> StateView:
@@ -104,10 +103,11 @@ class Service:
             if feed is None:
                 return empty_trace(found.recipe.threshold)
             parts = feed.history.parts()
-        if after_s is not None and not 0 <= after_s <= parts[-1].capture.time_s[-1]:
-            after_s = None  # a time from before a restart
+        newest_s = float(parts[-1].capture.time_s[-1])
+        if after_s is not None and not newest_s - HISTORY_S <= after_s <= newest_s:
+            after_s = None  # too long ago, or from before a restart
         # A little more than is shown, for the verdict that holds at the first row.
-        start_s = -1.0 if after_s is None else after_s - 1.0
+        start_s = newest_s - HISTORY_S if after_s is None else after_s - 1.0
         return make_trace(join(parts, start_s), feed.detector.threshold, after_s)
 
     def set_sensitivity(self, sensor: str, value: float) -> None:
@@ -192,9 +192,15 @@ class Service:
         if self._engine.recorder.has_work:
             self._has_clips.set()
 
+    def _tick_if_stuck(self) -> None:
+        """While reading is stuck, delays must run on and sensors must not seem quiet."""
+        if not self.healthy:
+            self._engine.tick([])
+
     def _tidy(self) -> None:
         self._has_clips.wait(TIDY_S)
         self._has_clips.clear()
+        self._tick_if_stuck()
         self._engine.tidy()
         self._store.keep_reserve()
         if self.healthy:

@@ -21,6 +21,8 @@ SPARE_BYTES = 32 << 20
 DECISION_LAG_S = 1.0
 """Motion is labelled from this long before the detector decided, since it took that to see it."""
 
+WAKING_S = 5.0
+
 
 class ClipShelf:
     """One thread at a time may change it."""
@@ -49,7 +51,7 @@ class ClipShelf:
         capture: Capture,
         verdicts: Verdicts,
         *,
-        onset_s: float,
+        raised_s: float,
         threshold: float,
     ) -> None:
         """Add the sensor's clip to the incident, or replace it with a longer one."""
@@ -58,12 +60,14 @@ class ClipShelf:
             raise StoreError("the disk is full")
         incident = self._incidents[incident_id]
         start_s = float(capture.time_s[0])
+        calm_from_s, onset_s, motion_end_s = _motion_around(verdicts, raised_s, capture.time_s[-1])
         clip = Clip(
             sensor=sensor,
             file=f"{incident.id:06}-{incident.sensors.index(sensor) + 1}.npz",
             duration_s=capture.duration_s,
-            onset_s=onset_s - start_s,
-            motion_end_s=_motion_end_s(verdicts, onset_s, float(capture.time_s[-1])) - start_s,
+            calm_from_s=max(calm_from_s - start_s, 0.0),
+            onset_s=(onset_s if incident.kind == "intrusion" else raised_s) - start_s,
+            motion_end_s=motion_end_s - start_s,
             threshold=threshold,
         )
         write_capture(
@@ -109,17 +113,24 @@ class ClipShelf:
         self.labels_path.chmod(0o600)
 
     def _label(self, incident: Incident, clip: Clip) -> Label:
-        """A false alarm vouches for the whole clip; a real one only for the motion in it."""
-        groups = {"incident": str(incident.id), "sensor": clip.sensor, "mode": incident.mode}
-        if incident.mark == "false":
-            label = "empty" if incident.mode == "away" else "resting"
-            return Label(path=self.path(clip), label=label, groups=groups)
+        """Only the span that the mark vouches for.
+
+        Motion earlier in the clip was the household's own, before the alarm was armed. And when
+        they are at home, a false alarm soon gets them out of bed.
+        """
+        if incident.mark == "real":
+            label, start_s, end_s = MOTION_LABEL, clip.onset_s - DECISION_LAG_S, clip.motion_end_s
+        elif incident.mode == "away":
+            label, start_s, end_s = "empty", clip.calm_from_s, clip.duration_s
+        else:
+            label, start_s = "resting", clip.calm_from_s
+            end_s = min(clip.motion_end_s, clip.onset_s + WAKING_S)
         return Label(
             path=self.path(clip),
-            label=MOTION_LABEL,
-            start_s=round(max(0.0, clip.onset_s - DECISION_LAG_S), 3),
-            end_s=round(clip.motion_end_s, 3),
-            groups=groups,
+            label=label,
+            start_s=round(max(start_s, 0.0), 3),
+            end_s=round(end_s + 0.001, 3),  # a span leaves out its end, and the last packet counts
+            groups={"incident": str(incident.id), "sensor": clip.sensor, "mode": incident.mode},
         )
 
     def _files(self, incident: Incident) -> list[Path]:
@@ -133,6 +144,10 @@ class ClipShelf:
         return self.path(clip).with_suffix(".scores")
 
 
-def _motion_end_s(verdicts: Verdicts, onset_s: float, end_s: float) -> float:
-    ended = (verdicts.time_s > onset_s) & (verdicts.state != State.MOTION)
-    return float(verdicts.time_s[ended][0]) if ended.any() else end_s
+def _motion_around(verdicts: Verdicts, raised_s: float, end_s: float) -> tuple[float, float, float]:
+    """Of the last motion to begin by `raised_s`: the end of the one before, its onset and end."""
+    is_motion = np.concatenate([[False], verdicts.state == State.MOTION, [False]])
+    edges_s = np.append(verdicts.time_s, end_s)[np.flatnonzero(np.diff(is_motion))]
+    runs = [(first_s, last_s) for first_s, last_s in edges_s.reshape(-1, 2) if first_s <= raised_s]
+    onset_s, motion_end_s = runs.pop() if runs else (raised_s, raised_s)
+    return float(runs[-1][1]) if runs else -np.inf, float(onset_s), float(motion_end_s)

@@ -19,6 +19,8 @@ class Clip:
     sensor: str
     file: str
     duration_s: float
+    calm_from_s: float
+    """The end of any earlier motion in the clip."""
     onset_s: float
     motion_end_s: float
     """The end of the motion that began the incident, or of the clip if that came first."""

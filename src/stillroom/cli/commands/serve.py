@@ -17,12 +17,19 @@ def command(
     import logging
 
     from stillroom import web
+    from stillroom.service.access import TOKEN_VARIABLE
     from stillroom.service.config import load_config
     from stillroom.service.supervisor import Service
+    from stillroom.service.warmup import warm_up
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("stillroom").setLevel(logging.INFO)
+    log = logging.getLogger("stillroom")
+    log.setLevel(logging.INFO)
     os.umask(0o077)
-    with Service(load_config(config)) as service:
+    service = Service(load_config(config))
+    warm_up(service.config.data_dir)
+    with service:
+        if not os.environ.get(TOKEN_VARIABLE):
+            log.info("sign in with the token in %s", service.config.data_dir / "token")
         gc.freeze()  # a full collection of everything imported would stall a tick
         web.serve(service)

@@ -1,0 +1,51 @@
+"""Compiles the loops that a live radio needs, in a process of its own, once per installation.
+
+Compiling in the service would stall its first packets and hold on to 80 MB for good.
+"""
+
+import logging
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+import stillroom
+from stillroom.capture import Capture
+from stillroom.detect.methods import new_detector
+from stillroom.formats import DatagramDecoder
+from stillroom.formats.writing import datagrams
+
+log = logging.getLogger(__name__)
+
+FORMATS = ("esp_csi", "ruview", "nexmon")
+"""Those of the radios that go with small computers. Others compile when they are first heard."""
+LIMIT_S = 600
+
+
+def warm_up(data_dir: Path) -> None:
+    """A failure is no reason not to start: the service then compiles by itself."""
+    changed_at = max(path.stat().st_mtime for path in Path(stillroom.__file__).parent.rglob("*.py"))
+    installation = f"{sys.version} {version('numba')} {stillroom.__file__} {changed_at}"
+    stamp = data_dir / "compiled"
+    with suppress(OSError, subprocess.SubprocessError):
+        if not stamp.exists() or stamp.read_bytes() != installation.encode(errors="replace"):
+            log.info("preparing the decoders and the detector; this happens once")
+            command = [sys.executable, "-P", "-m", __name__]
+            subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=LIMIT_S)
+            stamp.write_bytes(installation.encode(errors="replace"))
+
+
+def _exercise() -> None:
+    time_s = np.arange(100) / 100
+    csi = np.random.default_rng(0).integers(20, 40, (len(time_s), 1, 52)).astype(np.complex64)
+    capture = Capture(csi=csi, time_s=time_s, subcarriers=np.r_[-26:0, 1:27])
+    for format in FORMATS:
+        for block in DatagramDecoder().feed(datagrams(capture, format), time_s.tolist()):
+            new_detector().process(block)
+
+
+if __name__ == "__main__":
+    _exercise()
