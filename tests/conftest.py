@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from stillroom.jit import FIRST_RUN
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -49,6 +51,9 @@ def run_cli(stillroom_command):
 
     def run(*args, **options):
         command = [stillroom_command, *map(str, args)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        # Which test happens to compile a kernel is chance.
+        done.stderr = done.stderr.replace(f"{FIRST_RUN}\n", "")
+        return done
 
     return run

@@ -1,11 +1,33 @@
 """The one way that loops are compiled."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+FIRST_RUN = "stillroom: compiling for this machine; this takes some seconds, the first time only"
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once, when a kernel of ours is not in the cache."""
+
+    announced = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__
+        if not self.announced and module.startswith("stillroom."):
+            self.announced = True
+            logging.getLogger("stillroom").warning(FIRST_RUN)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:
