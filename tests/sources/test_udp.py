@@ -108,7 +108,7 @@ def test_hosts_that_send_garbage_cannot_crowd_out_a_node(monkeypatch):
 
 
 def test_a_flood_gets_a_bounded_share_of_each_tick(monkeypatch):
-    monkeypatch.setattr(hub, "EXTRA_SLICES", 1)
+    monkeypatch.setattr(hub, "MAX_SLICES", 2)
     (flood_port, flooded), (port, radio) = listener(), listener()
     with Hub({"flooded": flooded, "hall": radio}) as sources:
         send_udp(flood_port, [b"x" * 100] * 300)

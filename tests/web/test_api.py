@@ -38,7 +38,7 @@ def test_every_route_but_healthz_needs_the_token(house, header):
 
 def test_it_listens_on_loopback_and_logs_no_secret(house):
     log = (house.folder / "log").read_text()
-    assert f"Dashboard: {house.url}/ " in log
+    assert f"Dashboard: {house.url}/\n" in log
     assert "for+tests" not in log
     assert "token=" not in log
 

@@ -16,6 +16,7 @@ from stillroom.errors import SettingError, SourceError, StoreError
 from stillroom.labels import Label, append_labels, column_name
 from stillroom.sources import Hub, Source
 from stillroom.sources.checkup import LEAST_RATE_HZ
+from stillroom.sources.listening import listen
 from stillroom.sources.recording import Saved, Take
 
 SUFFIXES = (".npz", ".mat", ".csv")
@@ -114,12 +115,10 @@ class _Ear:
             signal.signal(number, self._stop)
 
     def ticks(self, seconds: float) -> Iterator[tuple[float, list[Capture]]]:
-        """The time so far and the new blocks, until the time is up or nothing more can come."""
-        started_s = time.monotonic()
-        while (elapsed_s := time.monotonic() - started_s) < seconds:
-            if self.is_stopped or self.source.health.ended:
+        for tick in listen(self._hub, seconds):
+            yield tick
+            if self.is_stopped:
                 return
-            yield elapsed_s, [block for batch in self._hub.poll() for block in batch.blocks]
 
     def wait_for_packets(self) -> list[Capture]:
         for _, blocks in self.ticks(FIRST_PACKET_S):

@@ -1,6 +1,5 @@
 """Listening to a source for a few seconds, and saying what is wrong with it."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from stillroom.capture import Capture, Stream
 from stillroom.detect.verdicts import GAP_S
 from stillroom.sources.health import USUAL_BAUDS, Health
 from stillroom.sources.hub import Hub
+from stillroom.sources.listening import listen
 from stillroom.sources.source import Source
 
 LEAST_RATE_HZ = 2.0
@@ -83,19 +83,15 @@ def examine(
     """Open the source, listen, and close it again."""
     tallies: dict[Stream, StreamTally] = {}
     with Hub({"": source}) as hub:
-        started_s = time.monotonic()
-        while (listened_s := time.monotonic() - started_s) < seconds and not source.health.ended:
-            for batch in hub.poll():
-                for block in batch.blocks:
-                    if block.stream not in tallies:
-                        first_s = float(block.time_s[0])
-                        _, links, tones = block.csi.shape
-                        tally = StreamTally(block.stream, links, tones, first_s, first_s)
-                        tallies[block.stream] = tally
-                    tallies[block.stream].add(block)
+        for listened_s, blocks in listen(hub, seconds):
+            for block in blocks:
+                if block.stream not in tallies:
+                    first_s, (_, links, tones) = float(block.time_s[0]), block.csi.shape
+                    tally = StreamTally(block.stream, links, tones, first_s, first_s)
+                    tallies[block.stream] = tally
+                tallies[block.stream].add(block)
             if on_progress:
                 on_progress(listened_s, seconds)
-        hub.poll()
         problem = source.problem
     streams = sorted(tallies.values(), key=lambda tally: -tally.packets)
     if not streams:

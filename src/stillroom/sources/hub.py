@@ -1,5 +1,6 @@
 """Reading many sources from one thread, so that none can starve another."""
 
+import heapq
 import time
 from collections.abc import Mapping
 from typing import Self
@@ -8,8 +9,10 @@ from stillroom.sources.source import Batch, Source
 
 TICK_S = 0.04
 """Work is done once per tick and sensor, not per packet. That is what lets one core keep up."""
-EXTRA_SLICES = 64
-"""Shared out evenly, each tick, among the sources that one slice did not empty."""
+BACKLOG_SHARE = 0.5
+"""Of each tick, for the sources that one slice did not empty. The rest is left for detection."""
+MAX_SLICES = 48
+"""Per source and tick: 75,000 datagrams or 20 MB a second."""
 
 
 class Hub:
@@ -19,6 +22,7 @@ class Hub:
         self.sources = dict(sources)
         self._tick_s = tick_s
         self._next_tick_s = 0.0
+        self._slice_cost_s: dict[str, float] = {}
 
     def __enter__(self) -> Self:
         for source in self.sources.values():
@@ -34,14 +38,36 @@ class Hub:
         time.sleep(max(self._next_tick_s - time.monotonic(), 0.0))
         self._next_tick_s = time.monotonic() + self._tick_s
 
-        backlogged = [source for source in self.sources.values() if source.receive()]
-        slices = EXTRA_SLICES
-        while backlogged and slices > 0:
-            slices -= len(backlogged)
-            backlogged = [source for source in backlogged if source.receive()]
+        backlogged = [name for name, source in self.sources.items() if source.receive()]
+        slices = self._share_out(backlogged)
+        batches = []
+        for name, source in self.sources.items():
+            if name in slices:
+                started_s = time.thread_time()
+                blocks = source.decode()
+                self._slice_cost_s[name] = (time.thread_time() - started_s) / slices[name]
+            else:
+                blocks = source.decode()
+            if blocks:
+                batches.append(Batch(name, blocks, source.health.last_packet_s or 0.0))
+        return batches
 
-        return [
-            Batch(name, blocks, source.health.last_packet_s or 0.0)
-            for name, source in self.sources.items()
-            if (blocks := source.decode())
-        ]
+    def _share_out(self, backlogged: list[str]) -> dict[str, int]:
+        """Give the next slice to whoever has cost least so far, and count the slices of each.
+
+        Time is what is shared, not bytes: some garbage costs a hundred times more to refuse than
+        a good packet does to decode.
+        """
+        slices = dict.fromkeys(backlogged, 1)
+        queue = sorted((self._slice_cost_s.get(name, 0.0), name) for name in backlogged)
+        left_s = BACKLOG_SHARE * self._tick_s
+        while queue and left_s > 0:
+            spent_s, name = heapq.heappop(queue)
+            started_s = time.thread_time()
+            has_more = self.sources[name].receive()
+            cost_s = time.thread_time() - started_s + self._slice_cost_s.get(name, 0.0)
+            left_s -= cost_s
+            slices[name] += 1
+            if has_more and slices[name] < MAX_SLICES:
+                heapq.heappush(queue, (spent_s + cost_s, name))
+        return slices

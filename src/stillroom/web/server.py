@@ -1,7 +1,6 @@
 """Running the web application."""
 
 import errno
-import os
 import signal
 import socket
 import sys
@@ -13,7 +12,6 @@ import uvicorn
 from fastapi import APIRouter
 
 from stillroom.errors import SettingError
-from stillroom.service.access import TOKEN_VARIABLE
 from stillroom.service.supervisor import Service
 from stillroom.web.app import build_app
 
@@ -50,13 +48,10 @@ def serve(service: Service) -> None:
     """Serve the API and dashboard where the config says, until SIGINT or SIGTERM."""
     with listen(service.config.web.host, service.config.web.port) as listener:
         # Only a person at a terminal gets the link that signs in; a log file does not.
-        if sys.stderr.isatty():
-            line = f"Dashboard: {sign_in_url(listener, service.token)}"
-        else:
-            place = service.config.data_dir / "token"
-            where = f"${TOKEN_VARIABLE}" if os.environ.get(TOKEN_VARIABLE) else place
-            line = f"Dashboard: {dashboard_url(listener)} (the token is in {where})"
-        print(line, file=sys.stderr, flush=True)
+        url = (
+            sign_in_url(listener, service.token) if sys.stderr.isatty() else dashboard_url(listener)
+        )
+        print(f"Dashboard: {url}", file=sys.stderr, flush=True)
         run(service, listener)
 
 

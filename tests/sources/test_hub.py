@@ -1,0 +1,42 @@
+import math
+import time
+
+from stillroom.sources import Hub, Source, hub, parse_address
+
+
+class Backlog(Source):
+    """Gains `per_tick` slices each tick. Decoding one moves a pretend processor clock on."""
+
+    clock_s = 0.0
+
+    def __init__(self, per_tick, cost_s):
+        super().__init__(parse_address("stdin:"))
+        self.per_tick, self.cost_s = per_tick, cost_s
+        self.taken, self.history = 0, []
+
+    def receive(self):
+        self.taken += 1
+        return self.taken < self.per_tick
+
+    def decode(self):
+        Backlog.clock_s += self.taken * self.cost_s
+        self.history.append(self.taken)
+        self.taken = 0
+        return []
+
+    def close(self):
+        pass
+
+
+def test_costly_floods_cannot_take_the_time_that_a_busy_port_needs(monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: Backlog.clock_s)
+    busy = Backlog(per_tick=16, cost_s=0.0003)
+    costly, cheap = Backlog(math.inf, cost_s=0.005), Backlog(math.inf, cost_s=0.00001)
+    with Hub({"costly": costly, "cheap": cheap, "busy": busy}) as sources:
+        sources.poll()
+        started_s = Backlog.clock_s
+        for _ in range(5):
+            sources.poll()
+    assert busy.history[1:] == [16] * 5
+    assert max(cheap.history) == hub.MAX_SLICES
+    assert Backlog.clock_s - started_s < 5 * hub.TICK_S
