@@ -6,7 +6,7 @@ import numpy as np
 
 from stillroom.capture import Stream
 from stillroom.formats import tones
-from stillroom.formats.framing import BinaryParser, other_records
+from stillroom.formats.framing import BinaryParser, Others
 from stillroom.formats.parser import (
     ABSENT,
     CLOCK_NS,
@@ -46,8 +46,13 @@ class Atheros(BinaryParser):
         """Some versions start with a byte that marks the order, but a size can look like it."""
         table, _ = self.find(head)
         big_endian = bool(table[:1, DETAIL].any())
-        self.others = other_records(
-            size_at=0, size_bytes=2, big_endian=big_endian, uncounted=2, mark=(10, 0)
+        self.others = Others(
+            size_at=0,
+            size_bytes=2,
+            big_endian=int(big_endian),
+            uncounted_bytes=2,
+            csi_byte=(10 + big_endian, 1, 255),
+            mark=(10, 2, 0),
         )
         size, frame_bytes = (
             int.from_bytes(head[at : at + 2], "big" if big_endian else "little") for at in (1, 26)

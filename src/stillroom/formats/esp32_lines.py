@@ -4,6 +4,7 @@ A record runs from `CSI_DATA` to the end of its array, so whatever stands before
 no concern. The number of fields between the MAC address and the array tells the layout.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ from stillroom.formats.parser import (
     Tally,
     is_simulated,
     mac_text,
+    stamp_arrivals,
 )
 from stillroom.jit import kernel
 
@@ -81,7 +83,6 @@ _IS_IN_ARRAY = _lookup(b"0123456789-, ") >= 0
 
 class Esp32Lines(Esp32Parser):
     clock_period_ns = U32_MICROSECONDS_NS
-    datagram_separator = b"\n"
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
@@ -102,6 +103,12 @@ class Esp32Lines(Esp32Parser):
         self.tally.skip(CAUSES, skipped)
         records = self.accept(values, table[:count])
         self.tally.record_bytes += int(records.table[:, DETAIL].sum())
+        return records
+
+    def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
+        lines = [datagram.replace(b"\0", b"") + b"\n" for datagram in datagrams]
+        records = self.parse(b"".join(lines), final=True)
+        stamp_arrivals(records.table, lines, arrival_ns)
         return records
 
     def layout(self, sender: int, shape: int) -> Layout:
@@ -142,7 +149,8 @@ def _is_array_end(text: Bytes, at: int) -> bool:
 
 @kernel
 def _mac(text: Bytes, at: int) -> int:
-    if text[at + 2] != _COLON:
+    # The next record's C could stand in for a last digit that was cut off.
+    if text[at + 2] != _COLON or text[at + 17] == _MARKER[1]:
         return ABSENT
     mac = wrong = 0
     for octet in range(6):
@@ -185,7 +193,7 @@ def _header(text: Bytes, at: int, fields: Integers) -> tuple[int, int, int, int]
         at += negative
         first_digit, number = at, 0
         while np.uint8(text[np.uint64(at)] - _ZERO) < 10:
-            number = 10 * number + np.int64(text[np.uint64(at)] - _ZERO)
+            number = 10 * number + int(np.int64(text[np.uint64(at)] - _ZERO))
             at += 1
         number = (-number if negative else number) if 0 < at - first_digit <= 18 else _NOT_A_NUMBER
         in_fraction = False
@@ -195,7 +203,7 @@ def _header(text: Bytes, at: int, fields: Integers) -> tuple[int, int, int, int]
                 return mac, counter, -1, at
             if count >= 21 and at - start > 60:  # too long for anything but base64
                 return mac, counter, count, start
-            in_fraction = byte == _DOT or (in_fraction and np.uint8(byte - _ZERO) < 10)
+            in_fraction = byte == _DOT or (in_fraction and _ZERO <= byte < _ZERO + 10)
             if not (in_fraction or _IS_WRAPPING[byte]):
                 number = _NOT_A_NUMBER
             at += 1
@@ -218,7 +226,9 @@ def _classify(text: Bytes, at: int, numbers: Any, roles: Bytes) -> None:
         byte, following = text[place + np.uint64(5)], text[place + np.uint64(6)]
         digit = np.uint8(byte - _ZERO)
         is_digit = digit < 10
-        magnitude, in_number, negative, too_large = np.uint16(digit), is_digit, False, False
+        magnitude, in_number = np.uint16(digit), is_digit
+        negative: Any = False
+        too_large: Any = False
         for back in range(1, 6):
             earlier = text[place + np.uint64(5 - back)]
             negative |= in_number & (earlier == _MINUS)
@@ -253,7 +263,9 @@ def _decimal_values(
                 for i in range(8 * eight, 8 * eight + 8):
                     if roles[i] == _NOT_IN_ARRAY:
                         is_closed = text[at + i] == _CLOSE
-                        return (np.int64(stored) - first if is_closed else -1), at + i + is_closed
+                        return (
+                            int(np.int64(stored)) - first if is_closed else -1
+                        ), at + i + is_closed
                     values[stored] = numbers[i]
                     stored += np.uint64(roles[i])
             for i in range(8):
@@ -318,7 +330,7 @@ def _scan(text: Bytes, stop: int, values: Any, table: Integers, skipped: Integer
     fields = np.empty(_MAX_FIELDS, np.int64)
     numbers, eights = np.empty(_WINDOW, np.int16), np.empty(_WINDOW // 8, np.int64)
     roles = eights.view(np.uint8)
-    records = stored = at = 0
+    records = stored = at = int(np.int64(0))  # a literal would have each callee compiled twice
     line_counted = False
     while at < stop:
         byte = text[at]

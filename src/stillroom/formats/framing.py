@@ -5,50 +5,54 @@ kept if it has its full length and no other header begins inside it.
 """
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.parser import (
     DETAIL,
-    OFFSET,
     POSITION,
     Bytes,
     Integers,
     Parser,
     Records,
     Tally,
+    stamp_arrivals,
 )
 from stillroom.jit import kernel
 
 CAUSES = ("record cut short", "bytes that are no record", "record overwritten by text or zeros")
 _CUT, _STRAY, _OVERWRITTEN = range(3)
+_IN_DAMAGE, _HAS_OTHERS = range(2)
 
 LONGEST_OTHER_RECORD = 1 << 18
 """Nor is more than this buffered while waiting to see what follows a record."""
-_TELLTALE_RUN = 16
+_TELLTALE_RUN = 20
+_TELLTALE_TAIL = 8
 _TILE = 4096
 
-# How records without CSI state their length: where and how wide the size field is, its byte order,
-# the bytes that it leaves out, and one byte (offset and value) that marks the usual such record.
-# A file header is known by its length and its first two bytes.
-_SIZE_AT, _SIZE_BYTES, _BIG_ENDIAN, _UNCOUNTED, _MARK_AT, _MARK = range(6)
-_FILE_HEADER_BYTES, _FILE_MAGIC = 6, 7
 REPEATED = -1
-"""As a mark: the same byte as four places earlier, where a length is stated twice."""
+"""As a mark: the same bytes as four places earlier, where a length is stated twice."""
 
 
-def other_records(
-    *,
-    size_at: int,
-    size_bytes: int,
-    big_endian: bool,
-    uncounted: int,
-    mark: tuple[int, int],
-    file_header: bytes = b"",
-) -> Integers:
-    header = len(file_header), int.from_bytes(file_header[:2])
-    return np.array([size_at, size_bytes, big_endian, uncounted, *mark, *header], np.int64)
+class Others(NamedTuple):
+    """What else a format's files hold: records without CSI, which are no damage, and a header."""
+
+    size_at: int = 0
+    size_bytes: int = 0
+    """0 if every record has CSI."""
+    big_endian: int = 0
+    uncounted_bytes: int = 0
+    """Those that the size leaves out."""
+    csi_byte: tuple[int, int, int] = (0, 1, 0)
+    """The offset, lowest and highest value of a byte that shows that a record should have CSI."""
+    mark: tuple[int, int, int] = (0, 0, 0)
+    """The offset, count and value of bytes by which the usual such record can be found."""
+    file_header_bytes: int = 0
+    file_magic: int = 0
+    """The header's first two bytes."""
 
 
 class BinaryParser(Parser):
@@ -56,14 +60,13 @@ class BinaryParser(Parser):
     """Three rows of (offset, lowest value, highest value) that a header's bytes must meet."""
     header_bytes: int
     """No header test looks further than this from the record's start."""
-    others = np.zeros(8, np.int64)
-    """From `other_records`; all zero if every record has CSI."""
+    others = Others()
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
         self._held = b""
         self._started = False
-        self._in_damage = np.zeros(1, np.int64)
+        self._state = np.zeros(2, np.int64)
 
     @abstractmethod
     def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
@@ -89,12 +92,18 @@ class BinaryParser(Parser):
         table, ends = self.find(data)
         skipped = np.zeros(len(CAUSES), np.int64)
         horizon = len(data) + 1 if final else len(data) - self.header_bytes
-        kept, used = _keep_intact(
-            array, table, ends, horizon, self.others, self._in_damage, skipped
-        )
+        kept, used = _keep_intact(array, table, ends, horizon, self.others, self._state, skipped)
         self._held = data[used:]
         self.tally.skip(CAUSES, skipped)
         return self.accept(Records(array, table[:kept]), final=final)
+
+    def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
+        data = b"".join(datagrams)
+        table, ends = self.find(data)
+        table = table[ends[:, 1] <= stamp_arrivals(table, datagrams, arrival_ns)]
+        if len(table) < len(datagrams):
+            self.tally.skipped["datagram without a whole record"] += len(datagrams) - len(table)
+        return self.accept(Records(np.frombuffer(data, np.uint8), table), final=True)
 
     def accept(self, records: Records, *, final: bool) -> Records:
         self.tally.records += len(records.table)
@@ -138,20 +147,23 @@ def _matches(data: Bytes, anchors: Integers) -> Integers:
 
 
 @kernel
-def _other_record_end(data: Bytes, start: int, others: Integers) -> int:
+def _other_record_end(data: Bytes, start: int, others: Others) -> int:
     """Where a record without CSI that began at `start` would end; -1 if none can begin there."""
-    field, width = start + others[_SIZE_AT], others[_SIZE_BYTES]
-    if not width or field + width > len(data):
+    field, width = start + others.size_at, others.size_bytes
+    at, lowest, highest = others.csi_byte
+    if not width or max(field + width - 1, start + at) >= len(data):
+        return -1
+    if lowest <= data[start + at] <= highest:
         return -1
     size = 0
     for i in range(width):
-        size = size << 8 | data[field + (i if others[_BIG_ENDIAN] else width - 1 - i)]
-    end: int = start + size + others[_UNCOUNTED]
+        size = size << 8 | data[field + (i if others.big_endian else width - 1 - i)]
+    end: int = start + size + others.uncounted_bytes
     return end if size and field + width < end <= start + LONGEST_OTHER_RECORD else -1
 
 
 @kernel
-def _after_other_records(data: Bytes, start: int, stop: int, others: Integers) -> int:
+def _after_other_records(data: Bytes, start: int, stop: int, others: Others) -> int:
     """How far whole records without CSI reach from `start` towards `stop`."""
     while start < stop:
         end = _other_record_end(data, start, others)
@@ -162,30 +174,32 @@ def _after_other_records(data: Bytes, start: int, stop: int, others: Integers) -
 
 
 @kernel
-def _was_interrupted(data: Bytes, start: int, end: int, following: int, others: Integers) -> bool:
+def _was_interrupted(data: Bytes, start: int, end: int, following: int, others: Others) -> bool:
     """Whether records without CSI, or a new file, begin inside this one and reach a header."""
-    for place in range(start + 1, min(end, len(data) - others[_MARK_AT])):
-        mark = others[_MARK] if others[_MARK] >= 0 else data[place + others[_MARK_AT] - 4]
-        marked = data[place + others[_MARK_AT]] == mark
+    mark_at, mark_bytes, mark = others.mark
+    for place in range(start + 1, min(end, len(data) - mark_at - mark_bytes)):
+        marked = mark_bytes > 0
+        for at in range(place + mark_at, place + mark_at + mark_bytes):
+            marked &= data[at] == (data[at - 4] if mark == REPEATED else mark)
         if marked and _after_other_records(data, place, following, others) == following:
             return True
-    file_start = following - others[_FILE_HEADER_BYTES]
+    file_start = following - others.file_header_bytes
     if not start < file_start < min(end, following):
         return False
-    return bool(data[file_start] << 8 | data[file_start + 1] == others[_FILE_MAGIC])
+    return bool(data[file_start] << 8 | data[file_start + 1] == others.file_magic)
 
 
 @kernel
-def _was_overwritten(data: Bytes, csi_start: int, csi_end: int, end: int) -> bool:
+def _was_overwritten(data: Bytes, start: int, csi_end: int, end: int) -> bool:
     """Whether the CSI holds a run of text, or ends in zeros that go on past the record."""
     text = zeros = 0
-    for place in range(csi_start, csi_end):
+    for place in range(start, csi_end):
         text = text + 1 if 32 <= data[place] < 127 or data[place] in (10, 13) else 0
         zeros = 0 if data[place] else zeros + 1
         if text == _TELLTALE_RUN:
             return True
-    text_goes_on = text >= _TELLTALE_RUN // 2 and 32 <= data[csi_end] < 127
-    return text_goes_on or (zeros >= _TELLTALE_RUN // 2 and not data[end])
+    text_goes_on = text >= _TELLTALE_TAIL and 32 <= data[csi_end] < 127
+    return text_goes_on or (zeros >= _TELLTALE_TAIL and not data[end])
 
 
 @kernel
@@ -194,8 +208,8 @@ def _keep_intact(
     table: Integers,
     ends: Integers,
     horizon: int,
-    others: Integers,
-    in_damage: Integers,
+    others: Others,
+    state: Integers,
     skipped: Integers,
 ) -> tuple[int, int]:
     """Move the intact rows to the top. Returns their count and the number of bytes dealt with.
@@ -209,13 +223,11 @@ def _keep_intact(
     kept = used = 0
     for row in range(known):
         start, csi_end, end = table[row, POSITION], ends[row, 0], ends[row, 1]
-        if (
-            used < start
-            and not in_damage[0]
-            and _after_other_records(data, used, start, others) < start
-        ):
-            skipped[_STRAY] += 1
-        in_damage[0], used = 0, start
+        if used < start and not state[_IN_DAMAGE]:
+            reached = _after_other_records(data, used, start, others)
+            state[_HAS_OTHERS] |= reached > used
+            skipped[_STRAY] += reached < start
+        state[_IN_DAMAGE], used = 0, start
         following = table[row + 1, POSITION] if row + 1 < known else min(horizon, len(data))
         if row + 1 == known and not final and following - end < LONGEST_OTHER_RECORD:
             return kept, used
@@ -225,13 +237,15 @@ def _keep_intact(
         elif following > end:
             reach = min(following, end + LONGEST_OTHER_RECORD)
             if _after_other_records(data, end, reach, others) < reach:
-                if _was_interrupted(data, start, end, following, others):
+                # A mark of one byte turns up by chance, so it counts only where it is expected.
+                is_telling = others.mark[1] != 1 or state[_HAS_OTHERS]
+                if is_telling and _was_interrupted(data, start, end, following, others):
                     cause = _CUT
-                elif _was_overwritten(data, table[row, OFFSET], csi_end, end):
+                elif _was_overwritten(data, start, csi_end, end):
                     cause = _OVERWRITTEN
         if cause >= 0:
             skipped[cause] += 1
-            in_damage[0], used = 1, min(end, following)
+            state[_IN_DAMAGE], used = 1, min(end, following)
             continue
         if kept < row:
             for column in range(table.shape[1]):
@@ -239,12 +253,14 @@ def _keep_intact(
         kept += 1
         used = end
     stop = min(horizon, len(data))
-    if not in_damage[0]:
-        used = _after_other_records(data, used, stop, others)
+    if not state[_IN_DAMAGE]:
+        reached = _after_other_records(data, used, stop, others)
+        state[_HAS_OTHERS] |= reached > used
+        used = reached
         if used < stop and (final or stop - used > LONGEST_OTHER_RECORD):
             skipped[_STRAY] += 1
-            in_damage[0] = 1
-    if in_damage[0]:
+            state[_IN_DAMAGE] = 1
+    if state[_IN_DAMAGE]:
         used = max(used, stop)
-        in_damage[0] = not final
+        state[_IN_DAMAGE] = not final
     return kept, used

@@ -6,7 +6,7 @@ import numpy as np
 
 from stillroom.capture import Stream
 from stillroom.formats import tones
-from stillroom.formats.framing import BinaryParser, other_records
+from stillroom.formats.framing import BinaryParser, Others
 from stillroom.formats.parser import (
     ABSENT,
     CLOCK_NS,
@@ -43,8 +43,13 @@ class Intel5300(BinaryParser):
     clock_period_ns = U32_MICROSECONDS_NS
     anchors = np.array([[2, CSI_CODE, CSI_CODE], [11, 1, 3], [12, 1, 3]])
     header_bytes = 23
-    others = other_records(
-        size_at=0, size_bytes=2, big_endian=True, uncounted=2, mark=(2, FRAME_CODE)
+    others = Others(
+        size_at=0,
+        size_bytes=2,
+        big_endian=1,
+        uncounted_bytes=2,
+        csi_byte=(2, CSI_CODE, CSI_CODE),
+        mark=(2, 1, FRAME_CODE),
     )
 
     def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:

@@ -249,7 +249,7 @@ def _decode(data: Bytes, start: int, count: int, chip: int, parts: Any, first: i
     mantissa_bits, exponent_bits = (9, 5) if chip == _BCM4358 else (12, 6)
     sign, exponent_sign = 1 << mantissa_bits - 1, 1 << exponent_bits - 1
     for slot in range(count):
-        word = 0
+        word = np.int64(0)
         for byte in range(4):
             word |= np.int64(data[np.uint64(start + 4 * slot + byte)]) << 8 * byte
         scale = _POWERS_OF_TWO[

@@ -74,7 +74,6 @@ class Parser(ABC):
 
     clock_period_ns = 0
     """When the format's clock wraps; 0 if it never does."""
-    datagram_separator = b""
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         self.options = options
@@ -88,14 +87,9 @@ class Parser(ABC):
     def parse(self, data: bytes, *, final: bool) -> Records:
         """The records that `data` completes. With `final`, nothing is held back."""
 
+    @abstractmethod
     def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
-        """The records in datagrams that each hold whole records."""
-        separator = self.datagram_separator
-        records = self.parse(separator.join(datagrams), final=True)
-        ends = np.array([*accumulate(len(datagram) + len(separator) for datagram in datagrams)])
-        carrier = ends.searchsorted(records.table[:, POSITION], "right")
-        records.table[:, ARRIVAL_NS] = np.array(arrival_ns)[carrier]
-        return records
+        """The records in a batch of datagrams. None reaches from one datagram into the next."""
 
     @abstractmethod
     def layout(self, sender: int, shape: int) -> Layout:
@@ -104,6 +98,16 @@ class Parser(ABC):
     @abstractmethod
     def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
         """`(record, link, subcarrier)` for records that all have this layout."""
+
+
+def stamp_arrivals(
+    table: Integers, datagrams: Sequence[bytes], arrival_ns: Sequence[int]
+) -> Integers:
+    """For records found in the joined datagrams. Returns where each one's datagram ends."""
+    ends = np.array([*accumulate(map(len, datagrams))])
+    carriers = ends.searchsorted(table[:, POSITION], "right")
+    table[:, ARRIVAL_NS] = np.array(arrival_ns)[carriers]
+    return ends.take(carriers)
 
 
 def mac_text(sender: int) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillroom.formats.framing import REPEATED, other_records
+from stillroom.formats.framing import REPEATED, Others
 from stillroom.formats.parser import (
     CLOCK_NS,
     COLUMNS,
@@ -43,25 +43,26 @@ class Container(NamedTuple):
     preamble_bytes: int
     ticks_per_s: Integers
     """By interface."""
-    others: Integers
+    others: Others
     kind: int
 
 
 def _pcap(big_endian: bool, ticks_per_s: int, file_header: bytes = b"") -> Container:
-    records = other_records(
+    records = Others(
         size_at=8,
         size_bytes=4,
-        big_endian=big_endian,
-        uncounted=16,
-        mark=(15 if big_endian else 12, REPEATED),
-        file_header=file_header,
+        big_endian=int(big_endian),
+        uncounted_bytes=16,
+        mark=(12, 4, REPEATED),
+        file_header_bytes=len(file_header),
+        file_magic=int.from_bytes(file_header[:2]),
     )
     return Container(len(file_header), np.array([ticks_per_s]), records, _PCAP)
 
 
 def _pcapng(big_endian: bool, ticks_per_s: list[int]) -> Container:
-    mark = (3 * big_endian, _PACKET)
-    blocks = other_records(size_at=4, size_bytes=4, big_endian=big_endian, uncounted=0, mark=mark)
+    mark = (3 * big_endian, 1, _PACKET)
+    blocks = Others(size_at=4, size_bytes=4, big_endian=int(big_endian), mark=mark)
     return Container(0, np.array(ticks_per_s), blocks, _PCAPNG)
 
 
