@@ -23,8 +23,6 @@ FLOOR_RISE_DB_PER_S = 1.0
 """The floor falls fast and rises slowly, so the fades that a walker causes cannot lift it."""
 LONGEST_WEIGHT_S = 0.5
 """One packet speaks for no more time than this, however long the wait for it was."""
-MOST_PER_TICK = 0.26
-"""Four ticks at least: one bad packet or one jump of the channel spoils no more than three."""
 SURPLUS_S = 0.5
 """The sum stops this far over what is needed, so that it comes down soon after motion ends."""
 SLOWEST_INTERVAL_S = 0.9
@@ -47,6 +45,8 @@ class Constants(NamedTuple):
     """Steps of twice the bar fire after this long."""
     shortest_s: float
     """No motion fires sooner, however strong."""
+    fewest_ticks: int
+    """Nor on fewer ticks: a bad packet spoils three, and at 2 packets/s a turn in bed seven."""
     hold_s: float = 2.0
     """An event outlasts its evidence by this, so that a pause between strides does not split it."""
 
@@ -56,8 +56,8 @@ class Constants(NamedTuple):
 
 
 CONSTANTS: dict[Mode, Constants] = {
-    "away": Constants(bar=0.04, veto=1.4, needed_s=2.0, shortest_s=0.15),
-    "home": Constants(bar=0.04, veto=1.2, needed_s=6.0, shortest_s=2.3),
+    "away": Constants(bar=0.04, veto=1.4, needed_s=2.0, shortest_s=0.15, fewest_ticks=4),
+    "home": Constants(bar=0.04, veto=1.2, needed_s=6.0, shortest_s=2.5, fewest_ticks=8),
 }
 
 
@@ -82,8 +82,9 @@ def _decide(
     floor_db: NDArray[np.float64],
     running: NDArray[np.float64],
 ) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
-    bar, veto, needed_s, shortest_s, hold_s = constants
+    bar, veto, needed_s, shortest_s, fewest_ticks, hold_s = constants
     last_s, run, usual_interval_s, total, motion_until_s = running
+    most_per_tick = 1.04 / fewest_ticks  # So that the last of them passes the threshold.
     ticks, links, _ = powers.shape
     score = np.full(ticks, np.nan)
     state = np.zeros(ticks, np.int8)
@@ -119,7 +120,7 @@ def _decide(
         if not alive:
             continue
         gain = (strength / alive - 1) * weight_s / needed_s
-        total += min(gain, weight_s / shortest_s, MOST_PER_TICK)
+        total += min(gain, weight_s / shortest_s, most_per_tick)
         total = min(max(total, 0.0), 1 + SURPLUS_S / needed_s)
         if total > 1:
             motion_until_s = last_s + hold_s
