@@ -117,6 +117,16 @@ def test_tamper_can_set_off_the_alarm_after_the_entry_delay(new_bench):
     ]
 
 
+def test_a_stall_of_the_service_is_never_quiet_and_is_not_blamed_on_the_sensor(new_bench):
+    bench = armed(new_bench())
+    for _ in range(20):
+        bench.steady_s += 1
+        bench.engine.tick([], listened=False)
+    assert bench.sensors == {"hall": "unavailable"}
+    bench.run(10, hall=QUIET)
+    assert not bench.incidents
+
+
 def test_after_a_restart_sensors_get_time_to_come_up(new_bench):
     bench = armed(new_bench())
     bench.crash()

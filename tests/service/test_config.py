@@ -35,6 +35,11 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load("\ufeff" + SENSOR.replace("\n", "\r\n")) == load(SENSOR)
 
 
+def test_an_accent_matches_however_it_was_typed(load):
+    text = SENSOR.replace("hall", "Ku\u0308che") + "[[zone]]\nname = 'z'\nsensors = ['K\xfcche']"
+    assert load(text).sensor[0].name == "K\xfcche"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

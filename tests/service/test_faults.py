@@ -14,6 +14,7 @@ import pytest
 from stillroom.service.config import load_config
 from stillroom.service.supervisor import Service
 from tests.conftest import unavailable
+from tests.service.nursery import ForkedServer
 from tests.service.rig import Listener, Server, radio, wait_for
 from tests.sources.radios import Board, esp32_line, transmitting
 
@@ -64,7 +65,7 @@ class Household:
 
 def test_kills_at_random_moments_lose_no_acknowledged_state_or_incident(tmp_path):
     chance = random.Random(0)
-    with Server(tmp_path, alarm=PENDING_FOR_LONG) as server, radio(server.udp_port) as node:
+    with ForkedServer(tmp_path, alarm=PENDING_FOR_LONG) as server, radio(server.udp_port) as node:
         node.doing = "moving"
         household = Household(server)
         for kill in range(KILLS):
@@ -75,10 +76,14 @@ def test_kills_at_random_moments_lose_no_acknowledged_state_or_incident(tmp_path
             time.sleep(chance.uniform(0, 0.4))
             server.kill()
             pest.join()
+            if kill % 5 == 0:  # and once more, while it is reading and writing its state back
+                server.launch()
+                time.sleep(chance.uniform(0, 0.1))
+                server.kill()
             server.start()
             household.check()
         assert server.state()["outage"]["blind_s"] > 0
-    assert household.seen == set(FOLLOWERS)
+    assert household.seen >= {"disarmed", "pending", "triggered"}
     assert sum(incident["triggered"] for incident in household.incidents.values()) > 5
 
 

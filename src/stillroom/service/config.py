@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+import unicodedata
 from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
@@ -37,10 +38,10 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return _folder(info) / os.path.expanduser(path)  # noqa: PTH111 - pathlib's can raise
 
 
-def _printable(text: str) -> str:
-    if not text.isprintable():
+def _one_line(text: str) -> str:
+    if any(unicodedata.category(character) in ("Cc", "Zl", "Zp") for character in text):
         raise ValueError("must not hold control characters")
-    return text
+    return unicodedata.normalize("NFC", text)
 
 
 def _host(text: str) -> str:
@@ -57,7 +58,7 @@ def _lower_case(text: object) -> object:
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=64),
-    AfterValidator(_printable),
+    AfterValidator(_one_line),
 ]
 Host = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_host)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]

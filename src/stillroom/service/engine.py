@@ -29,6 +29,8 @@ MQTT = "mqtt"
 REVIEW_S = 0.5
 """How often what is not urgent is published: problems, activity, position and discovery."""
 
+STALL_S = 2.0
+
 ARMED_CHECKPOINT_S = 5.0
 DISARMED_CHECKPOINT_S = 60.0
 """Blind time is known to within a checkpoint. Each one costs a write to the memory card."""
@@ -51,6 +53,7 @@ class Engine:
         self.shelf_lock = threading.Lock()
         self._sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
+        self._ticked_s = now.steady_s
         self._logged_problems: list[str] = []
         self.pin = PinLock(config.data_dir, store, clock)
         self.incidents = IncidentLog(store)
@@ -66,9 +69,13 @@ class Engine:
             log.warning("disarming over MQTT needs a PIN; set one with `stillroom init --pin`")
         self.tick([])
 
-    def tick(self, batches: Sequence[Batch]) -> None:
+    def tick(self, batches: Sequence[Batch], *, listened: bool = True) -> None:
+        """`listened` is false when the sources could not be read, and time passes all the same."""
         with self.lock:
             now = self._clock.now()
+            if not listened or now.steady_s - self._ticked_s > STALL_S:
+                self.guard.excuse_sensors(now)
+            self._ticked_s = now.steady_s
             for batch in batches:
                 self.roster.route(batch.name, batch.blocks, now.steady_s)
             self.roster.settle(now.steady_s)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from stillroom.alarm import machine
+from stillroom.alarm.health import PATIENCE_S
 from stillroom.alarm.machine import Action, AlarmState, Breach, Panel
 from stillroom.alarm.tamper import TamperWatch
 from stillroom.alarm.zones import Finding, Zone
@@ -52,6 +53,7 @@ class Guard:
         self._roster, self._store, self._incidents = roster, store, incidents
         self._recorder, self._alert = recorder, alert
         self._started_s = now.steady_s
+        self._excused_until_s = now.steady_s
         self._states: dict[str, str] = {}
         self._intrusion: Incident | None = None
         self._tampers: dict[int, Incident] = {}
@@ -100,6 +102,10 @@ class Guard:
                     self._record_intrusion(zones, witnesses, now)
                 if panel != self.panel:
                     self._change(panel, "sensor" if breach else "timer", now)
+
+    def excuse_sensors(self, now: Moment) -> None:
+        """The service was not listening, as when it compiles, so their silence is no tamper."""
+        self._excused_until_s = now.steady_s + PATIENCE_S
 
     def checkpoint(self, now: Moment) -> None:
         """Stage the panel and the time. The last one to be committed dates a crash."""
@@ -178,6 +184,8 @@ class Guard:
         return [name for name in dict.fromkeys(names) if name not in known]
 
     def _newly_lost(self, now_s: float) -> list[str]:
+        if now_s < self._excused_until_s:
+            return []
         lost = self._roster.lost()
         if lost:
             sensors, is_starting = self._roster.sensors, now_s - self._started_s < STARTUP_S

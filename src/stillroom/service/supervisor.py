@@ -195,7 +195,7 @@ class Service:
     def _tick_if_stuck(self) -> None:
         """While reading is stuck, delays must run on and sensors must not seem quiet."""
         if not self.healthy:
-            self._engine.tick([])
+            self._engine.tick([], listened=False)
 
     def _tidy(self) -> None:
         self._has_clips.wait(TIDY_S)

@@ -3,7 +3,6 @@
 Compiling in the service would stall its first packets and hold on to 80 MB for good.
 """
 
-import logging
 import subprocess
 import sys
 from contextlib import suppress
@@ -18,8 +17,6 @@ from stillroom.detect.methods import new_detector
 from stillroom.formats import DatagramDecoder
 from stillroom.formats.writing import datagrams
 
-log = logging.getLogger(__name__)
-
 FORMATS = ("esp_csi", "ruview", "nexmon")
 """Those of the radios that go with small computers. Others compile when they are first heard."""
 LIMIT_S = 600
@@ -32,13 +29,13 @@ def warm_up(data_dir: Path) -> None:
     stamp = data_dir / "compiled"
     with suppress(OSError, subprocess.SubprocessError):
         if not stamp.exists() or stamp.read_bytes() != installation.encode(errors="replace"):
-            log.info("preparing the decoders and the detector; this happens once")
             command = [sys.executable, "-P", "-m", __name__]
             subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=LIMIT_S)
             stamp.write_bytes(installation.encode(errors="replace"))
+    exercise()  # Loading them takes a moment too, in which a busy port would overflow.
 
 
-def _exercise() -> None:
+def exercise() -> None:
     time_s = np.arange(100) / 100
     csi = np.random.default_rng(0).integers(20, 40, (len(time_s), 1, 52)).astype(np.complex64)
     capture = Capture(csi=csi, time_s=time_s, subcarriers=np.r_[-26:0, 1:27])
@@ -48,4 +45,4 @@ def _exercise() -> None:
 
 
 if __name__ == "__main__":
-    _exercise()
+    exercise()
