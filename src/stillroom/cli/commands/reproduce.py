@@ -1,0 +1,92 @@
+"""`stillroom reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stillroom.cli import reading
+from stillroom.cli.output import (
+    JsonOption,
+    complain,
+    for_each_file,
+    print_json,
+    print_table,
+    printable,
+    progress,
+)
+from stillroom.errors import SettingError
+
+
+def _labels_option(what: str) -> object:
+    return typer.Option(metavar="LABELS.csv", help=f"Also run on these recordings of {what}.")
+
+
+def command(
+    experiments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="EXPERIMENT...",
+            help="Without one, all: intruders, window, sleeper (the subcarrier-correlation paper); "
+            "rooms, distance, access-points, detection, packets, settings, recognition "
+            "(PCA-Kalman).",
+        ),
+    ] = None,
+    intrusion: Annotated[list[Path] | None, _labels_option("motion and quiet")] = None,
+    activity: Annotated[list[Path] | None, _labels_option("actions")] = None,
+    location: Annotated[list[Path] | None, _labels_option("positions")] = None,
+    simulator: Annotated[bool, typer.Option(help="Run on the simulator.")] = True,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed furnishes other rooms.")] = 0,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.md", help="Also write the tables as Markdown.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 for all cores.")] = -1,
+    as_json: JsonOption = False,
+    sender: reading.SenderOption = None,
+    stream: reading.StreamOption = None,
+    rate: reading.RateOption = None,
+    variable: reading.VariableOption = None,
+    axes: reading.AxesOption = None,
+    chip: reading.ChipOption = None,
+) -> None:
+    """Repeat the experiments of the two papers, and set our figures beside theirs."""
+    from joblib import parallel_config
+
+    from stillroom.cli.settings import check_output
+    from stillroom.evaluate.reproduce.plan import plan
+    from stillroom.files import write_atomically
+
+    if jobs == 0:
+        raise SettingError("--jobs must be 1 or more, or -1 for all cores")
+    if output:
+        check_output(output, [])
+        if output.suffix.lower() != ".md":
+            raise SettingError(f"{output}: the output's name must end in .md")
+    steps = plan(
+        {"intrusion": intrusion or [], "activity": activity or [], "location": location or []},
+        experiments=[name.lower() for name in experiments or ()],
+        simulator=simulator,
+        seed=seed,
+        options=reading.read_options(sender, stream, rate, variable, axes, chip),
+    )
+    pages: list[str] = []
+
+    def work(step: str) -> None:
+        with progress(step) as advance, parallel_config(n_jobs=jobs):
+            advance(list(steps).index(step), len(steps))
+            findings = list(steps[step]())
+        if not findings:
+            complain(f"{step}: the labels do not cover this experiment")
+        for finding in findings:
+            if as_json:
+                print_json(finding.as_json())
+            else:
+                print(printable(f"{finding.paper}: {finding.caption}"))
+                print_table(finding.header, finding.text_rows())
+                print(flush=True)
+            pages.append(finding.as_markdown())
+        if output and findings:
+            with write_atomically(output) as file:
+                file.write("\n".join(pages).encode())
+
+    for_each_file(steps, work)

@@ -1,0 +1,1 @@
+"""The experiments of the two papers, repeated on the simulator and on real recordings."""
