@@ -18,11 +18,11 @@ from stillroom.recognise.methods import METHODS, train
 from stillroom.recognise.recogniser import Recogniser
 from stillroom.recognise.refresh import refresh
 from stillroom.recognise.timeline import Timeline
-from stillroom.simulate import Simulation, campus_room, grid_scene
+from stillroom.simulate import campus_room, grid_scene, simulate
 from stillroom.store.fingerprints import FingerprintDatabase, read_examples
 
-HEADER = ["Method", "Drift, %", "Clips", "Clips, refreshed", "Stream", "Stream, following"]
-PAUSE_S = 1200
+HEADER = ["Session", "Method", "Drift", "Clips", "Clips, refreshed", "Stream", "Stream, following"]
+PAUSE_S = 600
 
 
 def clip_accuracy(model, examples):
@@ -72,7 +72,7 @@ def compare(training, sessions, stream, anchor):
                 clip_accuracy(retrained(method, training, fresh, anchor), tests),
                 *(own[session_of == name].mean() for own in hits),
             ]
-            rows.append([name, method, *(f"{100 * share:.1f}" for share in shares)])
+            rows.append((name, method, shares))
     return rows
 
 
@@ -97,23 +97,28 @@ def simulated():
     """Six cells are visited once to train, and then again after each long spell of empty room."""
     room = campus_room("laboratory", "los")
     cells = {"actions": ["static", "empty"], "cells": [2, 7, 9, 12, 14, 19], "label": "cell"}
-    scene = grid_scene(room, trials=7, pause_s=PAUSE_S, **cells)
-    recording = Simulation(scene, radio="intel", rate_hz=10, seed=1, room_seed=1).record()
+    scene = grid_scene(room, trials=6, pause_s=PAUSE_S, **cells)
+    recording = simulate(scene, radio="intel", rate_hz=10, seed=1, room_seed=1)
     trials = {}
     for truth in recording.truths:
         span = recording.capture.between(truth.start_s, truth.end_s)
         example = Example(pairs=[span], label=truth.label)
         trials.setdefault(int(dict(truth.groups)["trial"]), []).append(example)
-    sessions = {"20 to 60 min": [], "80 to 120 min": []}
-    for trial in range(2, 8):
-        sessions[list(sessions)[trial > 4]] += trials[trial]
-    return compare(trials[1], sessions, [recording.capture], "empty")
+    rows = compare(trials.pop(1), trials, [recording.capture], "empty")
+    return [
+        ("simulated", method, np.mean([row[2] for row in rows if row[1] == method], axis=0))
+        for method in METHODS
+    ]
 
 
 def main(folder="../shared/data"):
-    print_table(["Real, accuracy in %", *HEADER], real(folder))
-    print()
-    print_table(["Simulated", *HEADER], simulated())
+    print_table(
+        HEADER,
+        [
+            [name, method, *(f"{100 * share:.1f}" for share in shares)]
+            for name, method, shares in real(folder) + simulated()
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from stillroom.recognise.calibration import accuracy, fit_blend
+from stillroom.recognise.drift import profile_of
 from stillroom.recognise.features import GROUPS, Features
 from stillroom.recognise.frames import Floats, Frames, Integers, Mask
 from stillroom.recognise.gallery import Gallery, Projection
@@ -28,11 +29,11 @@ POSITION_WINDOW_PACKETS = None
 # The weight that each expert gives to each of `GROUPS`.
 _EXPERTS = np.array(
     [
-        [1, 1, 1, 1, 0, 0, 0],
-        [1, 1, 1, 1, 1, 1, 0],
-        [1, 1, 1, 1, 4, 24, 0],
-        [1, 1, 1, 1, 1, 1, 1],
-        [1, 1, 1, 1, 4, 12, 12],
+        [2, 3, 2, 3, 2, 0, 0, 0],
+        [2, 3, 2, 3, 2, 3, 3, 0],
+        [2, 3, 2, 3, 2, 12, 72, 0],
+        [2, 3, 2, 3, 2, 3, 3, 3],
+        [2, 3, 2, 3, 2, 12, 36, 36],
     ]
 )
 _DRIFT_PROOF_EXPERTS = 3
@@ -65,14 +66,18 @@ class _OneVisit:
     def __call__(self, windows: Sequence[Frames]) -> Judgement:
         return Judgement(
             logits=self._sharpness * self._profiles.scores(windows),
-            strangeness=self._gallery.strangeness(self._profiles.embed(windows)),
+            strangeness=self._gallery.strangeness(_at_rest(windows)),
         )
+
+
+def _at_rest(windows: Sequence[Frames]) -> Floats:
+    return np.stack([profile_of(window).ravel() for window in windows])
 
 
 def _fit_one_visit(lessons: Lessons) -> Fitted:
     profiles = Profiles.fit(lessons.windows, lessons.targets)
     scores = _held_out_profile_scores(lessons, lessons.trial_folds)
-    points = profiles.embed(lessons.windows)
+    points = _at_rest(lessons.windows)
     gallery = Gallery.fit(lambda _: points, lessons)
     return Fitted(
         arrays={

@@ -90,7 +90,7 @@ class ToneStatistics(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
 class MotionFeatures(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
     """Clips in; out, one row each of the default method's standardised features.
 
-    `groups` picks among motion, path, kernels, gain, change, course and posture.
+    `groups` picks among motion, clear, path, kernels, gain, change, course and posture.
     """
 
     def __init__(

@@ -12,7 +12,7 @@ from stillroom.recognise.stored import Arrays, nest, unnest
 from stillroom.recognise.views import Description, describe
 from stillroom.signal.random_kernels import RandomKernels
 
-GROUPS = ("motion", "path", "kernels", "gain", "change", "course", "posture")
+GROUPS = ("motion", "clear", "path", "kernels", "gain", "change", "course", "posture")
 
 _MAX_DEVIATIONS = 4
 

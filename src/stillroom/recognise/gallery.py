@@ -41,7 +41,7 @@ class Gallery(Stored):
         )
         points = embed(np.ones(len(targets), bool))
         if not lessons.is_repeated:
-            reach = max(1.5 * reach, np.median(_nearest(points, points, ~is_kin)))
+            reach = max(1.5 * reach, np.sqrt(np.median(squared_distances(points, points)[~is_kin])))
         order = np.argsort(targets, kind="stable")
         return cls(
             points=points[order].astype(np.float32),

@@ -2,11 +2,13 @@
 
 The fingerprint of an action is each tone's filtered mean and deviation over the window. For a
 position, every filtered packet is a fingerprint, and the packets of a window vote.
-Cross-validation decides whether the receiver's gain is divided out first.
+Cross-validation decides whether the receiver's gain is divided out first, and whether
+an action has one mean or three in a row.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,9 @@ _KERNEL_WIDTHS = (4.0, 1.0, 0.25)
 _PENALTY = 30.0
 _MAX_FINGERPRINTS = 3000
 _VOTERS = 10
+_PARTS = (1, 3)
+"""A mean for each third of the window tells sitting down from standing up."""
+_PER_PACKET = 0
 
 
 class Settings(CommonSettings):
@@ -68,8 +73,8 @@ class _Candidate:
 
 def _candidates(lessons: Lessons, settings: Settings, is_position: bool) -> Iterator[_Candidate]:
     """In the order that breaks ties: no gain, more components, a smoother boundary."""
-    for removes_gain in (True, False):
-        front_end = {"per_packet": np.array(is_position), "removes_gain": np.array(removes_gain)}
+    for removes_gain, parts in product((True, False), (_PER_PACKET,) if is_position else _PARTS):
+        front_end = {"parts": np.array(parts), "removes_gain": np.array(removes_gain)}
         if settings.kalman:
             amplitudes = [_amplitudes(window, front_end) for window in lessons.windows]
             front_end["noise_ratio"] = estimate_noise_ratio(amplitudes)
@@ -146,10 +151,12 @@ def _fingerprints(
         series = _amplitudes(window, arrays)
         if "noise_ratio" in arrays:
             series = kalman_filter(series, arrays["noise_ratio"])
-        if arrays["per_packet"]:
+        if arrays["parts"] == _PER_PACKET:
             prints.append(series[spread_evenly(len(series), _VOTERS)])
         else:
-            prints.append(np.concatenate([series.mean(axis=0), series.std(axis=0)])[None])
+            parts = int(arrays["parts"])
+            means = np.repeat(series, parts, axis=0).reshape(parts, len(series), -1).mean(axis=1)
+            prints.append(np.append(means, series.std(axis=0))[None])
     return np.concatenate(prints), np.repeat(np.arange(len(windows)), list(map(len, prints)))
 
 

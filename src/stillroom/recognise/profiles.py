@@ -72,12 +72,8 @@ class _Matcher(Stored):
             dual=dual.astype(np.float32),
         )
 
-    def whiten(self, packets: Floats) -> Floats:
-        whitened: Floats = (packets - self.mean) @ self.whitening
-        return whitened
-
     def scores(self, packets: Floats) -> Floats:
-        whitened = self.whiten(packets)
+        whitened = (packets - self.mean) @ self.whitening
         squared = squared_distances(whitened, self.prototypes)
         by_class = squared.reshape(len(packets), len(self.centres), -1)
         nearest = np.partition(by_class, _NEIGHBOURS - 1, axis=2)[..., :_NEIGHBOURS].mean(axis=2)
@@ -106,10 +102,6 @@ class Profiles:
     def scores(self, windows: Sequence[Frames]) -> Floats:
         """`(window, class)`."""
         return np.stack([self._score(window) for window in windows])
-
-    def embed(self, windows: Sequence[Frames]) -> Floats:
-        means = np.stack([_forms(window)[0].mean(axis=0) for window in windows])
-        return self.matchers[0].whiten(means)
 
     def to_arrays(self) -> Arrays:
         parts = (matcher.to_arrays(str(number)) for number, matcher in enumerate(self.matchers))

@@ -1,7 +1,7 @@
 """What the default method measures in a window, from what carries furthest to what carries least.
 
-`motion`, `path` and `kernels` say how fast and in what order things moved, and `gain` how the
-receiver followed; none names a tone, so they survive another person or day. `change` says which
+`motion`, `clear`, `path` and `kernels` say how fast and in what order things moved, and `gain` how
+the receiver followed. None names a tone, so they survive another person or day. `change` says which
 tones moved and `course` in what sequence, whatever their level at rest. `posture` is that level.
 
 Models hold weights for exactly these numbers. A change here needs a new `FEATURE_VERSION`, and
@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 from scipy.fft import dct
+from scipy.linalg import eigh
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from stillroom.recognise.frames import TINY, Floats, Frames, flat, merge_tones, pool, without_spikes
@@ -67,6 +68,48 @@ class _Action:
         )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Envelope:
+    """The power of some components, `(step, band)`."""
+
+    power: Floats
+    level: Floats
+    """Its logarithm, floored a little below the noise."""
+    excess: Floats
+    """The amplitude above the noise, up to 1."""
+    action: _Action
+
+    @classmethod
+    def of(cls, components: Floats, bands: Floats, step: int, window_packets: int) -> Self:
+        power = pool(scalogram(components, bands).sum(axis=2), step) + TINY
+        level = _floored_log(_smooth(power, 1), power)
+        excess = np.sqrt(np.maximum(_smooth(power, 1.5) - _quantile(power, 0.2), 0))
+        excess /= excess.max() + TINY
+        action = _Action.find(level, excess, min(1.0, window_packets / step / 95))
+        return cls(power=power, level=level, excess=excess, action=action)
+
+    def views(self, prefix: str) -> Views:
+        level, action = self.level, self.action
+        quantiles = _quantile(level, _QUANTILES)
+        colour = level - level.mean(axis=1, keepdims=True)
+        aligned = _at(_smooth(level, 1.5), action.around)
+        staged = _at(level, action.stages)
+        lengths = np.append(np.diff(action.stages), action.stages[:5:-1] - action.stages[:6])
+        rhythm = scalogram(np.log(self.power + 1e-9), _CYCLES_PER_STEP, width=0.25).mean(axis=0)
+        views = {
+            "quantiles": quantiles,
+            "relative_quantiles": quantiles - quantiles[-2].mean(),
+            "colour": np.vstack([_quantile(colour, _QUANTILES[1:-1:2]), action.weights @ colour]),
+            "aligned": aligned - aligned.mean(),
+            "aligned_bands": aligned - aligned.max(axis=0),
+            "aligned_excess": _at(self.excess, action.around),
+            "staged": staged - staged.mean(),
+            "lengths": np.log(lengths + 0.5),
+            "rhythm": np.log(rhythm + 1e-9),
+        }
+        return {f"{prefix}{name}": view for name, view in views.items()}
+
+
 def describe(window: Frames, window_packets: int) -> Description:
     """`window_packets` is the model's usual window, which sets the time scales."""
     window = window.mirrored_to(window_packets // 2 + 5)
@@ -77,26 +120,24 @@ def describe(window: Frames, window_packets: int) -> Description:
     merged = min(tones // 3, _MAX_CHANNELS // links)
     gain = window.gain
     channel = flat(merge_tones(without_spikes(window.amplitude / gain), merged))
-
-    moving = _strongest_motions(channel, 3 if links == 1 else 6, rate_hz)
-    power = pool(scalogram(moving, bands).sum(axis=2), step) + TINY
-    level = np.log(_smooth(power, 1) + 0.3 * _quantile(power[:, 0], 0.2))
-    excess = np.sqrt(np.maximum(_smooth(power, 1.5) - _quantile(power, 0.2), 0))
-    excess /= excess.max() + TINY
-    action = _Action.find(level, excess, min(1.0, window_packets / step / 95))
-    relative = level - _quantile(level, 0.97).mean()
-
-    sharp = pool(scalogram(moving, bands, width=0.5).sum(axis=2), max(1, step // 2)) + TINY
-    sharp = np.log(sharp + 0.3 * _quantile(sharp[:, 0], 0.2))
-
     log_channel = np.log(channel + 0.1)
-    modes = _modes(log_channel, links)
-    course = pool(modes, step)
-
     first_links = np.unique(window.pair_of_link, return_index=True)[1]
     log_gain = median_filter(np.log(gain[:, first_links, 0]), (3, 1))
+
+    strongest = _strongest_motions(channel, 3 * min(links, 2), rate_hz)
+    motion = _Envelope.of(strongest, bands, step, window_packets)
+    clear, clear_with_gain = (
+        _Envelope.of(
+            _clearest_motions(own, 2 * min(links, 2), rate_hz), bands, step, window_packets
+        )
+        for own in (channel, np.hstack([channel, log_gain]))
+    )
+    action, level = motion.action, motion.level
+    sharp = pool(scalogram(strongest, bands, width=0.5).sum(axis=2), max(1, step // 2)) + TINY
     gain_level = np.log(_smooth(pool(scalogram(log_gain, bands).sum(axis=2), step), 1) + 1e-9)
 
+    modes = _modes(log_channel, links)
+    course = pool(modes, step)
     path = _smooth(pool(channel, step), 1)
     ends = np.stack([np.median(path[part], axis=0) for part in (action.before, action.after)])
     to_ends = np.linalg.norm(path[:, None] - ends, axis=2)
@@ -106,8 +147,10 @@ def describe(window: Frames, window_packets: int) -> Description:
     gains = np.array([np.median(log_gains[part]) for part in (action.before, action.after)])
 
     vectors = {
-        **_motion_views(power, level, excess, action),
-        **_path_views(path, to_ends, power, action),
+        **motion.views("motion."),
+        **clear.views("clear.tones_"),
+        **clear_with_gain.views("clear.all_"),
+        **_path_views(path, to_ends, motion.power, action),
         "gain.quantiles": _quantile(gain_level, _QUANTILES),
         "gain.share": np.stack(
             [action.weights @ (gain_level - level), np.median(gain_level - level, axis=0)]
@@ -118,11 +161,13 @@ def describe(window: Frames, window_packets: int) -> Description:
         "posture.ends": posture,
     }
     series = {
-        "kernels.relative": relative,
-        "kernels.relative_path": np.hstack([relative, to_ends]),
+        "kernels.relative": _below_peak(level),
+        "kernels.relative_path": np.hstack([_below_peak(level), to_ends]),
         "kernels.level_path": np.hstack([level, to_ends]),
-        "gain.kernels": gain_level - _quantile(gain_level, 0.97).mean(),
-        "kernels.sharp": sharp - _quantile(sharp, 0.97).mean(),
+        "kernels.sharp": _below_peak(_floored_log(sharp, sharp)),
+        "kernels.clear": _below_peak(clear.level),
+        "kernels.clear_with_gain": _below_peak(clear_with_gain.level),
+        "gain.kernels": _below_peak(gain_level),
         "course.tones": path - path.mean(axis=0),
         "course.modes": course,
         "course.compressed": np.sign(course) * np.sqrt(np.abs(course)),
@@ -139,34 +184,30 @@ def describe(window: Frames, window_packets: int) -> Description:
     )
 
 
+def _paced_covariance(channel: Floats, rate_hz: float) -> Floats:
+    """Of what changes at a body's pace."""
+    paced = (_smooth(channel, rate_hz / 60) - _smooth(channel, rate_hz / 2)).astype(np.float64)
+    covariance: Floats = paced.T @ paced
+    return covariance
+
+
 def _strongest_motions(channel: Floats, count: int, rate_hz: float) -> Floats:
-    """The principal components of what moves at a body's pace; the rest is mostly noise."""
-    paced = _smooth(channel, rate_hz / 60) - _smooth(channel, rate_hz / 2)
-    axes = np.linalg.eigh(paced.T @ paced)[1][:, -count:]
+    axes = np.linalg.eigh(_paced_covariance(channel, rate_hz))[1][:, -count:]
     components: Floats = (channel - channel.mean(axis=0)) @ axes
     return components
 
 
-def _motion_views(power: Floats, level: Floats, excess: Floats, action: _Action) -> Views:
-    quantiles = _quantile(level, _QUANTILES)
-    colour = level - level.mean(axis=1, keepdims=True)
-    aligned = _at(_smooth(level, 1.5), action.around)
-    staged = _at(level, action.stages)
-    lengths = np.append(np.diff(action.stages), action.stages[:5:-1] - action.stages[:6])
-    rhythm = scalogram(np.log(power + 1e-9), _CYCLES_PER_STEP, width=0.25).mean(axis=0)
-    return {
-        "motion.quantiles": quantiles,
-        "motion.relative_quantiles": quantiles - quantiles[-2].mean(),
-        "motion.colour": np.vstack(
-            [_quantile(colour, _QUANTILES[1:-1:2]), action.weights @ colour]
-        ),
-        "motion.aligned": aligned - aligned.mean(),
-        "motion.aligned_bands": aligned - aligned.max(axis=0),
-        "motion.aligned_excess": _at(excess, action.around),
-        "motion.staged": staged - staged.mean(),
-        "motion.lengths": np.log(lengths + 0.5),
-        "motion.rhythm": np.log(rhythm + 1e-9),
-    }
+def _clearest_motions(channel: Floats, count: int, rate_hz: float) -> Floats:
+    """The components with the most motion for their flicker from packet to packet.
+
+    A saturating receiver flickers in a few directions of its own, which this steers clear of.
+    """
+    flicker = np.diff(channel, 2, axis=0).astype(np.float64)
+    noise = flicker.T @ flicker / len(flicker)
+    noise += (0.05 * np.trace(noise) / len(noise) + TINY) * np.eye(len(noise))
+    axes = eigh(_paced_covariance(channel, rate_hz), noise)[1][:, -count:]
+    components: Floats = (channel - channel.mean(axis=0)) @ axes
+    return components
 
 
 def _path_views(path: Floats, to_ends: Floats, power: Floats, action: _Action) -> Views:
@@ -225,6 +266,17 @@ def _phase_views(ratio: Floats, action: _Action) -> Views:
             [(during * before.conj()).imag, (during * after.conj()).imag, np.abs(during)]
         ),
     }
+
+
+def _floored_log(values: Floats, power: Floats) -> Floats:
+    """The fastest band of `power`, at its quietest, stands for the noise."""
+    level: Floats = np.log(values + 0.3 * _quantile(power[:, 0], 0.2))
+    return level
+
+
+def _below_peak(level: Floats) -> Floats:
+    relative: Floats = level - _quantile(level, 0.97).mean()
+    return relative
 
 
 def _smooth(series: Floats, sigma: float) -> Floats:
