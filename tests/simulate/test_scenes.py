@@ -19,6 +19,7 @@ from stillroom.simulate import (
 )
 from stillroom.simulate.campus import ACTIONS, CELLS, PLACEMENTS, ROOMS, cell_place
 from stillroom.simulate.flat import BED, TABLE_2
+from stillroom.simulate.room import Place
 
 
 def activity(capture):
@@ -135,6 +136,17 @@ def test_the_home_follows_its_orders():
     home.empty()
     assert settled() < 1e-6
     assert home.occupants() == {}
+
+
+def test_an_intruder_pauses_at_every_stop():
+    stops = [Place(1.0, 1.0), Place(4.0, 1.0), Place(3.0, 4.0)]
+    home = SimulatedHome(rate_hz=2, stops=stops)
+    home.send_in_intruder()
+    seconds_at = np.zeros(len(stops))
+    for _ in range(120):
+        home.advance(1)
+        seconds_at += np.hypot(*np.subtract(stops, home.occupants()["intruder"]).T) < 0.15
+    assert seconds_at.min() >= 10
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 15)), max_size=8))

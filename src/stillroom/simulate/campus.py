@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from stillroom.errors import SettingError
-from stillroom.simulate.person import SEAT_M, STANDING_HIP_M, Person
+from stillroom.simulate.person import SEAT_M, STANDING_ERROR_M, STANDING_HIP_M, Person
 from stillroom.simulate.room import Place, Room
 from stillroom.simulate.simulation import Scene, Script, Stage, Truth
 
@@ -21,8 +21,6 @@ MAX_ACCESS_POINTS = 4
 NEXT_ROOM_M = 2.0
 
 CLIP_S = 4.0
-STANDING_ERROR_M = 0.03
-"""Nobody steps on a mark twice in the same way."""
 
 
 def _static(person: Person) -> None:
@@ -224,7 +222,7 @@ def _get_ready(person: Person, place: Place, action: str) -> None:
         person.appear(spot)
     if (distance_m := math.dist(person.place, spot)) > 0.3:
         person.walk_to(spot, max(1.0, distance_m / 1.7), presence=1)
-    facing = person.rng.normal(0, 0.15) + 2 * np.pi * round(person.final("heading") / (2 * np.pi))
+    facing = person.rng.normal(0, 0.15) + person.nearest_heading(0)
     seated = {"hip_m": SEAT_M, "thighs": np.pi / 2} if action == "stand" else {}
     person.move(0.8, x_m=spot.x_m, y_m=spot.y_m, heading=facing, presence=1, **seated)
 

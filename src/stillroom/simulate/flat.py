@@ -1,13 +1,13 @@
 """A flat with a living room and a bedroom, and the scenes of intrusion that play in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 
-from stillroom.simulate.person import SEAT_M, Person
+from stillroom.simulate.person import SEAT_M, STANDING_ERROR_M, Person
 from stillroom.simulate.room import Area, Place, Room
 from stillroom.simulate.simulation import Scene, Script, Stage, Truth
 
@@ -25,6 +25,7 @@ BED = Place(7.8, 3.8)
 
 SPEEDS_M_S = {"slow": 0.5, "fast": 2.0}
 WALKING_M_S = 1.0
+PAUSE_S = 3.5
 NIGHTLY_TURN_S = 20 * 60.0
 RESTLESS_TURN_S = 8.0
 
@@ -44,6 +45,18 @@ def go_out(person: Person, speed_m_s: float = WALKING_M_S) -> None:
 def prowl(person: Person, speed_m_s: float = WALKING_M_S) -> Script:
     while True:
         person.wander(LIVING_ROOM, speed_m_s)
+        yield
+
+
+def search(person: Person, stops: Sequence[Place]) -> Script:
+    """Go from stop to stop at random, and stand at each for a while."""
+    last = None
+    while True:
+        choices = [stop for stop in stops if stop != last] or list(stops)
+        last = choices[person.rng.integers(len(choices))]
+        person.walk_to(Place(*(last + person.rng.normal(0, STANDING_ERROR_M, 2))), WALKING_M_S)
+        person.move(0.5, heading=person.nearest_heading(0))
+        person.wait(PAUSE_S)
         yield
 
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from stillroom.capture import Capture
@@ -37,7 +37,10 @@ class SimulatedHome:
         rate_hz: float | None = None,
         faults: str | Iterable[str] = EVERYDAY_FAULTS,
         seed: int = 0,
+        stops: Sequence[Place] = (),
     ) -> None:
+        """With `stops`, an intruder goes from one to another and pauses at each."""
+        self._stops = stops
         scene = Scene(
             name="home", description="", room=self.room, seconds=math.inf, direct=lambda _: None
         )
@@ -63,7 +66,8 @@ class SimulatedHome:
         """Someone comes in by the front door, and walks about until the home is emptied."""
         with self._lock:
             if person := self._summon("intruder"):
-                self._stage.cast[person] = flat.prowl(person)
+                script = flat.search(person, self._stops) if self._stops else flat.prowl(person)
+                self._stage.cast[person] = script
 
     def put_someone_to_bed(self) -> None:
         """Someone comes home, walks to the bedroom and lies down, which takes about 12 s."""

@@ -21,6 +21,8 @@ CROSS_SECTIONS_M2 = np.array([0.9, 0.5, 0.1, 0.1, 0.2, 0.2], np.float32)
 
 STANDING_HIP_M = 0.95
 SEAT_M = 0.5
+STANDING_ERROR_M = 0.03
+"""Nobody steps on a mark twice in the same way."""
 BREATH_M = 0.005
 """Half the travel of a resting chest."""
 SWAY_M = 0.004
@@ -56,6 +58,10 @@ class Person:
         """A track's value once every move is done."""
         return float(self._keys[-1, TRACKS.index(track)])
 
+    def nearest_heading(self, bearing: float) -> float:
+        """The heading that faces that way after the least turning."""
+        return self.final("heading") + math.remainder(bearing - self.final("heading"), 2 * math.pi)
+
     def wait(self, seconds: float) -> None:
         self._add(np.array([seconds]), {})
 
@@ -86,7 +92,7 @@ class Person:
         share = np.cumsum((0.2 + under_way) * (1 + 0.15 * np.sin(step)))
         share /= share[-1]
         bearing = math.atan2(place.y_m - start.y_m, place.x_m - start.x_m)
-        turn = math.remainder(bearing - heading, 2 * math.pi)
+        turn = self.nearest_heading(bearing) - heading
         swing = under_way * 0.35 * math.sqrt(speed_m_s) * np.sin(step / 2)
         tracks = {n: self.final(n) + share * (value - self.final(n)) for n, value in pose.items()}
         tracks |= {
