@@ -159,11 +159,7 @@ def areas(seed: int) -> Iterator[Finding]:
 
 
 def settings(seed: int) -> Iterator[Finding]:
-    split = visits(seed)
-    sweep = delayed(pca_kalman.sweep_settings)
-    yield from Parallel()(
-        [sweep("activity", [by_action(split)]), sweep("location", [by_cell(split)])]
-    )
+    yield pca_kalman.sweep_settings("activity", [by_action(visits(seed))])
 
 
 def packets(seed: int) -> Iterator[Finding]:
