@@ -59,10 +59,17 @@ def test_one_recording_per_class_is_enough_and_ten_packets_get_an_answer(method)
 
 
 def test_an_action_with_coordinates_is_also_placed():
-    options = {"actions": ("jump", "squat"), "cells": (2, 20)}
-    recogniser = Recogniser(train("activity", examples_of(record(1, trials=4, **options))))
-    assert len(recogniser.cells) == 2
-    tests = examples_of(record(2, **options))
+    options = {"actions": ("jump", "squat", "empty"), "cells": (2, 20)}
+    recording = record(1, trials=4, **options)
+    examples = [
+        replace(one, groups=dict(truth.groups))
+        for one, truth in zip(examples_of(recording), recording.truths, strict=True)
+    ]
+    recogniser = Recogniser(train("activity", examples))
+    assert list(recogniser.cells) == ["cell-02", "cell-20"]
+    nobody, *_ = (one for one in examples_of(record(2, **options)) if not one.place)
+    assert recogniser.classify(nobody.pairs).x_m is None
+    tests = [one for one in examples_of(record(2, **options)) if one.place]
     answers = [recogniser.classify(one.pairs) for one in tests]
     errors_m = [math.dist((a.x_m, a.y_m), e.place) for a, e in zip(answers, tests, strict=True)]
     assert np.median(errors_m) < 1

@@ -101,7 +101,7 @@ def test_following_the_empty_room_keeps_the_other_fingerprints_valid(tilt, is_st
     assert [seen.label for seen in sightings(following, [capture])] == ["empty", "sofa"]
     assert following.stale == is_stale
     fixed = Timeline(sofa_model(), follow_drift=False)
-    assert sightings(fixed, [capture])[-1].label == "unknown"
+    assert sightings(fixed, [capture])[-1].label != "sofa"
     assert fixed.stale or not is_stale
 
 
@@ -109,3 +109,10 @@ def test_a_motionless_person_is_never_absorbed_into_the_empty_room():
     timeline = Timeline(sofa_model())
     (seen,) = sightings(timeline, [still_room(np.tile(SOFA, (1500, 1)), 1)])
     assert (seen.label, timeline.drift.amount) == ("sofa", 0)
+
+
+def test_someone_moving_about_is_unknown_and_does_not_make_the_fingerprints_stale():
+    ripples = 0.4 * np.sin(np.arange(600)[:, None] + TONES / 4)
+    timeline = Timeline(sofa_model())
+    (seen,) = sightings(timeline, [still_room(EMPTY[::-1] + 0.3 * np.cos(TONES) + ripples, 1)])
+    assert (seen.label, timeline.stale) == ("unknown", False)

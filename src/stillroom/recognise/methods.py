@@ -69,15 +69,16 @@ def train(
     heads, arrays = {"main": head}, nest("main", fitted.arrays)
 
     placed = [index for index, example in enumerate(examples) if example.place]
-    if task == "activity" and len({examples[index].place for index in placed}) > 1:
+    if task == "activity" and len({_cell_name(examples[index]) for index in placed}) > 1:
         heads["place"], places = _train_head(
             method,
             chosen.model_copy(update={"window_packets": None}),
             [examples[index] for index in placed],
             [clips[index] for index in placed],
-            [f"{examples[index].x_m:g}, {examples[index].y_m:g}" for index in placed],
+            [_cell_name(examples[index]) for index in placed],
             is_position=True,
         )
+        heads["place"]["actions"] = sorted({labels[index] for index in placed})
         arrays |= nest("place", places.arrays)
 
     anchor = next((name for name in labels if name.casefold() == chosen.anchor.casefold()), None)
@@ -145,6 +146,10 @@ def _train_head(
         "cells": {name: cell for name, cell in cells.items() if cell and has_places},
     }
     return head, Fitted(arrays=arrays, summary=fitted.summary)
+
+
+def _cell_name(example: Example) -> str:
+    return example.groups.get("cell") or f"{example.x_m:g}, {example.y_m:g}"
 
 
 def _centre(places: Floats) -> list[float] | None:

@@ -96,6 +96,9 @@ class Recogniser:
             self.layout = Layout.from_settings(model.settings["layout"])
             self.main = Head(model, "main")
             self.place = Head(model, "place") if "place" in model.settings["heads"] else None
+            self._placed_actions = set(
+                model.settings["heads"]["place"]["actions"] if self.place else ()
+            )
             self.anchor: str | None = model.settings["anchor"]
             self.anchor_profile = None if self.anchor is None else model.arrays["anchor"]
             self._try_out()
@@ -119,7 +122,7 @@ class Recogniser:
 
     def answer(self, frames: Frames) -> Answer:
         answer = self.main.answer(frames)
-        if self.place is None or answer.label == self.anchor:
+        if self.place is None or answer.label not in self._placed_actions:
             return answer
         where = self.place.answer(frames)
         return replace(answer, x_m=where.x_m, y_m=where.y_m)

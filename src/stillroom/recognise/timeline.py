@@ -159,7 +159,9 @@ class Timeline:
         if (frames := self._frames(start_s, now_s)) is None:
             return
         answer = self._answer(frames.mirrored_to(self.recogniser.main.window_packets))
-        self._were_strange.append(answer.strangeness > 1)
+        # More motion than any example held is a person on the move, and no sign of age.
+        if level <= 2 * self.recogniser.main.levels.peaks.max():
+            self._were_strange.append(answer.strangeness > 1)
         if self.drift:
             is_anchor = answer.label == self.recogniser.anchor
             if self.drift.observe(frames, now_s, level, is_anchor, matches=answer.strangeness <= 1):
