@@ -194,13 +194,14 @@ TIMED = table_text(["Time (s)", *NAMES], lambda i: [str(i / 10)])
         TIMED.encode("utf-16"),
         ("Kitchen, run 3\n\n" + TIMED.replace("\n", "\r\n\r\n")).encode("utf-8-sig"),
         gzip.compress(TIMED.encode()),
+        TIMED.replace("\n", "\ns" + ",dB" * 30 + "\n", 1).encode(),
         table_text(["time_ms", *NAMES], lambda i: [str(100 * i)], ";", ",").encode(),
         table_text(
             ["", "label", "t", *NAMES], lambda i: [str(i), "walk", str(i / 10)], "\t"
         ).encode(),
         table_text(["timestamp", *NAMES], lambda i: [f"2024-01-02 03:04:{i / 10:06.3f}"]).encode(),
     ],
-    ids=["plain", "utf-16", "title", "gzip", "semicolons", "other columns", "dates"],
+    ids=["plain", "utf-16", "title", "gzip", "units", "semicolons", "other columns", "dates"],
 )
 def test_csv_as_people_save_it(tmp_path, data):
     (tmp_path / "a").write_bytes(data)

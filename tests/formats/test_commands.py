@@ -33,6 +33,12 @@ def test_info_goes_on_past_unusable_files(run_cli, two_senders, tmp_path):
     assert (busiest["packets"], busiest["rate_hz"], busiest["loss"]) == (901, 90, 0.1)
 
 
+def test_reading_logs_what_was_skipped_once(two_senders, caplog):
+    stillroom.read(two_senders)
+    (message,) = [message for message in caplog.messages if "skipped" in message]
+    assert message.endswith("log.txt: skipped 1 x line cut short or garbled")
+
+
 def test_info_as_a_table(run_cli, two_senders):
     text = run_cli("info", two_senders).stdout
     for expected in (

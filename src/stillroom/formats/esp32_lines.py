@@ -184,7 +184,8 @@ def _header(text: Bytes, at: int, fields: Integers) -> tuple[int, int, int, int]
         while _IS_WRAPPING[text[np.uint64(at)]]:
             at += 1
         if text[np.uint64(at)] == _OPEN and mac != ABSENT:
-            return mac, counter, count, at
+            # Only esp-radar has 23, after labels. Elsewhere a field has been split.
+            return mac, counter, -1 if count == 23 and index - count < 4 else count, at
         start, follows_mac = at, mac != ABSENT
         if not follows_mac:
             mac = _mac(text, at)
@@ -203,7 +204,7 @@ def _header(text: Bytes, at: int, fields: Integers) -> tuple[int, int, int, int]
                 return mac, counter, -1, at
             if count >= 21 and at - start > 60:  # too long for anything but base64
                 return mac, counter, count, start
-            in_fraction = byte == _DOT or (in_fraction and _ZERO <= byte < _ZERO + 10)
+            in_fraction = byte == _DOT or (in_fraction and byte == _ZERO)  # as in -57.0
             if not (in_fraction or _IS_WRAPPING[byte]):
                 number = _NOT_A_NUMBER
             at += 1

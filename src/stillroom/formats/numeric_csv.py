@@ -4,9 +4,10 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -67,8 +68,21 @@ class _Table:
             cells.pop()
         return cells
 
+    def fits(self, line: str) -> bool:
+        if (
+            self.delimiter != " "
+            and '"' not in line
+            and line.count(self.delimiter) + 1 == self.width
+        ):
+            return True
+        try:
+            return line.count('"') % 2 == 0 and len(self.cells(line)) == self.width
+        except csv.Error:
+            return False
+
     def normalised(self, line: str) -> str:
         line = line.replace("\N{MINUS SIGN}", "-")
+        line = line.replace("i", "j") if self.is_complex else line
         return line if self.delimiter == "," else line.replace(",", ".")
 
     def numbers_in(self, line: str) -> int:
@@ -88,7 +102,6 @@ def csv_capture(
         return None
     if table is None:
         return None
-    _assign_columns(table, sample[first_row:])
     if len(table.csi) < FEWEST_COLUMNS:
         return None
     packets = _packets(table, islice(_lines(chunks, encoding), first_row, None), tally)
@@ -116,6 +129,8 @@ def _recognise(lines: list[str]) -> tuple[_Table | None, int]:
     if not lines:
         return None, 0
     typical = lines[(len(lines) - 1) * 2 // 3 + (len(lines) == 2)]
+    if "[" in typical:  # a logger's table, whose other numbers are not the CSI
+        return None, 0
     for delimiter in ";\t|, ":
         table = _Table(delimiter, 0)
         if table.numbers_in(typical) >= max(FEWEST_COLUMNS, len(table.cells(typical)) / 2):
@@ -123,15 +138,22 @@ def _recognise(lines: list[str]) -> tuple[_Table | None, int]:
     else:
         return None, 0
     table.width = Counter(len(table.cells(line)) for line in lines[::-1]).most_common(1)[0][0]
+    whole = [line for line in lines if len(table.cells(line)) == table.width]
+    typical = max(whole[::-1] or [typical], key=table.numbers_in)
     for number, line in enumerate(lines):
-        cells = table.cells(line.removeprefix("#"))
-        if len(cells) != table.width:
-            continue
-        is_packet = table.numbers_in(line) >= min(table.numbers_in(typical), table.width)
-        if is_packet and (table.header or not _counts_up(cells)):
+        cells = table.cells(table.normalised(line.removeprefix("#")))
+        names = [
+            re.sub(r"[^\w-]+", "_", cell.lower()).strip("_")
+            for cell in table.cells(line.removeprefix("#"))
+        ]
+        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell.strip())]
+        is_header = 2 * len(numbers) < len(cells) or not _TIME_UNITS.keys().isdisjoint(names)
+        if not is_header and (table.header or not _counts_up(numbers)):
+            _assign_columns(table, typical)
             return table, number
-        if table.header is None or all(map(str.strip, cells[1:])):
-            table.header = [re.sub(r"[^\w-]+", "_", cell.lower()).strip("_") for cell in cells]
+        # Of titles, names and units, the names differ most from each other.
+        if len(names) >= table.width and len(set(names)) > len(set(table.header or [])):
+            table.header = names[: table.width]
     return None, 0
 
 
@@ -141,11 +163,11 @@ def _counts_up(cells: list[str]) -> bool:
         steps = np.diff([int(cell) for cell in cells])
     except ValueError:
         return False
-    return bool(((steps > 0) & (steps <= 4)).all())
+    return len(steps) > 0 and bool(((steps > 0) & (steps <= 4)).all())
 
 
-def _assign_columns(table: _Table, rows: list[str]) -> None:
-    cells = table.cells(table.normalised(rows[0]))
+def _assign_columns(table: _Table, row: str) -> None:
+    cells = table.cells(table.normalised(row))[: table.width]
     columns = [i for i, cell in enumerate(cells) if _NUMBER.fullmatch(cell.strip())]
     if names := table.header:
         table.time = next((i for i, name in enumerate(names) if name in _TIME_UNITS), None)
@@ -160,8 +182,9 @@ def _assign_columns(table: _Table, rows: list[str]) -> None:
 
 
 def _refuse_unnamed_index(table: _Table, lines: list[str]) -> None:
-    rows = [row[0][:2].real for line in lines[:_SAMPLE_LINES] if (row := _parse_row(table, line))]
-    if len(rows) >= 10 and (np.diff(rows, axis=0) > 0).all(axis=0).tolist() == [True, False]:
+    rows = _parse(table, [line for line in lines[:_SAMPLE_LINES] if table.fits(line)])
+    rising = (np.diff(rows[:, :2].real, axis=0) > 0).all(axis=0).tolist()
+    if len(rows) >= 10 and rising == [True, False]:
         raise CaptureError(
             "its first column only rises; add a header row that names it time_s or index"
         )
@@ -169,37 +192,48 @@ def _refuse_unnamed_index(table: _Table, lines: list[str]) -> None:
 
 def _packets(table: _Table, lines: Iterator[str], tally: Tally) -> Iterator[Packets]:
     while batch := list(islice(lines, BLOCK_VALUES // table.width + 1)):
-        rows = [_parse_row(table, line) for line in batch]
-        good = [row for row in rows if row]
-        if len(good) < len(rows):
-            tally.skipped["row that is not all numbers, or of another length"] += len(rows) - len(
-                good
+        rows = _parse(table, [line for line in batch if table.fits(line)])
+        if len(rows) < len(batch):
+            tally.skipped["row that is not all numbers, or of another length"] += len(batch) - len(
+                rows
             )
-        if good:
-            csi, stamps, rssi_dbm = (np.array(column) for column in zip(*good, strict=True))
+        if len(rows):
+            stamps = None if table.time is None else rows[:, len(table.csi)].real
             yield (
-                csi,
-                None if table.time is None else stamps,
-                None if table.rssi is None else rssi_dbm,
+                rows[:, : len(table.csi)],
+                stamps,
+                None if table.rssi is None else rows[:, -1].real,
             )
 
 
-def _parse_row(table: _Table, line: str) -> tuple[NDArray[Any], float, float] | None:
+def _parse(table: _Table, lines: list[str]) -> NDArray[Any]:
+    """The CSI, time and RSSI of the lines that are sound, found by halving those that are not."""
+    converters: dict[Any, Callable[[str], float]] = {}
+    if table.header and table.time is not None:
+        converters[table.time] = partial(_seconds, unit_s=_TIME_UNITS[table.header[table.time]])
+    if table.rssi is not None:
+        converters[table.rssi] = lambda cell: float(cell.strip() or "nan")
+    columns = [*table.csi, *converters]
+    if not lines:
+        return np.empty((0, len(columns)))
     try:
-        cells = table.cells(table.normalised(line))
-        if len(cells) != table.width:
-            return None
-        chosen = [cells[i] for i in table.csi]
-        if table.is_complex:
-            csi = np.array([complex(cell.replace("i", "j")) for cell in chosen])
-        else:
-            csi = np.array(chosen, np.float64)
-        rssi_dbm = np.nan if table.rssi is None else float(cells[table.rssi].strip() or "nan")
-        if table.time is None or table.header is None:
-            return csi, 0.0, rssi_dbm
-        return csi, _seconds(cells[table.time], _TIME_UNITS[table.header[table.time]]), rssi_dbm
-    except (ValueError, csv.Error):
-        return None
+        rows: NDArray[Any] = np.loadtxt(
+            map(table.normalised, lines),
+            complex if table.is_complex else float,
+            comments=None,
+            delimiter=table.delimiter.strip(" ") or None,
+            converters=converters,
+            usecols=columns,
+            ndmin=2,
+            encoding=None,
+            quotechar='"',
+        )
+    except ValueError:
+        half = len(lines) // 2
+        rows = np.concatenate(
+            [_parse(table, lines[:half]), _parse(table, lines[half:] if half else [])]
+        )
+    return rows
 
 
 def _seconds(cell: str, unit_s: float) -> float:

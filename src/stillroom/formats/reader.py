@@ -1,5 +1,6 @@
 """Reads a capture from a file, a pipe or standard input."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -31,6 +32,8 @@ _ARRAY_MAGICS = {
     b"MATLAB": containers.mat_variables,
 }
 _PCAP_STARTS = (b"\xd4\xc3\xb2\xa1", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2", b"\n\r\r\n")
+
+_LOG = logging.getLogger("stillroom")
 
 FilePath = str | os.PathLike[str]
 
@@ -221,14 +224,18 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
 def read_streams(path: FilePath, **options: Any) -> list[Capture]:
     """Every stream of a capture, the busiest first. The keywords are those of `ReadOptions`."""
     with open_capture(path, ReadOptions(**options), timed=False) as file:
-        return collect(file)
+        captures = collect(file)
+    if file.skipped:
+        name = file.name if file.name.isprintable() else repr(file.name)
+        _LOG.warning("stillroom: %s: skipped %s", name, describe_skipped(file.skipped_causes))
+    return captures
 
 
 def read(path: FilePath, **options: Any) -> Capture:
     """The busiest stream of a capture in any supported format, which its content tells.
 
     The keywords are those of `ReadOptions`: `sender`, `stream`, `rate_hz`, `variable`, `axes`,
-    `chip`, `scaled` and `raw`. Damaged records are left out; `open_capture` counts them.
+    `chip`, `scaled` and `raw`. Damaged records are left out, and logged as one warning.
     """
     return read_streams(path, **options)[0]
 

@@ -173,7 +173,8 @@ class StreamSorter:
         layout = self._parser.layout(sender, shape)
         track = self._tracks.get(layout.stream)
         if track is None:
-            track = _Track(layout, self._parser.options.selects(layout.stream))
+            own = replace(layout, subcarriers=layout.subcarriers.copy())  # callers may change it
+            track = _Track(own, self._parser.options.selects(layout.stream))
             self._tracks[layout.stream] = track
         # A tone of the stream that is junk in this layout is taken from the next one up.
         wanted = track.layout.subcarriers
