@@ -5,6 +5,7 @@ Times are CPU time, the best of several runs. The captures are simulated.
 """
 
 import json
+import logging
 import subprocess
 import sys
 import tempfile
@@ -155,6 +156,7 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         measure_here(*sys.argv[1:])
     else:
+        logging.disable()
         with tempfile.TemporaryDirectory() as scratch:
             print_files(Path(scratch))
         print_live()

@@ -34,7 +34,6 @@ SIMULATED_FRAME = b"SIM\x01"
 _SIMULATED_FRAME = int.from_bytes(SIMULATED_FRAME)
 _HEADER = 27
 _LONGEST_CSI = 4096
-_ONE, _TWO, _THREE = np.arange(1, 4, dtype=np.uint64)
 
 
 class Atheros(BinaryParser):
@@ -137,21 +136,26 @@ def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
     """Pairs of 10-bit numbers, imaginary first: tone slowest, then stream, then antenna."""
     links, tone_count = parts.shape[1], parts.shape[2] // 2
     transmitters = links // receivers
-    pairs = np.empty(links * tone_count, np.uint32)
+    # One load yields three pairs. With fewer left, the two spare rows take what comes before them.
+    pairs = np.empty((links + 2) * tone_count, np.uint32)
+    places = np.empty(links + 2, np.uint64)
+    places[0], places[1] = links * tone_count, (links + 1) * tone_count
+    for stored in range(links):
+        places[2 + stored] = (stored % receivers * transmitters + stored // receivers) * tone_count
     flat = parts.reshape(len(table), -1)
     for row in range(len(table)):
-        for stored in range(links):
-            place = (stored % receivers * transmitters + stored // receivers) * tone_count
-            for second in range(2):
-                # Every second tone starts at the same bit of a byte. Four bytes, from one too
-                # early, compile to a single load.
-                bit = 20 * (stored + links * second)
-                first, shift = table[row, OFFSET] + (bit >> 3) - 1, 8 + (bit & 7)
-                for step in range(tone_count // 2):
-                    at = np.uint64(first + 5 * links * step)
-                    word = data[at] | data[at + _ONE] << 8 | data[at + _TWO] << 16
-                    word |= data[at + _THREE] << 24
-                    pairs[np.uint64(place + second + 2 * step)] = word >> shift
-        for i in range(len(pairs)):
+        for last in range(links, 0, -3):
+            first, second, third = places[last - 1], places[last], places[last + 1]
+            bit = 8 * table[row, OFFSET] + 20 * (last - 3)
+            for tone in range(tone_count):
+                word = np.uint64(0)
+                for byte in range(8):
+                    word |= np.uint64(data[np.uint64((bit >> 3) + byte)]) << np.uint64(8 * byte)
+                word >>= np.uint64(bit & 7)
+                pairs[first + np.uint64(tone)] = word
+                pairs[second + np.uint64(tone)] = word >> np.uint64(20)
+                pairs[third + np.uint64(tone)] = word >> np.uint64(40)
+                bit += 20 * links
+        for i in range(links * tone_count):
             flat[row, 2 * i] = np.int32(pairs[i] << 12) >> 22
             flat[row, 2 * i + 1] = np.int32(pairs[i] << 22) >> 22

@@ -67,9 +67,11 @@ def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
 def npz_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
     archive = zipfile.ZipFile(file)
     return {
-        name: _npy_variable(f"array {name!r}", partial(archive.open, member), size_bytes)
-        for member in archive.namelist()
-        if (name := member.removesuffix(".npy")) != member
+        name: _npy_variable(
+            f"array {name!r}", partial(archive.open, member), min(member.compress_size, size_bytes)
+        )
+        for member in archive.infolist()
+        if (name := member.filename.removesuffix(".npy")) != member.filename
     }
 
 
