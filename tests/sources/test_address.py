@@ -39,6 +39,7 @@ def test_addresses_as_people_type_them(url, fields):
         ("/dev/ttyUSB0?baud=fast", "baud"),
         ("replay:a.csv?speed=nan", "speed"),
         ("feitcsi://localhost?format=HT --mode inject", "format"),
+        ("stdin:?chip=z80", "unknown chip"),
         ("", "no path"),
     ],
 )

@@ -40,3 +40,11 @@ def test_costly_floods_cannot_take_the_time_that_a_busy_port_needs(monkeypatch):
     assert busy.history[1:] == [16] * 5
     assert max(cheap.history) == hub.MAX_SLICES
     assert Backlog.clock_s - started_s < 5 * hub.TICK_S
+
+
+def test_a_decoder_that_fails_does_not_stop_the_other_sources(caplog):
+    broken, healthy = Backlog(1, cost_s=None), Backlog(1, cost_s=0.0)
+    with Hub({"broken": broken, "healthy": healthy}) as sources:
+        for _ in range(3):
+            sources.poll()
+    assert (healthy.history, broken.health.skipped, len(caplog.records)) == ([1] * 3, 3, 1)

@@ -183,3 +183,15 @@ def test_feitcsi_is_asked_to_measure_and_told_to_stop():
             listen_until(sources, lambda: radio.health.packets == 10)
         assert command == b"feitcsi --frequency 5180 --channel-width 20 --format HT --mode measure"
         assert card.recv(1024) == b"stop"
+
+
+def test_an_unknown_nexmon_chip_can_be_named_in_the_address():
+    datagrams = [
+        each[:16] + b"\x99\x99" + each[18:] for each in map(radios.nexmon_datagram, range(9))
+    ]
+    (port, unaided), (other_port, aided) = listener(), listener("?chip=43455c0")
+    with Hub({"unaided": unaided, "aided": aided}) as sources:
+        send_udp(port, datagrams)
+        send_udp(other_port, datagrams)
+        listen_until(sources, lambda: aided.health.packets and unaided.health.skipped)
+    assert "?chip=" in unaided.why_no_packets()

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from stillroom.formats import ReadOptions
 from stillroom.sources.address import Address, parse_address
 from stillroom.sources.bytestream import ByteSource
 from stillroom.sources.health import Health
@@ -39,7 +38,6 @@ def open_source(
     url: str,
     *,
     senders: Collection[str] = (),
-    options: ReadOptions | None = None,
     base_dir: Path = Path(),
 ) -> Source:
     """The source that `url` names. Nothing is opened until it joins a `Hub`.
@@ -48,4 +46,4 @@ def open_source(
     Relative paths start at `base_dir`.
     """
     address = parse_address(url, base_dir)
-    return SOURCES[address.scheme](address, senders, options or ReadOptions())
+    return SOURCES[address.scheme](address, senders)

@@ -2,22 +2,23 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError, model_validator
 
 from stillroom.errors import SettingError
+from stillroom.formats import ReadOptions
 
 SETTINGS = {
     "serial": ("baud",),
-    "udp": ("from",),
-    "tcp": (),
-    "tcp-listen": ("from",),
+    "udp": ("from", "chip"),
+    "tcp": ("chip",),
+    "tcp-listen": ("from", "chip"),
     "feitcsi": ("frequency", "width", "format", "mode"),
-    "stdin": (),
-    "file": (),
-    "replay": ("speed", "loop"),
+    "stdin": ("chip",),
+    "file": ("chip",),
+    "replay": ("speed", "loop", "rate", "chip"),
 }
 NETWORK_SCHEMES = ("udp", "tcp", "tcp-listen", "feitcsi")
 FEITCSI_PORT = 8008
@@ -40,10 +41,21 @@ class Address(BaseModel):
     """The only hosts that a listening source hears; all when empty."""
     speed: float = Field(default=1.0, gt=0, le=1000)
     loop: bool = False
+    rate_hz: float | None = Field(default=None, alias="rate")
+    chip: str | None = None
     frequency_mhz: int = Field(default=2412, alias="frequency", ge=2400, le=7125)
     width: Literal["20", "40", "HT40-", "80", "160"] = "20"
     format: Literal["NOHT", "HT", "VHT", "HESU"] = "HT"
     mode: Literal["measure", "measureinject"] = "measure"
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(rate_hz=self.rate_hz, chip=self.chip)
+
+    @model_validator(mode="after")
+    def _check_read_options(self) -> Self:
+        _ = self.read_options
+        return self
 
 
 def parse_address(url: str, base_dir: Path = Path()) -> Address:
@@ -61,7 +73,7 @@ def parse_address(url: str, base_dir: Path = Path()) -> Address:
     except ValidationError as error:
         first = error.errors()[0]
         raise SettingError(f"source {url!r}: {first['loc'][0]}: {first['msg']}") from None
-    except ValueError as error:
+    except (ValueError, SettingError) as error:
         raise SettingError(f"source {url!r}: {error}") from None
 
 
@@ -75,7 +87,7 @@ def _fields(url: str, base_dir: Path) -> dict[str, object]:
     for name, value in parse_qsl(query, keep_blank_values=True):
         name = name.lower()
         if name not in SETTINGS[scheme]:
-            known = ", ".join(SETTINGS[scheme]) or "no settings"
+            known = ", ".join(SETTINGS[scheme])
             raise ValueError(f"unknown setting {name!r}; {scheme} takes {known}")
         fields[name] = value.split(",") if name == "from" else value
 
@@ -105,3 +117,12 @@ def _scheme_and_place(target: str) -> tuple[str, str]:
     if match := re.fullmatch(r"([\w.-]{2,}):(//)?(.*)", target):
         return match[1].lower(), unquote(match[3]) if match[2] else match[3]
     return "file", target
+
+
+def as_setting(advice: str) -> str:
+    """The decoders' advice names command-line options; a source takes them in its address.
+
+    >>> as_setting("name the chip with --chip")
+    'name the chip with ?chip='
+    """
+    return re.sub(r"--(chip|rate)\b", r"?\1=", advice)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import closing
 
 from stillroom.capture import Capture
-from stillroom.formats import ByteDecoder, ReadOptions
+from stillroom.formats import ByteDecoder
 from stillroom.sources.address import Address
 from stillroom.sources.source import RETRY_S, SLICE_BYTES, Origin, Source
 from stillroom.sources.transports import TRANSPORTS, Mark, explain
@@ -26,15 +26,14 @@ class ByteSource(Source):
     When the queue is full, a serial port loses reads; the others just make their writer wait.
     """
 
-    def __init__(self, address: Address, senders: Collection[str], options: ReadOptions) -> None:
+    def __init__(self, address: Address, senders: Collection[str]) -> None:
         super().__init__(address, senders)
-        self._options = options
         self._queue: queue.Queue[tuple[bytes | Mark, float]] = queue.Queue(QUEUE_PIECES)
         self._closing = threading.Event()
         self._reader = threading.Thread(target=self._read, name=address.url, daemon=True)
         self._is_read_to_end = False
         self._pending: list[tuple[bytes | Mark, float]] = []
-        self._decoder, self._origin = ByteDecoder(options), Origin()
+        self._decoder, self._origin = ByteDecoder(address.read_options), Origin()
         self._next_is_past = False
 
     def open(self) -> None:
@@ -60,7 +59,8 @@ class ByteSource(Source):
         blocks: list[Capture] = []
         run: list[bytes] = []
         arrival_s = 0.0
-        for piece, arrival_s in self._pending:
+        pending, self._pending = self._pending, []
+        for piece, arrival_s in pending:
             if piece is Mark.RESTART:
                 blocks += self._feed(run, arrival_s) + self._restart(arrival_s)
                 run = []
@@ -72,7 +72,6 @@ class ByteSource(Source):
                 self._next_is_past = False
             else:
                 run.append(piece)
-        self._pending.clear()
         blocks += self._feed(run, arrival_s)
         self.health.ended = self._is_read_to_end and self._queue.empty()
         return blocks
@@ -91,7 +90,7 @@ class ByteSource(Source):
         """A new stream may open with a header, or be of another format."""
         blocks = self._admit(self._decoder.finish(), self._origin, arrival_s)
         self._note_decoder(self._decoder, self._origin)
-        self._decoder, self._origin = ByteDecoder(self._options), Origin()
+        self._decoder, self._origin = ByteDecoder(self.address.read_options), Origin()
         return blocks
 
     def _read(self) -> None:
@@ -111,7 +110,7 @@ class ByteSource(Source):
                 self._offer(Mark.RESTART)
                 health.connected, self._is_read_to_end = False, True
                 return
-            except OSError as error:
+            except Exception as error:  # Drivers fail with more than OSError.
                 if health.connected:
                     self._offer(Mark.RESTART)
                 health.connected, health.error = False, explain(error, self.address)

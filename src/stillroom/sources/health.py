@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from stillroom.detect.verdicts import GAP_S
-from stillroom.sources.address import Address
+from stillroom.sources.address import Address, as_setting
 
+UNKNOWN = "they are in no known format; check what is sending them"
 NEXMON_PORT = 5500
 USUAL_BAUDS = (921_600, 2_000_000, 115_200, 1_000_000)
 
@@ -23,6 +24,8 @@ class Health:
     packets: int = 0
     skipped: int = 0
     """Records that were damaged, or of no known format."""
+    skip_cause: str | None = None
+    """The commonest reason for skipping."""
     dropped: int = 0
     """Datagrams or serial reads that were lost because the queue was full."""
     refused: int = 0
@@ -53,13 +56,13 @@ def diagnose(address: Address, health: Health, now_s: float) -> str:
     if lately(health.last_refusal_s) or (health.refused and not health.packets):
         return "packets arrive, but only from senders that are not listed: check the list"
     if lately(health.last_byte_s) or (health.bytes and not health.packets):
-        return _unreadable(address)
+        return _unreadable(address, health.skip_cause)
     return _silent(address)
 
 
-def _unreadable(address: Address) -> str:
+def _unreadable(address: Address, cause: str | None) -> str:
     if address.scheme != "serial":
-        return "bytes arrive, but none is CSI in a known format: check what is sending them"
+        return f"bytes arrive, but none is CSI that can be read: {as_setting(cause or UNKNOWN)}"
     others = ", ".join(str(baud) for baud in USUAL_BAUDS if baud != address.baud)
     return (
         f"bytes arrive, but no CSI line can be read at {address.baud} baud: try another baud rate "

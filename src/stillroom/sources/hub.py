@@ -1,11 +1,15 @@
 """Reading many sources from one thread, so that none can starve another."""
 
 import heapq
+import logging
 import time
 from collections.abc import Mapping
 from typing import Self
 
+from stillroom.capture import Capture
 from stillroom.sources.source import Batch, Source
+
+log = logging.getLogger(__name__)
 
 TICK_S = 0.04
 """Work is done once per tick and sensor, not per packet. That is what lets one core keep up."""
@@ -23,6 +27,7 @@ class Hub:
         self._tick_s = tick_s
         self._next_tick_s = 0.0
         self._slice_cost_s: dict[str, float] = {}
+        self._has_failed: set[str] = set()
 
     def __enter__(self) -> Self:
         for source in self.sources.values():
@@ -44,13 +49,26 @@ class Hub:
         for name, source in self.sources.items():
             if name in slices:
                 started_s = time.thread_time()
-                blocks = source.decode()
+                blocks = self._decode(name)
                 self._slice_cost_s[name] = (time.thread_time() - started_s) / slices[name]
             else:
-                blocks = source.decode()
+                blocks = self._decode(name)
             if blocks:
                 batches.append(Batch(name, blocks, source.health.last_packet_s or 0.0))
         return batches
+
+    def _decode(self, name: str) -> list[Capture]:
+        """Bytes that trip a decoder cost their own source one tick, and the others nothing."""
+        source = self.sources[name]
+        try:
+            return source.decode()
+        except Exception as error:
+            source.health.skipped += 1
+            source.health.skip_cause = f"the decoder failed ({error})"
+            if name not in self._has_failed:
+                self._has_failed.add(name)
+                log.exception("decoding %s failed", source.address.url)
+            return []
 
     def _share_out(self, backlogged: list[str]) -> dict[str, int]:
         """Give the next slice to whoever has cost least so far, and count the slices of each.

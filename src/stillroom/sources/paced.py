@@ -9,8 +9,8 @@ import numpy as np
 from stillroom.capture import Capture, Stream
 from stillroom.detect.verdicts import GAP_S
 from stillroom.errors import StillroomError
-from stillroom.formats import ReadOptions, open_capture
-from stillroom.sources.address import Address
+from stillroom.formats import open_capture
+from stillroom.sources.address import Address, as_setting
 from stillroom.sources.source import Origin, Source
 
 MAX_PULLS = 64
@@ -72,20 +72,20 @@ class PacedSource(Source):
         try:
             yield from blocks
         except StillroomError as error:
-            self.health.error = str(error)
+            self.health.error = as_setting(str(error))
 
 
 class ReplaySource(PacedSource):
     """Plays a capture file in its own time."""
 
-    def __init__(self, address: Address, senders: Collection[str], options: ReadOptions) -> None:
-        super().__init__(address, self._passes(address, options), senders)
+    def __init__(self, address: Address, senders: Collection[str]) -> None:
+        super().__init__(address, self._passes(address), senders)
 
-    def _passes(self, address: Address, options: ReadOptions) -> Iterable[Capture]:
+    def _passes(self, address: Address) -> Iterable[Capture]:
         start_s = 0.0
         while True:
             end_s = start_s
-            with open_capture(address.path, options) as capture:
+            with open_capture(address.path, address.read_options) as capture:
                 for block in capture:
                     self.health.bytes, self.health.skipped = capture.bytes_read, capture.skipped
                     block = replace(block, time_s=block.time_s + start_s)

@@ -79,8 +79,10 @@ class Source(ABC):
     def close(self) -> None: ...
 
     def _note_decoder(self, decoder: ByteDecoder | DatagramDecoder, origin: Origin) -> None:
-        self.health.skipped += decoder.skipped - origin.skipped
-        origin.skipped = decoder.skipped
+        if (skipped := decoder.skipped) > origin.skipped:
+            self.health.skipped += skipped - origin.skipped
+            [(self.health.skip_cause, _)] = decoder.skipped_causes.most_common(1)
+            origin.skipped = skipped
 
     def _refuse(self, count: int) -> None:
         self.health.refused += count

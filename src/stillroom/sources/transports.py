@@ -139,10 +139,10 @@ TRANSPORTS: dict[str, Callable[[Address, bool], Pieces]] = {
 }
 
 
-def explain(error: OSError, address: Address) -> str:
+def explain(error: Exception, address: Address) -> str:
     """One line on why a source cannot be read, with the usual fix."""
     place = f"{address.host}:{address.port}" if address.host else str(address.path)
-    match address.scheme, error.errno:
+    match address.scheme, getattr(error, "errno", None):
         case "serial", errno.ENOENT:
             return f"{place} does not exist: plug the board in with a cable that carries data"
         case "serial", errno.EACCES:
@@ -158,7 +158,7 @@ def explain(error: OSError, address: Address) -> str:
         case _, errno.ECONNREFUSED:
             return f"nothing listens at {place}: start the sender, or use tcp-listen:// if it dials"
         case _:
-            return f"{place}: {error.strerror or error}"
+            return f"{place}: {getattr(error, 'strerror', None) or error}"
 
 
 def only_usb_serial_port() -> str:

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from stillroom.capture import Capture
-from stillroom.formats import DatagramDecoder, ReadOptions
+from stillroom.formats import DatagramDecoder
 from stillroom.sources.address import Address
 from stillroom.sources.source import (
     FORGET_AFTER_S,
@@ -40,9 +40,8 @@ TIMEVAL = struct.Struct("ll")
 class UdpSource(Source):
     """Listens on a port. Each peer host gets its own decoder, so garbage stays with its sender."""
 
-    def __init__(self, address: Address, senders: Collection[str], options: ReadOptions) -> None:
+    def __init__(self, address: Address, senders: Collection[str]) -> None:
         super().__init__(address, senders)
-        self._options = options
         self._allowed_hosts = {str(peer) for peer in address.peers}
         self._socket: socket.socket | None = None
         self._retry_s = 0.0
@@ -99,14 +98,14 @@ class UdpSource(Source):
 
     def decode(self) -> list[Capture]:
         blocks = []
-        for peer, (datagrams, arrivals_s) in self._pending.items():
+        pending, self._pending = self._pending, {}
+        for peer, (datagrams, arrivals_s) in pending.items():
             if peer not in self._peers and not self._welcome(peer, arrivals_s[-1]):
                 self._refuse(len(datagrams))
                 continue
             decoder, origin = self._peers[peer]
             blocks += self._admit(decoder.feed(datagrams, arrivals_s), origin, arrivals_s[-1])
             self._note_decoder(decoder, origin)
-        self._pending.clear()
         return blocks
 
     def _welcome(self, peer: str, now_s: float) -> bool:
@@ -119,7 +118,7 @@ class UdpSource(Source):
             if now_s - self._peers[quietest][1].last_packet_s < FORGET_AFTER_S:
                 return False
             del self._peers[quietest]
-        self._peers[peer] = DatagramDecoder(self._options), Origin(host)
+        self._peers[peer] = DatagramDecoder(self.address.read_options), Origin(host)
         return True
 
     def _connect(self) -> None:
