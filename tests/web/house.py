@@ -66,6 +66,7 @@ class House:
         self.command("arm_away")
         self.moving.add(sensor)
         eventually(lambda: self.state()["alarm"] == "triggered")
+        time.sleep(0.5)  # So that the clip holds more than the first instant of the motion.
         self.calm_down()
         return eventually(
             lambda: (new := self.api.get("/api/incidents").json()[0])["clips"] and new

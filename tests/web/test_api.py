@@ -58,9 +58,7 @@ def test_it_listens_on_loopback_and_logs_no_secret(house):
 )
 def test_a_bad_command_changes_nothing_and_never_echoes_the_pin(house, body, status, cause):
     content = json.dumps(body) if isinstance(body, dict) else body
-    answer = house.api.post(
-        "/api/alarm", content=content, headers={"Content-Type": "application/json"}
-    )
+    answer = house.api.post("/api/alarm", content=content)
     assert answer.status_code == status
     assert cause in answer.json()["detail"]
     assert PIN not in answer.text

@@ -76,7 +76,7 @@ def test_sensitivity_and_a_silent_sensor(page, house):
     eventually(lambda: house.state()["sensors"]["hall"]["sensitivity"] == 6.5)
     house.silent.add("hall")
     expect(hall.locator(".pill")).to_have_text("No data")
-    expect(page.locator("#alarm-detail")).not_to_contain_text("all quiet")
+    expect(page.locator("#alarm-detail")).to_contain_text("no data from 1 of 2")
 
 
 def test_another_sites_page_cannot_arm_while_the_user_is_signed_in(page, house, tmp_path):

@@ -14,7 +14,7 @@ def test_unattended_it_detects_serves_and_ends_even_if_its_port_is_taken(run_cli
         done = run_cli("demo", cwd=tmp_path, stdin=subprocess.DEVNULL)
     assert (done.returncode, done.stderr) == (0, "")
     assert "simulated break-in" in done.stdout
-    assert done.stdout.count("Motion detected") == 1
+    assert "(simulated): 1 motion event " in done.stdout
     assert "stillroom detect CAPTURE" in done.stdout
     assert re.search(r"http://127\.0\.0\.1:\d+/#token=", done.stdout)
     assert list(tmp_path.iterdir()) == []

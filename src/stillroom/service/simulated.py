@@ -1,12 +1,10 @@
 """The real service, fed by the simulated home of `stillroom demo`."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from stillroom.capture import Capture
-from stillroom.model import Task
 from stillroom.recognise.examples import Example
 from stillroom.recognise.methods import train
 from stillroom.service.config import Config
@@ -17,35 +15,34 @@ from stillroom.sources import Address, PacedSource
 from stillroom.store.models import save_model
 
 SENSOR = "Living room"
-RADIO = "intel"
-RATE_HZ = 50.0
 STEP_S = 0.1
-CLIP_S = 1.0
-PLACES = {
-    "window": Place(1.3, 3.5),
-    "sofa": Place(2.8, 3.5),
-    "shelves": Place(4.3, 3.5),
-    "door": Place(1.3, 1.5),
-    "table": Place(2.8, 1.5),
-    "desk": Place(4.3, 1.5),
+STOPS = {
+    "window": Place(1.3, 3.25),
+    "sofa": Place(2.8, 3.25),
+    "shelves": Place(4.3, 3.25),
+    "door": Place(1.3, 1.75),
+    "table": Place(2.8, 1.75),
+    "desk": Place(4.3, 1.75),
 }
+CLIP_S = 1.0
+EMPTY_CLIPS = 15
+INTRUDER_CLIPS = 150
 
 
 def new_home(seed: int) -> SimulatedHome:
-    return SimulatedHome(radio=RADIO, rate_hz=RATE_HZ, seed=seed)
+    """Its intruder stops at the furniture: one link can place someone only at spots it knows."""
+    return SimulatedHome(radio="intel", rate_hz=50.0, seed=seed, stops=list(STOPS.values()))
 
 
 def simulated_service(home: SimulatedHome, folder: Path) -> Service:
-    """Its activity and position models are trained here, on another day in the same home."""
-    models = {}
-    for task, examples in _examples(new_home(seed=1)).items():
-        models[f"{task}_model"] = path = folder / f"{task}.npz"
-        save_model(train(task, examples), path)
+    """Its activity and position model is trained here, on another person in the same home."""
+    model_path = folder / "activity.npz"
+    save_model(train("activity", list(_examples(new_home(seed=1)))), model_path)
     config = Config.model_validate(
         {
             "data_dir": folder,
             "alarm": {"exit_delay_s": 3, "entry_delay_s": 5},
-            "sensor": [{"name": SENSOR, "source": "stdin:", **models}],
+            "sensor": [{"name": SENSOR, "source": "stdin:", "activity_model": model_path}],
         }
     )
     address = Address(url="simulated", scheme="simulated")
@@ -57,23 +54,16 @@ def _forever(home: SimulatedHome) -> Iterator[Capture]:
         yield from home.advance(STEP_S)
 
 
-def _examples(home: SimulatedHome) -> dict[Task, list[Example]]:
-    activity, location = [], []
-
-    def clips(count: int, after_s: float = 0.0) -> Iterator[tuple[list[Capture], Place | None]]:
-        if after_s:
-            home.advance(after_s)
-        for _ in range(count):
-            yield home.advance(CLIP_S), home.occupants().get("intruder")
-
-    for pairs, _ in clips(20):
-        activity.append(Example(pairs=pairs, label="none"))
+def _examples(home: SimulatedHome) -> Iterator[Example]:
+    for _ in range(EMPTY_CLIPS):
+        yield Example(pairs=home.advance(CLIP_S), label="empty room")
     home.send_in_intruder()
-    for pairs, place in clips(120, after_s=2):
-        assert place
-        name = min(PLACES, key=lambda name: np.hypot(*np.subtract(PLACES[name], place)))
-        location.append(
-            Example(pairs=pairs, label=name, x_m=PLACES[name].x_m, y_m=PLACES[name].y_m)
-        )
-    activity += [Example(pairs=example.pairs, label="walking") for example in location[::4]]
-    return {"activity": activity, "location": location}
+    home.advance(2.0)
+    for _ in range(INTRUDER_CLIPS):
+        start = home.occupants()["intruder"]
+        pairs = home.advance(CLIP_S)
+        end = home.occupants()["intruder"]
+        _, cell = min((math.dist(stop, end), name) for name, stop in STOPS.items())
+        label = "walking" if math.dist(start, end) > 0.1 else "standing"
+        x_m, y_m = STOPS[cell]
+        yield Example(pairs=pairs, label=label, x_m=x_m, y_m=y_m, groups={"cell": cell})

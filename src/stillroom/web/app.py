@@ -59,8 +59,6 @@ def build_app(
     async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
         """The stock answer repeats the input, which may hold the PIN."""
         first = error.errors()[0]
-        if first["type"] == "model_attributes_type":
-            return problem(422, "send a JSON object, with `Content-Type: application/json`")
         return problem(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
 
     return app

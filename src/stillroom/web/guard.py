@@ -6,7 +6,7 @@ by itself, so another site's page cannot act with it, whatever host name it reso
 
 from collections.abc import Callable
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -42,7 +42,9 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *SAFETY_HEADERS, caching]
             await send(message)
 
-        refusal = self._refusal(Headers(scope=scope), is_public)
+        headers = MutableHeaders(scope=scope)
+        headers["content-type"] = "application/json"  # All we take, whatever `curl -d` calls it.
+        refusal = self._refusal(headers, is_public)
         await (refusal or self._app)(scope, receive, send_safely)
 
     def _refusal(self, headers: Headers, is_public: bool) -> Response | None:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stillroom.cli.output import print_table, progress
+from stillroom.cli.events import clock, print_events
+from stillroom.cli.output import progress
 from stillroom.errors import SettingError
 
 UNATTENDED_S = 3.0
@@ -42,18 +43,12 @@ def _detect_break_in() -> None:
     from stillroom.simulate import simulate
 
     recording = simulate("break-in")
-    capture = recording.capture
-    print(f"A simulated break-in: {len(capture)} ESP32 packets in {capture.duration_s:.0f} s.\n")
-    events = watch(recording.captures, new_detector).events()
-    visits = [truth for truth in recording.truths if truth.label == "motion"]
-    rows = [("Simulated intruder", visit.start_s, visit.end_s) for visit in visits]
-    rows += [("Motion detected", *event) for event in events]
-    print_table(
-        ["", "From", "To"],
-        [[what, f"{start_s:.1f} s", f"{end_s:.1f} s"] for what, start_s, end_s in rows],
+    [visit] = (truth for truth in recording.truths if truth.label == "motion")
+    print(
+        f"A simulated break-in, heard by an ESP32: someone comes in at {clock(visit.start_s)} "
+        f"and leaves at {clock(visit.end_s)}.\nThe detector has had no training or calibration.\n"
     )
-    if events and (delay_s := events[0].start_s - visits[0].start_s) >= 0:
-        print(f"\nNoticed {delay_s:.1f} s after the door opened, with no training or calibration.")
+    print_events("break-in", watch(recording.captures, new_detector))
 
 
 def _serve_home(seconds: float | None) -> None:
@@ -83,8 +78,8 @@ def _serve_home(seconds: float | None) -> None:
             has_own_token = not os.environ.get(TOKEN_VARIABLE)
             url = sign_in_url(listener, service.token) if has_own_token else dashboard_url(listener)
             print(f"The dashboard, on a simulated home: {url}")
-            ending = "Ctrl-C" if seconds is None else f"{seconds:g} s are up (set with --seconds)"
-            print(f"It runs until {ending}.", flush=True)
+            length = "until Ctrl-C" if seconds is None else f"for {seconds:g} s (see --seconds)"
+            print(f"It runs {length}.", flush=True)
             if is_attended:
                 _open_browser(url)
             run(service, listener, extra_routes=[demo_routes(home)], seconds=seconds)

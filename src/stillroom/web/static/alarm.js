@@ -27,7 +27,7 @@ function detail(state) {
   const parts = [`Since ${moment(state.changed_at)}`];
   if (count("motion")) parts.push(sensors.length > 1 ? `motion at ${tally("motion")}` : "motion");
   if (count("unavailable")) parts.push(`no data from ${tally("unavailable")} sensors`);
-  if (count("quiet") === sensors.length) parts.push("all quiet");
+  if (count("quiet") === sensors.length) parts.push("no motion now");
   return parts.join(" · ");
 }
 

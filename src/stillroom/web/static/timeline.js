@@ -5,8 +5,7 @@ import { get } from "./api.js";
 import { $, $$, duration, html, moment, timeOfDay } from "./dom.js";
 import { SENSOR_STATES } from "./sensors.js";
 
-const REFRESH_S = 5;
-const LEAST_INTERVAL_S = 1;
+const REFRESH_S = { 5: 1.5, 60: 10, 1440: 60 };
 const TICK_S = { 5: 120, 60: 1200, 1440: 8 * 3600 };
 
 let minutes = 1440;
@@ -56,17 +55,14 @@ function draw(timeline, sensors) {
 }
 
 export function showTimeline(state, sensors) {
-  const key = JSON.stringify([minutes, state.alarm, sensors.map((name) => [name, state.sensors[name].state])]);
+  const key = JSON.stringify([minutes, state.alarm, sensors]);
   const now = performance.now() / 1000;
-  if (now - fetched.at < (key === fetched.key ? REFRESH_S : LEAST_INTERVAL_S)) return;
+  if (key === fetched.key && now - fetched.at < REFRESH_S[minutes]) return;
   fetched = { key, at: now };
   get(`api/timeline?hours=${minutes / 60}`).then((timeline) => draw(timeline, sensors), console.warn);
 }
 
 for (const button of $$("#timeline button")) {
-  button.addEventListener("click", () => {
-    setPeriod(Number(button.dataset.minutes));
-    fetched.at = -Infinity;
-  });
+  button.addEventListener("click", () => setPeriod(Number(button.dataset.minutes)));
 }
 setPeriod(minutes);
