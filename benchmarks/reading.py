@@ -21,7 +21,7 @@ from stillroom.formats import ByteDecoder, DatagramDecoder, intel5300, tones
 from stillroom.formats.writing import Encoder, datagrams
 
 FILE_BYTES = 50_000_000
-RUNS = 7
+RUNS = 5
 SHAPES = {
     "intel5300": (3, 2, intel5300.TONES[20]),
     "atheros": (3, 2, tones.HT20),
@@ -76,9 +76,12 @@ def with_stillroom(format, path):
     return len(stillroom.read(path))
 
 
-def best_s(work: Callable[[], object], runs=RUNS) -> float:
+READERS = {"stillroom": with_stillroom, "csiread": with_csiread}
+
+
+def best_s(work: Callable[[], object]) -> float:
     times_s = []
-    for _ in range(runs):
+    for _ in range(RUNS):
         start_s = time.process_time()
         work()
         times_s.append(time.process_time() - start_s)
@@ -91,7 +94,7 @@ def memory_mb(field):
 
 
 def measure_here(reader, format, small, large):
-    read = {"csiread": with_csiread, "stillroom": with_stillroom}[reader]
+    read = READERS[reader]
     read(format, small)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before_mb = memory_mb("VmRSS")
@@ -110,7 +113,7 @@ def growth(folder, format, *, damaged):
     small = write(folder / "small", format, FILE_BYTES, damaged=damaged)
     large = folder / "large"
     large.write_bytes(small.read_bytes() * 10)
-    return best_s(lambda: stillroom.read(large), 3) / best_s(lambda: stillroom.read(small), 3)
+    return best_s(lambda: stillroom.read(large)) / best_s(lambda: stillroom.read(small))
 
 
 def print_files(folder):
@@ -123,8 +126,10 @@ def print_files(folder):
             write(folder / "small", format, 2_000_000),
             write(folder / "large", format, FILE_BYTES),
         )
-        rate, peak_mb, packets = measure("stillroom", format, small, large)
-        peer_rate, peer_mb, peer_packets = measure("csiread", format, small, large)
+        rounds = [[measure(reader, format, small, large) for reader in READERS] for _ in range(3)]
+        (rate, peak_mb, packets), (peer_rate, peer_mb, peer_packets) = map(
+            max, zip(*rounds, strict=True)
+        )
         assert packets == peer_packets
         clean, damaged = (growth(folder, format, damaged=damaged) for damaged in (False, True))
         print(

@@ -11,7 +11,8 @@ from typing import IO
 from stillroom.formats.containers import check_expansion
 from stillroom.formats.parser import Tally
 
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 320 << 10
+"""Small enough that a chunk and its packets stay in the processor's cache."""
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
