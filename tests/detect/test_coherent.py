@@ -145,3 +145,9 @@ def test_training_raises_the_bar_over_a_restless_background():
 def test_training_leaves_a_quiet_site_as_it_is():
     model = coherent.train([Example(recording("empty"), False, "a")], {})
     assert model.settings == {"away_stricter_db": 0, "home_stricter_db": 0}
+
+
+def test_false_alarms_alone_cannot_make_it_deaf():
+    model = coherent.train([Example(recording("break-in-wall"), False, "a")], {})
+    assert max(model.settings.values()) <= 6
+    assert events(recording("walk"), model=model)

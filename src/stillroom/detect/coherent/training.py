@@ -11,6 +11,8 @@ from stillroom.detect.verdicts import Example, Mode, State
 from stillroom.errors import LabelError
 
 MOST_STRICTER_DB = 15.0
+UNCHECKED_STRICTER_DB = 6.0
+"""The limit without examples of motion, which would show when the detector has gone deaf."""
 MOST_LAXER_DB = 7.5
 MARGIN_DB = 3.0
 """Room left beside the nearest error, since a few minutes do not show the worst of a site."""
@@ -20,7 +22,9 @@ PIECE_S = 10.0
 def choose_stricter_db(examples: Sequence[Example]) -> dict[Mode, float]:
     """Per mode, the change of bar with the least share of missed plus false pieces."""
     measured = [(ChangeStage().process(example.capture), example.motion) for example in examples]
-    candidates_db = np.arange(-MOST_LAXER_DB, MOST_STRICTER_DB + 0.25, 0.5)
+    checked = any(example.motion for example in examples)
+    limit_db = MOST_STRICTER_DB if checked else UNCHECKED_STRICTER_DB
+    candidates_db = np.arange(-MOST_LAXER_DB, limit_db + 0.25, 0.5)
     chosen = {}
     for mode, constants in CONSTANTS.items():
         errors = np.array([_error(measured, constants.stricter(db)) for db in candidates_db])
