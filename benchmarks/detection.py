@@ -41,8 +41,17 @@ def with_flutter(capture):
     return replace(capture, csi=capture.amplitude * (1 + weights @ ripples).astype(np.float32))
 
 
+def with_noise(capture):
+    """A much weaker link: noise 22 dB under the signal, on top of the recording's own."""
+    amplitude = capture.amplitude
+    noise = np.random.default_rng(0).normal(size=(*amplitude.shape, 2)) @ [1, 1j] / np.sqrt(2)
+    noisy = amplitude + noise * amplitude.mean() * 10 ** (-22 / 20)
+    return replace(capture, csi=noisy.astype(np.complex64))
+
+
 ALTERATIONS = {
     "gain of +-6 dB per packet": with_random_gain,
+    "noise at -22 dB": with_noise,
     "flutter of 5%": with_flutter,
     "every second packet": lambda capture: capture[::2],
     **{f"at most {hz} packets/s": partial(thinned, rate_hz=hz) for hz in (10, 5, 2)},

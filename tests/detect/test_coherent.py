@@ -151,3 +151,15 @@ def test_false_alarms_alone_cannot_make_it_deaf():
     model = coherent.train([Example(recording("break-in-wall"), False, "a")], {})
     assert max(model.settings.values()) <= 6
     assert events(recording("walk"), model=model)
+
+
+@pytest.mark.parametrize("tones", [6, 30, 52, 114, 242])
+@pytest.mark.parametrize("rate_hz", [2, 10, 100])
+def test_a_very_weak_link_is_quiet(tones, rate_hz):
+    noise = np.random.default_rng(0).normal(size=(6000, 1, tones, 2)) @ [1, 1j]
+    capture = Capture(
+        csi=(4 + np.sin(np.arange(tones) / tones * 5) + noise).astype(np.complex64),
+        time_s=np.arange(len(noise)) / rate_hz,
+        subcarriers=np.arange(tones),
+    )
+    assert not events(capture)

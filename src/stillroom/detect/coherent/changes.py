@@ -30,6 +30,8 @@ class Changes(NamedTuple):
     - `NOISE`: what noise alone would give as `STEP`; 0 for a dead link.
     - `FLUTTER`: likewise for the link's flutter.
     """
+    noise_novelty: float
+    """`NOVELTY` over `NOISE` for pure noise, which is less likely to repeat in more dimensions."""
 
 
 class ChangeStage:
@@ -50,7 +52,8 @@ class ChangeStage:
         flutter = follow_flutter(*ticks, self._flutter_state)
         powers = _measure(ticks.terms, flutter, self._ticks_seen, self._history, self._last_noise)
         self._ticks_seen += len(powers)
-        return Changes(ticks.time_s, powers)
+        cosines = self._shapes.cosines
+        return Changes(ticks.time_s, powers, cosines / (cosines + 20))  # Fits 4 to 24 cosines.
 
 
 @vector_kernel

@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.coherent.changes import FLUTTER, NOISE, NOVELTY, STEP, TURN, Changes
+from stillroom.detect.coherent.changes import (
+    FLUTTER,
+    HISTORY_TICKS,
+    NOISE,
+    NOVELTY,
+    STEP,
+    TURN,
+    Changes,
+)
 from stillroom.detect.verdicts import GAP_S, Mode, State, Verdicts
 from stillroom.jit import kernel
 
@@ -18,6 +26,10 @@ FLUTTER_MARGIN = 2.5
 """Flutter has few degrees of freedom, so its steps are often several times their usual size."""
 VETO_POWER = 3
 """Novelty, turn and flutter act as vetoes, softened so that a near miss still counts a little."""
+NOISY_FLOOR = 3e-4
+"""Above this floor, plain noise drowns the faults that the vetoes are for, so they may relax..."""
+SAFE_NOISE_FACTOR = 2.3
+"""...until novelty is compared with this many times what plain noise would show."""
 FLOOR_FALL_S = 0.5
 FLOOR_RISE_DB_PER_S = 1.0
 """The floor falls fast and rises slowly, so the fades that a walker causes cannot lift it."""
@@ -78,6 +90,7 @@ class DecisionStage:
 def _decide(
     time_s: NDArray[np.float64],
     powers: NDArray[np.float64],
+    noise_novelty: float,
     constants: NDArray[np.float64],
     floor_db: NDArray[np.float64],
     running: NDArray[np.float64],
@@ -85,6 +98,7 @@ def _decide(
     bar, veto, needed_s, shortest_s, fewest_ticks, hold_s = constants
     last_s, run, usual_interval_s, total, motion_until_s = running
     most_per_tick = 1.04 / fewest_ticks  # So that the last of them passes the threshold.
+    most_relaxation = max(1 - SAFE_NOISE_FACTOR * noise_novelty, 0.0)
     ticks, links, _ = powers.shape
     score = np.full(ticks, np.nan)
     state = np.zeros(ticks, np.int8)
@@ -99,6 +113,8 @@ def _decide(
             continue
         weight_s = min(interval_s, LONGEST_WEIGHT_S)
         tick_bar = bar * (interval_s / REFERENCE_INTERVAL_S) ** INTERVAL_EXPONENT
+        # Noise looks more novel while there is little history to find it in.
+        relaxation = most_relaxation * min(run / HISTORY_TICKS, 1.0)
         strength, alive = 0.0, 0
         for link in range(links):
             noise = powers[tick, link, NOISE]
@@ -112,11 +128,13 @@ def _decide(
             floor_db[link] += min(toward_db, FLOOR_RISE_DB_PER_S * weight_s)
             novelty = powers[tick, link, NOVELTY]
             size = min(powers[tick, link, STEP], novelty / NOVEL_SHARE)
-            over_noise = min(novelty, powers[tick, link, TURN]) / noise
+            floor = 10 ** (floor_db[link] / 10)
+            allowance = relaxation * min(max(floor - NOISY_FLOOR, 0.0), noise)
+            over_noise = min(novelty, powers[tick, link, TURN]) / (noise - allowance)
             flutter = FLUTTER_MARGIN * powers[tick, link, FLUTTER]
             over_flutter = powers[tick, link, STEP] / flutter if flutter else np.inf
             clearance = min(over_noise, over_flutter) / veto
-            strength += min(size / (tick_bar * 10 ** (floor_db[link] / 20)), clearance**VETO_POWER)
+            strength += min(size / (tick_bar * np.sqrt(floor)), clearance**VETO_POWER)
         if not alive:
             continue
         gain = (strength / alive - 1) * weight_s / needed_s
