@@ -1,5 +1,6 @@
 """Section 5 of the subcarrier-correlation paper: scenarios, sleepers, window size and rivals."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -167,13 +168,21 @@ def _cells(case: Case, outcomes: Mapping[str, list[Outcome]]) -> list[Cell]:
 
 
 def _where(groups: Mapping[str, str], outcomes: Sequence[Outcome]) -> list[Outcome]:
+    wanted = {column: _spelling(value) for column, value in groups.items()}
     return [
         outcome
         for outcome in outcomes
-        if all(
-            outcome.label.groups.get(k, "").casefold() == v.casefold() for k, v in groups.items()
-        )
+        if wanted == {column: _spelling(outcome.label.groups.get(column, "")) for column in wanted}
     ]
+
+
+def _spelling(value: str) -> str:
+    """A column of counts with blanks in it is often saved with decimals.
+
+    >>> _spelling("LOS"), _spelling("2,0"), _spelling("1.00"), _spelling("room 1.0")
+    ('los', '2', '1', 'room 1.0')
+    """
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", value.casefold())
 
 
 def _precision_and_fnr(outcomes: Sequence[Outcome]) -> Cell:
