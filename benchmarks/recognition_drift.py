@@ -93,12 +93,17 @@ def real(folder):
     return compare(training, sessions, stream, "seated_rx")
 
 
-def simulated():
-    """Six cells are visited once to train, and then again after each long spell of empty room."""
+def simulated(name, tilt):
+    """Six cells are visited once to train, and then again after each long spell of empty room.
+
+    On top of the simulator's own drift, the receiver's response may tilt across the band.
+    """
     room = campus_room("laboratory", "los")
     cells = {"actions": ["static", "empty"], "cells": [2, 7, 9, 12, 14, 19], "label": "cell"}
     scene = grid_scene(room, trials=6, pause_s=PAUSE_S, **cells)
     recording = simulate(scene, radio="intel", rate_hz=10, seed=1, room_seed=1)
+    csi, time_s = recording.capture.csi, recording.capture.time_s
+    csi *= 1 + tilt * (time_s / time_s[-1])[:, None, None] * np.linspace(-1, 1, csi.shape[2])
     trials = {}
     for truth in recording.truths:
         span = recording.capture.between(truth.start_s, truth.end_s)
@@ -106,7 +111,7 @@ def simulated():
         trials.setdefault(int(dict(truth.groups)["trial"]), []).append(example)
     rows = compare(trials.pop(1), trials, [recording.capture], "empty")
     return [
-        ("simulated", method, np.mean([row[2] for row in rows if row[1] == method], axis=0))
+        (name, method, np.mean([row[2] for row in rows if row[1] == method], axis=0))
         for method in METHODS
     ]
 
@@ -116,7 +121,9 @@ def main(folder="../shared/data"):
         HEADER,
         [
             [name, method, *(f"{100 * share:.1f}" for share in shares)]
-            for name, method, shares in real(folder) + simulated()
+            for name, method, shares in real(folder)
+            + simulated("simulated", 0)
+            + simulated("tilting", 0.25)
         ],
     )
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stillroom.recognise.frames import Floats, Frames
+from stillroom.recognise.frames import TINY, Floats, Frames
 
 STALE_DRIFT = 0.1
 """Past this, correcting by the empty room no longer restores the other fingerprints."""
@@ -35,11 +35,24 @@ def drift_between(first: Floats, second: Floats) -> float:
     return float(np.sqrt(np.mean((first - second) ** 2)))
 
 
+def scatter_of(profiles: Floats) -> float:
+    """How far `(example, link, tone)` profiles of one occasion lie from their mean."""
+    return drift_between(profiles, profiles.mean(axis=0))
+
+
+def believed(known: Floats, seen: Floats, scatter: float) -> Floats:
+    """`seen`, drawn back towards `known`: a change within twice the usual scatter is no drift."""
+    share = 1 - (2 * scatter / (drift_between(known, seen) + TINY)) ** 2
+    return known + share * (seen - known) if share > 0 else known
+
+
 class DriftFollower:
     """Keeps the empty room's present profile, and carries frames back to the trained one."""
 
-    def __init__(self, trained: Floats, *, still_level: float) -> None:
-        self._trained = self._present = trained
+    def __init__(self, examples: Floats, *, still_level: float) -> None:
+        """`examples` holds the profile of each example of the empty room."""
+        self._trained = self._present = examples.mean(axis=0)
+        self._scatter = scatter_of(examples)
         self._still_level = still_level
         self._followed_s = -math.inf
         self._likeliest_since_s = math.inf
@@ -49,7 +62,8 @@ class DriftFollower:
         return drift_between(self._trained, self._present)
 
     def correct(self, frames: Frames) -> Frames:
-        amplitude = carried(frames.amplitude, frames.gain, self._present, self._trained)
+        present = believed(self._trained, self._present, self._scatter)
+        amplitude = carried(frames.amplitude, frames.gain, present, self._trained)
         return replace(frames, amplitude=amplitude)
 
     def observe(

@@ -39,6 +39,9 @@ _EXPERTS = np.array(
 _DRIFT_PROOF_EXPERTS = 3
 _RIDGE = 0.03
 _MOTION_COMPONENTS = 48
+# Held-out parts of one visit are always right, so they cannot calibrate. This factor comes from
+# second visits in simulated rooms and between trials in the public activity recordings.
+_SECOND_VISIT_SHARPNESS = 0.45
 
 
 class Settings(CommonSettings):
@@ -76,16 +79,15 @@ def _at_rest(windows: Sequence[Frames]) -> Floats:
 
 def _fit_one_visit(lessons: Lessons) -> Fitted:
     profiles = Profiles.fit(lessons.windows, lessons.targets)
-    scores = _held_out_profile_scores(lessons, lessons.trial_folds)
     points = _at_rest(lessons.windows)
     gallery = Gallery.fit(lambda _: points, lessons)
     return Fitted(
         arrays={
             **nest("profiles", profiles.to_arrays()),
             **gallery.to_arrays("gallery"),
-            "sharpness": fit_blend([scores], lessons.targets),
+            "sharpness": np.array(_SECOND_VISIT_SHARPNESS),
         },
-        summary={"cross_validated_accuracy": accuracy(scores, lessons.targets)},
+        summary={"advice": "visit each cell three times or more, for a check and better answers"},
     )
 
 

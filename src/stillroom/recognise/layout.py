@@ -47,7 +47,8 @@ class Pair:
 
     def __str__(self) -> str:
         content = "with phase" if self.has_phase else "without phase"
-        return f"{self.links} x {len(self.subcarriers)} (links x tones) {content}"
+        tones = f"tones {self.subcarriers[0]} to {self.subcarriers[-1]}"
+        return f"{self.links} x {len(self.subcarriers)} (links x {tones}) {content}"
 
     def fits(self, capture: Capture) -> bool:
         if capture.csi.shape[1] != self.links:

@@ -86,7 +86,7 @@ def train(
         raise SettingError(f"the anchor {chosen.anchor!r} is not one of the classes")
     if anchor is not None:
         own = [clip for clip, label in zip(clips, labels, strict=True) if label == anchor]
-        arrays["anchor"] = np.mean([profile_of(clip) for clip in own], axis=0)
+        arrays["anchor"] = np.stack([profile_of(clip) for clip in own])
     return Model(
         task=task,
         method=method,

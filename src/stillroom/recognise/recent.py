@@ -42,9 +42,9 @@ class Recent:
                 continue
             if block.stream != buffer.stream:
                 buffer.stream, buffer.blocks = block.stream, []
-            if buffer.blocks and buffer.blocks[0].time_s[-1:].sum() < (
-                buffer.latest_s - _MAX_WAIT_FOR_PAIR_S
-            ):
+            # While another pair is silent, nothing else trims the buffer.
+            oldest_s = buffer.latest_s - _MAX_WAIT_FOR_PAIR_S
+            if buffer.blocks and (buffer.blocks[0].time_s < oldest_s).all():
                 del buffer.blocks[0]
             buffer.blocks.append(block)
             buffer.latest_s = float(block.time_s[-1])

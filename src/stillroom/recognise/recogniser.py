@@ -100,7 +100,7 @@ class Recogniser:
                 model.settings["heads"]["place"]["actions"] if self.place else ()
             )
             self.anchor: str | None = model.settings["anchor"]
-            self.anchor_profile = None if self.anchor is None else model.arrays["anchor"]
+            self.anchor_profiles = None if self.anchor is None else model.arrays["anchor"]
             self._try_out()
         except SettingError as error:
             raise ModelError(f"{error}; a newer Stillroom may have trained this model") from error
@@ -138,9 +138,9 @@ class Recogniser:
             pair_of_link=np.repeat(range(len(pairs)), links),
             rate_hz=self.layout.rate_hz,
         )
-        if self.anchor_profile is not None and (
+        if self.anchor_profiles is not None and (
             self.anchor not in self.classes
-            or self.anchor_profile.shape != frames.amplitude.shape[1:]
+            or self.anchor_profiles.shape[1:] != frames.amplitude.shape[1:]
         ):
             raise ValueError("its anchor does not fit its classes and links")
         for head in filter(None, (self.main, self.place)):

@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillroom.recognise.drift import STALE_DRIFT, carried, drift_between, profile_of
+from stillroom.recognise.drift import (
+    STALE_DRIFT,
+    believed,
+    carried,
+    drift_between,
+    profile_of,
+    scatter_of,
+)
 from stillroom.recognise.examples import Example
 from stillroom.recognise.frames import TINY, Floats
 from stillroom.recognise.layout import Layout, nearest
@@ -34,19 +41,21 @@ def refresh(
         return [Refreshed(example, None) for example in examples]
     layout, times_s = Layout.learn(examples), np.array(added_s)
     occasions_s = np.unique(times_s[is_anchor])
-    profiles = [
-        np.mean([profile_of(layout.frames(examples[index].pairs)) for index in own], axis=0)
+    occasions = [
+        np.stack([profile_of(layout.frames(examples[index].pairs)) for index in own])
         for own in (np.flatnonzero(is_anchor & (times_s == at_s)).tolist() for at_s in occasions_s)
     ]
-    return [
-        Refreshed(_carry(example, layout, then, profiles[-1]), drift_between(then, profiles[-1]))
-        for example, index in zip(examples, nearest(occasions_s, times_s).tolist(), strict=True)
-        for then in [profiles[index]]
-    ]
+    scatter, latest = max(map(scatter_of, occasions)), occasions[-1].mean(axis=0)
+    refreshed = []
+    for example, index in zip(examples, nearest(occasions_s, times_s).tolist(), strict=True):
+        then = occasions[index].mean(axis=0)
+        carried_over = _carry(example, layout, then, believed(then, latest, scatter))
+        refreshed.append(Refreshed(carried_over, drift_between(then, latest)))
+    return refreshed
 
 
 def _carry(example: Example, layout: Layout, seen: Floats, wanted: Floats) -> Example:
-    if seen is wanted:
+    if np.array_equal(seen, wanted):
         return example
     pairs, first = [], 0
     for pair, capture in zip(layout.pairs, layout.select(example.pairs), strict=True):

@@ -69,9 +69,9 @@ class Timeline:
         self._recent = Recent(recogniser.layout)
         self._track = Track(float(head.levels.rest))
         self.drift: DriftFollower | None = None
-        if follow_drift and recogniser.anchor_profile is not None:
+        if follow_drift and recogniser.anchor_profiles is not None:
             peak = head.levels.peaks[head.classes.index(str(recogniser.anchor))]
-            self.drift = DriftFollower(recogniser.anchor_profile, still_level=2 * float(peak))
+            self.drift = DriftFollower(recogniser.anchor_profiles, still_level=2 * float(peak))
 
         self._tick_s = -math.inf
         self._steady_since_s = math.inf

@@ -69,8 +69,11 @@ def command(
         pairs = side_by_side([_read(one, options, timeline) for one in files]) if together else None
         if not timeline:
             # A clip with no clock is taken to be at the model's own rate.
-            answer = recogniser.classify(pairs or _read(file, options, timed=False))
-            _print_answer(answer, file, as_json)
+            clip = recogniser.layout.select(pairs or _read(file, options, timed=False))
+            rate_hz, trained_hz = clip[0].rate_hz, recogniser.layout.rate_hz
+            if rate_hz and rate_hz < trained_hz / 2:
+                complain(f"{file}: {rate_hz:.3g} packets/s, but the model learnt at {trained_hz:g}")
+            _print_answer(recogniser.classify(clip), file, as_json)
             return
         found = Timeline(model)
         _print_timeline(found, pairs or _blocks(file, options), file, as_json)
