@@ -1,54 +1,52 @@
 """The options of every command that reads a capture, and the warning about skipped records."""
 
-from typing import TYPE_CHECKING, Annotated
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from stillroom.cli.output import complain
 
 if TYPE_CHECKING:
-    from stillroom.formats import CaptureFile, ReadOptions
+    from stillroom.formats import CaptureFile
 
-_PANEL = "Reading"
-
-
-def _option(name: str, metavar: str, help: str) -> object:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=_PANEL)
-
-
-SenderOption = Annotated[
-    str | None, _option("--sender", "MAC", "Only this sender: a MAC address or a node id.")
-]
-StreamOption = Annotated[
-    str | None, _option("--stream", "NAME", "Only streams with these words in their name.")
-]
-RateOption = Annotated[
-    float | None, _option("--rate", "HZ", "Packets per second; replaces the file's clock.")
-]
-VariableOption = Annotated[
-    str | None, _option("--variable", "NAME", "The array that holds the CSI in .npz or .mat.")
-]
-AxesOption = Annotated[
-    str | None, _option("--axes", "ORDER", "An array's axes, such as link,subcarrier,time.")
-]
-ChipOption = Annotated[
-    str | None, _option("--chip", "NAME", "The Nexmon chip, if its id is unknown.")
-]
+# Each field of `ReadOptions` that has an option: its type, flag, placeholder and help.
+_OPTIONS = {
+    "sender": (str, "--sender", "MAC", "Only this sender: a MAC address or a node id."),
+    "stream": (str, "--stream", "NAME", "Only streams with these words in their name."),
+    "rate_hz": (float, "--rate", "HZ", "Packets per second; replaces the file's clock."),
+    "variable": (str, "--variable", "NAME", "The array that holds the CSI in .npz or .mat."),
+    "axes": (str, "--axes", "ORDER", "An array's axes, such as link,subcarrier,time."),
+    "chip": (str, "--chip", "NAME", "The Nexmon chip, if its id is unknown."),
+}
 
 
-def read_options(
-    sender: str | None = None,
-    stream: str | None = None,
-    rate: float | None = None,
-    variable: str | None = None,
-    axes: str | None = None,
-    chip: str | None = None,
-) -> "ReadOptions":
-    from stillroom.formats import ReadOptions
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show a command's `options: ReadOptions` parameter to the user as the options above."""
 
-    return ReadOptions(
-        sender=sender, stream=stream, rate_hz=rate, variable=variable, axes=axes, chip=chip
-    )
+    @wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        from stillroom.formats import ReadOptions
+
+        options = ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS})
+        command(**arguments, options=options)
+
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    for name, (kind, flag, metavar, text) in _OPTIONS.items():
+        option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading")
+        parameters.append(
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[kind | None, option],
+            )
+        )
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper
 
 
 def warn_of_skipped(file: "CaptureFile") -> None:

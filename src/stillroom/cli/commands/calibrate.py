@@ -17,8 +17,10 @@ from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
     from stillroom.evaluate.calibration import Calibration, QuietRecording
+    from stillroom.formats import ReadOptions
 
 
+@reading.with_read_options
 def command(
     files: Annotated[
         list[str], typer.Argument(metavar="QUIET_FILE...", help="Recordings with nobody moving.")
@@ -30,12 +32,8 @@ def command(
     method: MethodOption = None,
     model: ModelOption = None,
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Measure false alarms in your empty home, and find the sensitivity that suits it."""
     from stillroom.detect.methods import new_detector
@@ -44,7 +42,6 @@ def command(
 
     if not 0 < max_per_hour < float("inf"):
         raise SettingError(f"--max-per-hour must be above 0, not {max_per_hour:g}")
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     loaded = load_model(model) if model else None
     new_detector(method, model=loaded, mode=mode)  # one refusal, not one per file
     recordings: dict[str, QuietRecording] = {}

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from stillroom.recognise.timeline import Timeline
 
 
+@reading.with_read_options
 def command(
     model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="From `stillroom train`.")],
     files: Annotated[list[str], typer.Argument(help="Captures; - is standard input.")],
@@ -42,18 +43,13 @@ def command(
         bool, typer.Option("--together", help="The files are one recording by several receivers.")
     ] = False,
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Name the action or the position in each clip, or all of them in a long recording."""
     from stillroom.recognise.recogniser import Recogniser
     from stillroom.store.models import load_model
 
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     model = load_model(model_file)
     try:
         recogniser = Recogniser(model)

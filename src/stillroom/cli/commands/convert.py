@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,11 @@ from stillroom.cli import reading
 from stillroom.cli.output import JsonOption, complain, print_json, printable, progress
 from stillroom.errors import SettingError
 
+if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
 
+
+@reading.with_read_options
 def command(
     file: Annotated[str, typer.Argument(help="A capture; - is standard input.")],
     target: Annotated[
@@ -26,12 +30,8 @@ def command(
         bool, typer.Option("--raw", help="Keep every slot in stored order, nulls too.")
     ] = False,
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Write a capture's busiest stream as .npz, .mat or CSV."""
     from stillroom.formats import open_capture
@@ -44,7 +44,6 @@ def command(
     writer_for(path)
     if path.exists() and Path(file).exists() and path.samefile(file):
         raise SettingError(f"{path}: is the capture itself; choose another name")
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     with (
         open_capture(file, replace(options, scaled=scaled, raw=raw), timed=False) as source,
         progress(file) as advance,

@@ -1,13 +1,17 @@
 """`stillroom detect`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stillroom.cli import detecting, events, reading
 from stillroom.cli.output import JsonOption, for_each_file
 
+if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
 
+
+@reading.with_read_options
 def command(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="Captures; - is standard input.")
@@ -17,17 +21,12 @@ def command(
     method: detecting.MethodOption = None,
     model: detecting.ModelOption = None,
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Say when someone moved. Needs no calibration."""
     from stillroom.detect.watch import watch
 
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     make_detector = detecting.detector_maker(method, model, mode, sensitivity)
 
     def detect(name: str) -> None:

@@ -12,11 +12,13 @@ from stillroom.cli.settings import LabelsArgument, SetOption, TaskName, check_ou
 from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
     from stillroom.model import Task
 
 _INTRUSION = "Intrusion only"
 
 
+@reading.with_read_options
 def command(
     labels: LabelsArgument,
     task: Annotated[
@@ -57,15 +59,10 @@ def command(
     ] = False,
     mode: ModeOption = "away",
     sensitivity: SensitivityOption = 5.0,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Compare methods on labelled recordings, without leaks between training and test."""
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     chosen = parse_settings(settings)
     if jobs == 0:
         raise SettingError("--jobs must be 1 or more, or -1 for all cores")

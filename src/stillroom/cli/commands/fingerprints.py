@@ -3,13 +3,16 @@
 import math
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stillroom.cli import reading
 from stillroom.cli.output import JsonOption, complain, print_json, print_table
 from stillroom.errors import SettingError, StoreError
+
+if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
 
 command = typer.Typer(
     no_args_is_help=True, help="Keep labelled examples in a database, and train from it."
@@ -19,18 +22,15 @@ Database = Annotated[Path, typer.Argument(help="The fingerprint database.")]
 
 
 @command.command()
+@reading.with_read_options
 def add(
     database: Annotated[Path, typer.Argument(help="Made if it does not exist.")],
     files: Annotated[list[Path], typer.Argument(help="Label files, or captures with --label.")],
     label: Annotated[str | None, typer.Option(help="The action or cell in the captures.")] = None,
     x_m: Annotated[float | None, typer.Option("--x", help="With --label: metres.")] = None,
     y_m: Annotated[float | None, typer.Option("--y", help="With --label: metres.")] = None,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Add examples. Adding the class `empty` again brings all the others up to date."""
     from dataclasses import asdict
@@ -43,7 +43,6 @@ def add(
     place = [metres for metres in (x_m, y_m) if metres is not None]
     if place and (label is None or len(place) < 2 or not all(map(math.isfinite, place))):
         raise SettingError("--x and --y are both numbers of metres, and go with --label")
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     if label is None:
         labels = [row for file in files for row in read_labels(file)]
         examples = read_examples(labels, options, reading.warn_of_skipped)

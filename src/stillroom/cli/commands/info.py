@@ -16,6 +16,7 @@ from stillroom.cli.output import (
 )
 
 if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
     from stillroom.formats.summary import StreamSummary, Summary
 
 COLUMNS = (
@@ -31,21 +32,16 @@ COLUMNS = (
 )
 
 
+@reading.with_read_options
 def command(
     files: Annotated[list[str], typer.Argument(help="Captures; - is standard input.")],
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Show a capture's format, streams, packet rate and damage."""
     from stillroom.formats import open_capture
     from stillroom.formats.summary import summarise
-
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
 
     def describe(name: str) -> None:
         with open_capture(name, options, timed=False) as file, progress(name) as advance:

@@ -1,7 +1,7 @@
 """`stillroom plot`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,9 +9,13 @@ from stillroom.cli import detecting, events, reading
 from stillroom.cli.output import for_each_file, printable
 from stillroom.errors import SettingError
 
+if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
+
 _SUFFIXES = (".png", ".svg", ".pdf")
 
 
+@reading.with_read_options
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A capture; - is standard input.")],
     output: Annotated[
@@ -22,12 +26,8 @@ def command(
     sensitivity: detecting.SensitivityOption = 5,
     method: detecting.MethodOption = None,
     model: detecting.ModelOption = None,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Draw amplitude over time, with the detector's score, threshold and events."""
     from stillroom.cli.settings import check_output
@@ -37,7 +37,6 @@ def command(
     if target.suffix.lower() not in _SUFFIXES:
         raise SettingError(f"{target}: the output's name must end in .png, .svg or .pdf")
     check_output(target, {Path(file)})
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     make_detector = detecting.detector_maker(method, model, mode, sensitivity)
 
     def plot(name: str) -> None:

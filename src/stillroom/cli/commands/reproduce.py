@@ -1,7 +1,7 @@
 """`stillroom reproduce`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,11 +17,15 @@ from stillroom.cli.output import (
 )
 from stillroom.errors import SettingError
 
+if TYPE_CHECKING:
+    from stillroom.formats import ReadOptions
+
 
 def _labels_option(what: str) -> object:
     return typer.Option(metavar="LABELS.csv", help=f"Also run on these recordings of {what}.")
 
 
+@reading.with_read_options
 def command(
     experiments: Annotated[
         list[str] | None,
@@ -42,12 +46,8 @@ def command(
     ] = None,
     jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 for all cores.")] = -1,
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Repeat the experiments of the two papers, and set our figures beside theirs."""
     from joblib import parallel_config
@@ -67,7 +67,7 @@ def command(
         experiments=[name.lower() for name in experiments or ()],
         simulator=simulator,
         seed=seed,
-        options=reading.read_options(sender, stream, rate, variable, axes, chip),
+        options=options,
     )
     pages: list[str] = []
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stillroom.model import Model, Task
 
 
+@reading.with_read_options
 def command(
     task: Annotated[TaskName, typer.Argument(help="What the model is to tell.")],
     labels: LabelsArgument,
@@ -24,17 +25,12 @@ def command(
     ] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,
-    sender: reading.SenderOption = None,
-    stream: reading.StreamOption = None,
-    rate: reading.RateOption = None,
-    variable: reading.VariableOption = None,
-    axes: reading.AxesOption = None,
-    chip: reading.ChipOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Train a model on labelled recordings."""
     from stillroom.store.models import save_model
 
-    options = reading.read_options(sender, stream, rate, variable, axes, chip)
     chosen = parse_settings(settings)
     check_output(output, [labels])
     if task is TaskName.intrusion:
