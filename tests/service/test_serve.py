@@ -22,7 +22,8 @@ def test_from_a_break_in_to_a_marked_clip(tmp_path, run_cli):
         assert (incident["summary"], incident["simulated"]) == ("Motion in hall", False)
 
         replay = server.get("/api/incidents/1/replay", sensor="hall")
-        assert (replay["motion"][0], len(replay["amplitude_db"][0])) == (False, 51)
+        assert (replay["motion"][0], replay["motion"][-1]) == (False, True)
+        assert len(replay["amplitude_db"][0]) == 51
         server.http.put("/api/incidents/1/mark", json={"mark": "real"}).raise_for_status()
         samples = {
             (sample.name, *sample.labels.values()): sample.value

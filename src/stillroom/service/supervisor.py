@@ -32,6 +32,10 @@ log = logging.getLogger(__name__)
 TIDY_S = 1.0
 REPEAT_ERROR_S = 60.0
 
+LIGHT_WORK_S = 0.002
+LIGHT_TICK_S = 0.06
+"""With little to do, waking up is most of the cost, and the time saved on work can be slept."""
+
 
 class Service:
     """Runs in its own threads inside a `with` block. Any thread may call its methods.
@@ -182,7 +186,7 @@ class Service:
         self._metrics.alerts[incident.kind] += 1
 
     def _tick(self) -> None:
-        batches = []
+        batches, worked_s = [], time.thread_time()
         try:
             batches = self._hub.poll()
         finally:  # Delays must run out and sensors be missed, whatever a source does.
@@ -191,6 +195,8 @@ class Service:
         self._ticked_s = time.monotonic()
         if self._engine.recorder.has_work:
             self._has_clips.set()
+        if time.thread_time() - worked_s < LIGHT_WORK_S:
+            time.sleep(LIGHT_TICK_S)
 
     def _tick_if_stuck(self) -> None:
         """While reading is stuck, delays must run on and sensors must not seem quiet."""

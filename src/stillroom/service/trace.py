@@ -36,6 +36,9 @@ def make_trace(part: Part, threshold: float, after_s: float | None = None) -> Tr
     holds = rows.time_s - np.append(-np.inf, verdicts.time_s)[latest] <= GAP_S
     scores = np.where(holds, np.append(np.nan, verdicts.score)[latest], np.nan)
     motion = holds & (np.append(State.NO_DATA, verdicts.state)[latest] == State.MOTION)
+    # A clip that was cut at the alarm has all of its motion after the last row's packet.
+    moving_slots = np.floor(verdicts.time_s[verdicts.state == State.MOTION] * ROWS_PER_S)
+    motion |= np.isin(np.floor(rows.time_s * ROWS_PER_S), moving_slots)
     return Trace(
         time_s=rows.time_s.tolist(),
         amplitude_db=amplitude_db.round(1).tolist(),
