@@ -49,8 +49,9 @@ COMMANDS = {
     "evaluate, two methods": (
         "evaluate rooms/simulated-labels.csv --method coherent --method sied --output report.html"
     ),
+    "fingerprints add": "fingerprints add examples.db actions/simulated-labels.csv",
     "train activity": "train activity actions/simulated-labels.csv --output model",
-    "classify --timeline": "classify ../model actions/simulated-actions-intel.dat --timeline",
+    "classify --timeline": "classify ../model actions.dat --timeline",
 }
 
 
@@ -87,6 +88,10 @@ def time_commands(root, folders):
     rooms = [simulate(folder, s / 12, "empty", "walk", output="rooms") for folder, s in sized]
     for folder, seconds in sized:
         simulate(folder, seconds / 2, "actions", output="actions")
+    actions = next((folders[0] / "actions").glob("*.dat")).read_bytes()
+    for folder, seconds in sized:  # The same mix of action and rest in both.
+        with (folder / "actions.dat").open("wb") as file:
+            file.writelines([actions] * (seconds // SECONDS[0]))
     labels = folders[0] / "actions" / "simulated-labels.csv"
     run(root, STILLROOM, "train", "activity", labels, "--output", "model")
     rows = [growth_row("simulate", rooms)]
@@ -121,7 +126,7 @@ def time_api(folders):
             partial(detect, [capture]),
             partial(detect, live),
         ]
-        columns.append([f"{best_s(job, 3) / len(capture) * 1e6:.2f}" for job in jobs])
+        columns.append([f"{best_s(job) / len(capture) * 1e6:.2f}" for job in jobs])
     names = ["read", "default detector, one block", "default detector, blocks of 4 packets"]
     print_table(
         ["Python, us per packet of 52 tones", "small", "large"], zip(names, *columns, strict=True)

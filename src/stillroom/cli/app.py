@@ -1,8 +1,8 @@
 """The `stillroom` command."""
 
+import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -26,10 +26,9 @@ def build_app(only: str | None = None) -> typer.Typer:
 
     for panel, names in PANELS.items():
         for name in names:
-            module = f"stillroom.cli.commands.{name}"
-            if only not in (None, name) or not find_spec(module):
+            if only not in (None, name):
                 continue
-            command = import_module(module).command
+            command = import_module(f"stillroom.cli.commands.{name}").command
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)
             else:
@@ -38,6 +37,8 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    # Our matrices are small: threads make recognition over twice as slow. --jobs uses the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     asked = sys.argv[1] if len(sys.argv) > 1 else None
     known = any(asked in names for names in PANELS.values())
     try:
