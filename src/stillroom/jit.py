@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -43,7 +44,8 @@ class _LeanCache(caching.FunctionCache):  # type: ignore[misc]
 
 def _compile_lazily(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    dispatcher._cache = _LeanCache(function)
+    with suppress(RuntimeError):  # No folder is writable: compile on every run.
+        dispatcher._cache = _LeanCache(function)
     return cast(Function, dispatcher)
 
 
