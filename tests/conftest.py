@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,13 @@ def shared_data():
     if not RECORDINGS.is_dir():
         unavailable("the real recordings are not in ../shared/data")
     return RECORDINGS
+
+
+@pytest.fixture(scope="session")
+def csiread():
+    if not find_spec("csiread"):
+        unavailable("csiread has no wheel for this Python or processor")
+    return import_module("csiread")
 
 
 @pytest.fixture(scope="session")

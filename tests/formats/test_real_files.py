@@ -2,7 +2,6 @@
 
 import csv
 
-import csiread
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -112,7 +111,7 @@ def test_feitcsi_drops_exactly_the_empty_pilots(files):
     ("name", "transmitters"),
     [("sample_0x1_ap.dat", 2), ("example.dat", 2), ("sample_0x5_64_3000.dat", 1)],
 )
-def test_intel_agrees_with_csiread(files, name, transmitters):
+def test_intel_agrees_with_csiread(csiread, files, name, transmitters):
     path = files / "intel5300" / name
     peer = csiread.Intel(str(path), nrxnum=3, ntxnum=transmitters, if_report=False)
     peer.read()
@@ -124,7 +123,7 @@ def test_intel_agrees_with_csiread(files, name, transmitters):
     assert_allclose(capture.time_s, (peer.timestamp_low - peer.timestamp_low[0]) / 1e6)
 
 
-def test_atheros_agrees_with_csiread_but_for_its_link_order(files):
+def test_atheros_agrees_with_csiread_but_for_its_link_order(csiread, files):
     path = files / "atheros/ath_csi_1.dat"
     peer = csiread.Atheros(str(path), nrxnum=3, ntxnum=2, if_report=False)
     peer.read()
@@ -135,7 +134,7 @@ def test_atheros_agrees_with_csiread_but_for_its_link_order(files):
 
 
 @pytest.mark.parametrize("chip", ["43455c0", "4339", "4358", "4366c0"])
-def test_nexmon_agrees_with_csiread(files, chip):
+def test_nexmon_agrees_with_csiread(csiread, files, chip):
     path = files / f"nexmon/example_{chip}.pcap"
     peer = csiread.Nexmon(str(path), chip=chip, bw=80, if_report=False)
     peer.read()
@@ -143,7 +142,7 @@ def test_nexmon_agrees_with_csiread(files, chip):
     assert_array_equal(normalised(ours) if chip in ("4358", "4366c0") else ours, peer.csi)
 
 
-def test_esp32_agrees_with_csiread(files):
+def test_esp32_agrees_with_csiread(csiread, files):
     path = files / "esp32_csi_tool/example_csi.csv"
     peer = csiread.ESP32(str(path), if_report=False)
     peer.read()
