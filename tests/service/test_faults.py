@@ -52,6 +52,10 @@ class Household:
     def hear(self, state):
         self.possible = set(FOLLOWERS[state])
 
+    def has_seen_enough(self):
+        alarms = sum(incident["triggered"] for incident in self.incidents.values())
+        return self.seen >= {"disarmed", "pending", "triggered"} and alarms > 5
+
     def check(self):
         state = self.server.state()["alarm"]
         assert state in self.possible
@@ -68,7 +72,10 @@ def test_kills_at_random_moments_lose_no_acknowledged_state_or_incident(tmp_path
     with ForkedServer(tmp_path, alarm=PENDING_FOR_LONG) as server, radio(server.udp_port) as node:
         node.doing = "moving"
         household = Household(server)
-        for kill in range(KILLS):
+        # Where a kill lands is chance, so go on until each state has been struck.
+        for kill in range(4 * KILLS):
+            if kill >= KILLS and household.has_seen_enough():
+                break
             if kill % 2:  # The other half strike while the sensor is still coming up.
                 server.wait_for_sensor("motion")
             pest = threading.Thread(target=household.pester)
@@ -83,8 +90,7 @@ def test_kills_at_random_moments_lose_no_acknowledged_state_or_incident(tmp_path
             server.start()
             household.check()
         assert server.state()["outage"]["blind_s"] > 0
-    assert household.seen >= {"disarmed", "pending", "triggered"}
-    assert sum(incident["triggered"] for incident in household.incidents.values()) > 5
+    assert household.has_seen_enough()
 
 
 def test_an_unplugged_board_is_tamper_and_works_again_when_plugged_in(tmp_path):
