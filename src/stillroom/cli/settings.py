@@ -26,6 +26,17 @@ SetOption = Annotated[
 ]
 
 
+def _check_jobs(jobs: int) -> int:
+    if jobs == 0:
+        raise SettingError("--jobs must be 1 or more, or -1 for all cores")
+    return jobs
+
+
+JobsOption = Annotated[
+    int, typer.Option(min=-1, callback=_check_jobs, help="Processes to use; -1 for all cores.")
+]
+
+
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
     """
     >>> parse_settings(["rho=0.8", "variant=svm", "normalise-gain=True"])

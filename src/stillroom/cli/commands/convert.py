@@ -8,6 +8,7 @@ import typer
 
 from stillroom.cli import reading
 from stillroom.cli.output import JsonOption, complain, print_json, printable, progress
+from stillroom.cli.settings import check_output
 from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
@@ -42,8 +43,7 @@ def command(
     if path is None or (output and target):
         raise SettingError("name one capture and one file to write: convert FILE --output F.npz")
     writer_for(path)
-    if path.exists() and Path(file).exists() and path.samefile(file):
-        raise SettingError(f"{path}: is the capture itself; choose another name")
+    check_output(path, [Path(file)])
     with (
         open_capture(file, replace(options, scaled=scaled, raw=raw), timed=False) as source,
         progress(file) as advance,

@@ -8,7 +8,14 @@ import typer
 from stillroom.cli import reading
 from stillroom.cli.detecting import ModeOption, SensitivityOption
 from stillroom.cli.output import JsonOption
-from stillroom.cli.settings import LabelsArgument, SetOption, TaskName, check_output, parse_settings
+from stillroom.cli.settings import (
+    JobsOption,
+    LabelsArgument,
+    SetOption,
+    TaskName,
+    check_output,
+    parse_settings,
+)
 from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
@@ -43,7 +50,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="An .html report; for intrusion also a .csv of spans."),
     ] = None,
-    jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 for all cores.")] = 1,
+    jobs: JobsOption = 1,
     as_json: JsonOption = False,
     sweep: Annotated[
         list[str] | None,
@@ -64,8 +71,6 @@ def command(
 ) -> None:
     """Compare methods on labelled recordings, without leaks between training and test."""
     chosen = parse_settings(settings)
-    if jobs == 0:
-        raise SettingError("--jobs must be 1 or more, or -1 for all cores")
     if output:
         check_output(output, [labels])
     task = task or _task_of(labels)

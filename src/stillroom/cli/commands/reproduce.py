@@ -15,6 +15,7 @@ from stillroom.cli.output import (
     printable,
     progress,
 )
+from stillroom.cli.settings import JobsOption, check_output
 from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.md", help="Also write the tables as Markdown.")
     ] = None,
-    jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 for all cores.")] = -1,
+    jobs: JobsOption = -1,
     as_json: JsonOption = False,
     *,
     options: "ReadOptions",
@@ -52,12 +53,9 @@ def command(
     """Repeat the experiments of the two papers, and set our figures beside theirs."""
     from joblib import parallel_config
 
-    from stillroom.cli.settings import check_output
     from stillroom.evaluate.reproduce.plan import plan
     from stillroom.files import write_atomically
 
-    if jobs == 0:
-        raise SettingError("--jobs must be 1 or more, or -1 for all cores")
     if output:
         check_output(output, [])
         if output.suffix.lower() != ".md":
