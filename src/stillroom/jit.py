@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -32,32 +31,19 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-class _LeanCache(caching.FunctionCache):  # type: ignore[misc]
-    """numba's own imports its whole compiler to load a cached kernel: half a second and 20 MB."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-        return None
-
-
-def _compile_lazily(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError):  # No folder is writable: compile on every run.
-        dispatcher._cache = _LeanCache(function)
-    return cast(Function, dispatcher)
-
-
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first use and cache on disk; a division by zero gives inf or NaN, as in numpy.
 
     numba renews a cache only when the kernel's own file changes, so kernels that call each other
     belong in one file.
     """
-    return _compile_lazily(function)
+    njit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, njit(cache=True))
+    except RuntimeError:  # No folder is writable: compile on every run.
+        return cast(Function, njit())
 
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered so that they use vector instructions."""
-    return _compile_lazily(function, fastmath={"reassoc", "contract", "nsz"})
+    return kernel(function, fastmath={"reassoc", "contract", "nsz"})
