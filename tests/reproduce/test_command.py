@@ -7,7 +7,7 @@ import pytest
 
 from stillroom.labels import read_labels, write_labels
 from stillroom.simulate import Simulation, campus_room, find_scene, grid_scene
-from stillroom.simulate.saving import LABEL_FILE, save
+from stillroom.simulate.saving import SIMULATED_LABEL_FILE, save
 
 ON_LABELS = ("--no-simulator", "--jobs", 1)
 
@@ -16,7 +16,7 @@ ON_LABELS = ("--no-simulator", "--jobs", 1)
 def break_in(tmp_path_factory):
     folder = tmp_path_factory.mktemp("break-in")
     save(Simulation(find_scene("break-in"), rate_hz=20, seconds=120), folder, "take")
-    return folder / LABEL_FILE
+    return folder / SIMULATED_LABEL_FILE
 
 
 def test_it_runs_what_the_labels_cover_and_says_what_they_do_not(run_cli, break_in, tmp_path):
@@ -35,7 +35,9 @@ def test_it_runs_what_the_labels_cover_and_says_what_they_do_not(run_cli, break_
 def test_positions_get_an_accuracy_and_an_error_in_metres(run_cli, tmp_path):
     scene = grid_scene(campus_room(), actions=["static"], cells=[3, 8], trials=4, label="cell")
     save(Simulation(scene, radio="esp32", rate_hz=10), tmp_path, "take")
-    done = run_cli("reproduce", "recognition", "--location", tmp_path / LABEL_FILE, *ON_LABELS)
+    done = run_cli(
+        "reproduce", "recognition", "--location", tmp_path / SIMULATED_LABEL_FILE, *ON_LABELS
+    )
     assert done.returncode == 0
     assert all(words in done.stdout for words in ("plain PCA", "accuracy, %", "median error, m"))
 

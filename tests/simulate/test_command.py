@@ -10,7 +10,7 @@ from stillroom import read_streams
 from stillroom.labels import read_labels
 from stillroom.simulate import Simulation, campus_room, find_scene, grid_scene, simulate
 from stillroom.simulate.radios import RADIOS
-from stillroom.simulate.saving import LABEL_FILE, save
+from stillroom.simulate.saving import SIMULATED_LABEL_FILE, save
 from stillroom.store.recordings import load_spans
 
 
@@ -45,7 +45,7 @@ def test_no_label_points_into_a_gap(tmp_path):
     scene = grid_scene(campus_room(), actions=["static"], trials=30)
     simulation = Simulation(scene, radio="esp32", rate_hz=2, faults="gaps", seed=2)
     save(simulation, tmp_path, "take")
-    labels = read_labels(tmp_path / LABEL_FILE)
+    labels = read_labels(tmp_path / SIMULATED_LABEL_FILE)
     assert len(load_spans(labels)) == len(labels) < len(simulation.truths)
 
 

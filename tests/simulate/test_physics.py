@@ -7,11 +7,13 @@ import pytest
 
 from stillroom.simulate import Scene, Truth, simulate
 from stillroom.simulate.channel import LIGHT_M_S
-from stillroom.simulate.flat import FLAT, THROUGH_WALL
-from stillroom.simulate.room import Place, Room
+from stillroom.simulate.flat_scenes import FLAT, THROUGH_WALL
+from stillroom.simulate.room import Position, Room
 
 WAVELENGTH_M = LIGHT_M_S / 2437e6
-HALL = Room(width_m=40, depth_m=40, senders=(Place(5, 20.5),), receiver=Place(5, 19.5), furniture=1)
+HALL = Room(
+    width_m=40, depth_m=40, senders=(Position(5, 20.5),), receiver=Position(5, 19.5), furniture=1
+)
 
 
 def strongest_hz(capture):
@@ -21,13 +23,13 @@ def strongest_hz(capture):
 
 
 def scene_of(room, act):
-    def direct(stage):
-        person = stage.person()
+    def populate(contents):
+        person = contents.person()
         act(person)
-        stage.cast[person] = iter(())
-        stage.truths.append(Truth("motion", 0, stage.seconds))
+        contents.scripts[person] = iter(())
+        contents.truths.append(Truth("motion", 0, contents.seconds))
 
-    return Scene(name="test", description="", room=room, seconds=6, direct=direct)
+    return Scene(name="test", description="", room=room, seconds=6, populate=populate)
 
 
 def test_an_empty_room_without_faults_never_changes():
@@ -40,8 +42,8 @@ def test_an_empty_room_without_faults_never_changes():
 @pytest.mark.parametrize(("start_x_m", "speed_m_s"), [(9, 0.5), (9, 1.5), (18, -1.0)])
 def test_doppler_shift_is_twice_the_radial_speed_over_the_wavelength(start_x_m, speed_m_s):
     def walk(person):
-        person.appear(Place(start_x_m, 20), presence=1, heading=np.pi * (speed_m_s < 0))
-        person.walk_to(Place(start_x_m + 8 * speed_m_s, 20), abs(speed_m_s))
+        person.appear(Position(start_x_m, 20), presence=1, heading=np.pi * (speed_m_s < 0))
+        person.walk_to(Position(start_x_m + 8 * speed_m_s, 20), abs(speed_m_s))
 
     capture = simulate(scene_of(HALL, walk), faults="none", rate_hz=200).capture.between(1, 5)
     assert strongest_hz(capture) == pytest.approx(-2 * speed_m_s / WAVELENGTH_M, rel=0.2)
@@ -74,7 +76,7 @@ def test_a_body_on_the_direct_path_shades_it():
         ]
         return np.mean([take.capture.rssi_dbm for take in takes])
 
-    assert rssi_dbm(Place(2.7, 2.7)) < rssi_dbm(Place(1.0, 1.0)) - 0.5
+    assert rssi_dbm(Position(2.7, 2.7)) < rssi_dbm(Position(1.0, 1.0)) - 0.5
 
 
 def test_drift_is_slow_and_adds_up():

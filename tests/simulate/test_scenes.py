@@ -17,9 +17,9 @@ from stillroom.simulate import (
     grid_scene,
     simulate,
 )
-from stillroom.simulate.campus import ACTIONS, CELLS, PLACEMENTS, ROOMS, cell_place
-from stillroom.simulate.flat import BED, TABLE_2
-from stillroom.simulate.room import Place
+from stillroom.simulate.flat_scenes import BED, TABLE_2
+from stillroom.simulate.grid_scenes import CELLS, GRID_ACTIONS, PLACEMENTS, ROOMS, cell_place
+from stillroom.simulate.room import Position
 
 
 def activity(capture):
@@ -80,9 +80,9 @@ def test_table_2_has_the_papers_cases_in_its_order():
 
 
 def test_every_action_moves_more_than_standing_still():
-    scene = grid_scene(campus_room(), actions=["empty", *ACTIONS], cells=[8], subjects=2)
+    scene = grid_scene(campus_room(), actions=["empty", *GRID_ACTIONS], cells=[8], subjects=2)
     recording = simulate(scene, faults="none")
-    assert [truth.label for truth in recording.truths] == ["empty", *ACTIONS] * 2
+    assert [truth.label for truth in recording.truths] == ["empty", *GRID_ACTIONS] * 2
     levels = [activity(recording.capture.between(*truth[1:3])) for truth in recording.truths]
     for empty, static, *moving in np.reshape(levels, (2, -1)):
         assert empty < 1e-6 < static < min(moving) / 2
@@ -98,7 +98,7 @@ def test_people_stand_in_their_cell_during_each_clip(name, placement):
         assert 0 < y_m < room.depth_m
     scene = grid_scene(room, actions=["fall", "static"], cells=[20, 1], trials=2, label="cell")
     simulation = Simulation(scene, rate_hz=2)
-    [person] = simulation.stage.cast
+    [person] = simulation.contents.scripts
     for _ in range(8):
         simulation.advance(8)
         truth = simulation.truths[-1]
@@ -139,7 +139,7 @@ def test_the_home_follows_its_orders():
 
 
 def test_an_intruder_pauses_at_every_stop():
-    stops = [Place(1.0, 1.0), Place(4.0, 1.0), Place(3.0, 4.0)]
+    stops = [Position(1.0, 1.0), Position(4.0, 1.0), Position(3.0, 4.0)]
     home = SimulatedHome(rate_hz=2, stops=stops)
     home.send_in_intruder()
     seconds_at = np.zeros(len(stops))

@@ -10,19 +10,19 @@ from stillroom.recognise.methods import train
 from stillroom.service.config import Config
 from stillroom.service.supervisor import Service
 from stillroom.simulate import SimulatedHome
-from stillroom.simulate.room import Place
+from stillroom.simulate.room import Position
 from stillroom.sources import Address, PacedSource
 from stillroom.store.models import save_model
 
 SENSOR = "Living room"
 STEP_S = 0.1
 STOPS = {
-    "window": Place(1.3, 3.25),
-    "sofa": Place(2.8, 3.25),
-    "shelves": Place(4.3, 3.25),
-    "door": Place(1.3, 1.75),
-    "table": Place(2.8, 1.75),
-    "desk": Place(4.3, 1.75),
+    "window": Position(1.3, 3.25),
+    "sofa": Position(2.8, 3.25),
+    "shelves": Position(4.3, 3.25),
+    "door": Position(1.3, 1.75),
+    "table": Position(2.8, 1.75),
+    "desk": Position(4.3, 1.75),
 }
 CLIP_S = 1.0
 EMPTY_CLIPS = 15

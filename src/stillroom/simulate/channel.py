@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.simulate.person import CROSS_SECTIONS_M2, Person
-from stillroom.simulate.room import CEILING_M, RADIO_HEIGHT_M, Place, Room
+from stillroom.simulate.room import CEILING_M, RADIO_HEIGHT_M, Position, Room
 
 LIGHT_M_S = 299_792_458.0
 ANTENNA_SPACING_M = 0.06
@@ -52,7 +52,7 @@ class Channel:
     def __init__(
         self,
         room: Room,
-        sender: Place,
+        sender: Position,
         *,
         antennas: tuple[int, int],
         carrier_hz: float,

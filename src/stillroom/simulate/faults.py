@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from stillroom.errors import SettingError
 
 EVERYDAY_FAULTS = ("noise", "quantisation", "gain", "phase", "jitter", "loss", "drift")
-UPSETS = ("interference", "channel", "streams", "gaps")
-FAULTS = (*EVERYDAY_FAULTS, *UPSETS)
+OCCASIONAL_FAULTS = ("interference", "channel", "streams", "gaps")
+FAULTS = (*EVERYDAY_FAULTS, *OCCASIONAL_FAULTS)
 
 _SETS = {"all": FAULTS, "everyday": EVERYDAY_FAULTS, "none": ()}
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from stillroom.capture import Capture
-from stillroom.simulate import flat
+from stillroom.simulate import flat_scenes
 from stillroom.simulate.faults import EVERYDAY_FAULTS
 from stillroom.simulate.person import STANDING_HIP_M, Person
-from stillroom.simulate.room import Place
+from stillroom.simulate.room import Position
 from stillroom.simulate.simulation import Scene, Script, Simulation
 
 Role = Literal["intruder", "sleeper"]
@@ -28,7 +28,7 @@ class SimulatedHome:
     ((1, 52), ['intruder'])
     """
 
-    room = flat.FLAT
+    room = flat_scenes.FLAT
 
     def __init__(
         self,
@@ -37,18 +37,18 @@ class SimulatedHome:
         rate_hz: float | None = None,
         faults: str | Iterable[str] = EVERYDAY_FAULTS,
         seed: int = 0,
-        stops: Sequence[Place] = (),
+        stops: Sequence[Position] = (),
     ) -> None:
         """With `stops`, an intruder goes from one to another and pauses at each."""
         self._stops = stops
         scene = Scene(
-            name="home", description="", room=self.room, seconds=math.inf, direct=lambda _: None
+            name="home", description="", room=self.room, seconds=math.inf, populate=lambda _: None
         )
         self._simulation = Simulation(scene, radio=radio, rate_hz=rate_hz, faults=faults, seed=seed)
-        self._stage = self._simulation.stage
+        self._contents = self._simulation.contents
         self._people: dict[Role, Person] = {
-            "intruder": self._stage.person(),
-            "sleeper": self._stage.person(),
+            "intruder": self._contents.person(),
+            "sleeper": self._contents.person(),
         }
         self._staying: set[Role] = set()
         self._lock = threading.Lock()
@@ -66,14 +66,18 @@ class SimulatedHome:
         """Someone comes in by the front door, and walks about until the home is emptied."""
         with self._lock:
             if person := self._summon("intruder"):
-                script = flat.search(person, self._stops) if self._stops else flat.prowl(person)
-                self._stage.cast[person] = script
+                script = (
+                    flat_scenes.visit_stops(person, self._stops)
+                    if self._stops
+                    else flat_scenes.walk_about(person)
+                )
+                self._contents.scripts[person] = script
 
     def put_someone_to_bed(self) -> None:
         """Someone comes home, walks to the bedroom and lies down, which takes about 12 s."""
         with self._lock:
             if person := self._summon("sleeper"):
-                self._stage.cast[person] = _go_to_bed(person)
+                self._contents.scripts[person] = _go_to_bed(person)
 
     def empty(self) -> None:
         """Everyone gets up and leaves by the front door."""
@@ -82,11 +86,11 @@ class SimulatedHome:
                 person = self._people[role]
                 self._stop(person)
                 if person.final("presence"):
-                    flat.go_out(person, 1.5 * flat.WALKING_M_S)
-                self._stage.cast[person] = iter(())
+                    flat_scenes.go_out(person, 1.5 * flat_scenes.WALKING_M_S)
+                self._contents.scripts[person] = iter(())
             self._staying.clear()
 
-    def occupants(self) -> dict[Role, Place]:
+    def occupants(self) -> dict[Role, Position]:
         """Who is in, and where."""
         with self._lock:
             places = {role: person.place_at(self.now_s) for role, person in self._people.items()}
@@ -99,7 +103,7 @@ class SimulatedHome:
         person = self._people[role]
         self._stop(person)
         if not person.final("presence"):
-            flat.come_in(person)
+            flat_scenes.come_in(person)
         elif person.final("presence") < 1:
             person.move(0.3, presence=1)
         return person
@@ -111,8 +115,8 @@ class SimulatedHome:
 
 
 def _go_to_bed(person: Person) -> Script:
-    if person.place.x_m < flat.BEDROOM_DOOR.x_m:
-        person.walk_to(flat.BEDROOM_DOOR, flat.WALKING_M_S)
-    person.walk_to(flat.BED, flat.WALKING_M_S)
+    if person.place.x_m < flat_scenes.BEDROOM_DOOR.x_m:
+        person.walk_to(flat_scenes.BEDROOM_DOOR, flat_scenes.WALKING_M_S)
+    person.walk_to(flat_scenes.BED, flat_scenes.WALKING_M_S)
     person.lie_down()
-    yield from flat.sleep(person, TURN_EVERY_S)
+    yield from flat_scenes.sleep(person, TURN_EVERY_S)

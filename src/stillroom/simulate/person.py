@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.simulate.room import Area, Place
+from stillroom.simulate.room import Area, Position
 
 KEY_STEP_S = 0.02
 
 # A pose is one value for each of these. Angles are in radians, and zero is upright with the
 # limbs hanging; `presence` fades a body in and out at the door.
-TRACKS = (
+POSE_TRACKS = (
     "x_m", "y_m", "heading", "hip_m", "lean", "roll", "thighs", "stride",
     "left_arm", "right_arm", "wave_m", "presence",
 )  # fmt: skip
@@ -43,20 +43,20 @@ class Person:
         self._breath_hz = build.uniform(0.2, 0.3)
         self._sway_hz = build.uniform(0.1, 0.45, 2)
         self._time_s = np.zeros(1)
-        self._keys = np.zeros((1, len(TRACKS)))
-        self._keys[0, TRACKS.index("hip_m")] = STANDING_HIP_M
+        self._keys = np.zeros((1, len(POSE_TRACKS)))
+        self._keys[0, POSE_TRACKS.index("hip_m")] = STANDING_HIP_M
 
     @property
     def free_at_s(self) -> float:
         return float(self._time_s[-1])
 
     @property
-    def place(self) -> Place:
-        return Place(self.final("x_m"), self.final("y_m"))
+    def place(self) -> Position:
+        return Position(self.final("x_m"), self.final("y_m"))
 
     def final(self, track: str) -> float:
         """A track's value once every move is done."""
-        return float(self._keys[-1, TRACKS.index(track)])
+        return float(self._keys[-1, POSE_TRACKS.index(track)])
 
     def nearest_heading(self, bearing: float) -> float:
         """The heading that faces that way after the least turning."""
@@ -73,13 +73,13 @@ class Person:
         tracks = {n: self.final(n) + share * (value - self.final(n)) for n, value in pose.items()}
         self._add(elapsed_s, tracks)
 
-    def appear(self, place: Place, **pose: float) -> None:
+    def appear(self, place: Position, **pose: float) -> None:
         """Be there at once. Only for the start of a scene, or for someone who is away."""
         self._keys[-1, :2] = place
         for name, value in pose.items():
-            self._keys[-1, TRACKS.index(name)] = value
+            self._keys[-1, POSE_TRACKS.index(name)] = value
 
-    def walk_to(self, place: Place, speed_m_s: float, **pose: float) -> None:
+    def walk_to(self, place: Position, speed_m_s: float, **pose: float) -> None:
         """Walk there, turning over the first steps and easing into `pose` on the way."""
         start, heading = self.place, self.final("heading")
         distance_m = math.dist(start, place)
@@ -137,10 +137,10 @@ class Person:
         first = max(int(np.searchsorted(self._time_s, time_s)) - 1, 0)
         self._time_s, self._keys = self._time_s[first:], self._keys[first:]
 
-    def place_at(self, time_s: float) -> Place | None:
+    def place_at(self, time_s: float) -> Position | None:
         """None for someone who is away."""
         x_m, y_m, *_, presence = self._pose(np.array([time_s]))[:, 0].tolist()
-        return Place(x_m, y_m) if presence else None
+        return Position(x_m, y_m) if presence else None
 
     def presence(self, time_s: NDArray[np.float64]) -> NDArray[np.float32]:
         return np.interp(time_s, self._time_s, self._keys[:, -1]).astype(np.float32)
@@ -188,7 +188,7 @@ class Person:
     def _add(self, elapsed_s: NDArray[np.float64], tracks: dict[str, NDArray[np.float64]]) -> None:
         keys = np.repeat(self._keys[-1:], len(elapsed_s), axis=0)
         for name, values in tracks.items():
-            keys[:, TRACKS.index(name)] = values
+            keys[:, POSE_TRACKS.index(name)] = values
         self._time_s = np.append(self._time_s, self.free_at_s + elapsed_s)
         self._keys = np.concatenate([self._keys, keys])
 

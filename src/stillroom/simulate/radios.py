@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from stillroom.errors import SettingError
 
 TONE_SPACING_HZ = 312_500.0
-MIN_RATE_HZ = 2.0
-MAX_RATE_HZ = 1000.0
+SLOWEST_SENDING_HZ = 2.0
+FASTEST_SENDING_HZ = 1000.0
 
 
 @dataclass(frozen=True, kw_only=True)

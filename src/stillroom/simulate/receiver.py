@@ -14,7 +14,7 @@ from stillroom.simulate.faults import Episodes
 from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
 
 POWER_AT_ONE_METRE_DBM = -35.0
-NOISE_FLOOR_DBM = -92.0
+THERMAL_NOISE_DBM = -92.0
 
 LOST_SHARE = 0.02
 TIMING_ERROR_S = 25e-9
@@ -43,7 +43,7 @@ EPISODES = {
 }
 
 
-class Packets(NamedTuple):
+class Arrivals(NamedTuple):
     """When packets arrive and how they were sent."""
 
     time_s: NDArray[np.float64]
@@ -69,13 +69,13 @@ class Receiver:
             np.outer([1, 2, 3], np.pi / 2 * (self._across + 1)), dtype=np.float32
         )
 
-    def packets(self, until_s: float) -> Packets:
+    def packets(self, until_s: float) -> Arrivals:
         """Those sent since the last call and before `until_s`, less those that were lost."""
         number = np.arange(self._sent, np.ceil(until_s * self._rate_hz - 1e-6))
         self._sent += len(number)
         time_s = number / self._rate_hz
         if not len(number):
-            return Packets(time_s, time_s > 0, time_s > 0)
+            return Arrivals(time_s, time_s > 0, time_s > 0)
         if "jitter" in self._faults:
             time_s += self._rng("jitter").exponential(self._radio.jitter_s, len(number)) * (
                 number > 0
@@ -87,7 +87,7 @@ class Receiver:
             # The first packet always arrives: a file's clock starts there, and so do its labels.
             lost |= (self._rng("loss").random(len(number)) < LOST_SHARE) & (number > 0)
         other_channel, other_streams = (self._during(n, time_s) for n in ("channel", "streams"))
-        return Packets(time_s[~lost], other_channel[~lost], other_streams[~lost])
+        return Arrivals(time_s[~lost], other_channel[~lost], other_streams[~lost])
 
     def measure(
         self, csi: NDArray[np.complex64], time_s: NDArray[np.float64], usual_rms: float
@@ -117,7 +117,7 @@ class Receiver:
         return csi, rssi_dbm
 
     def _add_noise(self, pairs: NDArray[np.float32], power: NDArray[np.float32]) -> None:
-        thermal = 10 ** ((NOISE_FLOOR_DBM - POWER_AT_ONE_METRE_DBM) / 10)
+        thermal = 10 ** ((THERMAL_NOISE_DBM - POWER_AT_ONE_METRE_DBM) / 10)
         noise = self._rng("noise").standard_normal(pairs.shape, np.float32)
         noise *= np.sqrt((thermal + self._radio.noise**2 * power) / 2)[..., None]
         pairs += noise

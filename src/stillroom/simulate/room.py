@@ -11,7 +11,7 @@ RADIO_HEIGHT_M = 1.1
 WALL_THICKNESS_M = 0.2
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     x_m: float
     y_m: float
 
@@ -24,9 +24,9 @@ class Area(NamedTuple):
     right_m: float
     far_m: float
 
-    def at(self, across: float, along: float) -> Place:
+    def at(self, across: float, along: float) -> Position:
         """The place at these shares of the width and the depth."""
-        return Place(
+        return Position(
             self.left_m + across * (self.right_m - self.left_m),
             self.near_m + along * (self.far_m - self.near_m),
         )
@@ -38,8 +38,8 @@ class Room:
 
     width_m: float
     depth_m: float
-    senders: tuple[Place, ...]
-    receiver: Place
+    senders: tuple[Position, ...]
+    receiver: Position
     furniture: int = 16
     """How many things reflect, besides the walls, the floor and the ceiling."""
     wall_x_m: float | None = None

@@ -14,7 +14,7 @@ from stillroom.labels import Label, read_labels, write_labels
 from stillroom.simulate.radios import RADIOS
 from stillroom.simulate.simulation import Simulation, Truth
 
-LABEL_FILE = "simulated-labels.csv"
+SIMULATED_LABEL_FILE = "simulated-labels.csv"
 
 
 def save(
@@ -37,7 +37,7 @@ def save(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise StoreError(f"{folder}: cannot be made a folder: {error.strerror}") from error
-    path, label_file = folder / f"simulated-{stem}{radio.suffix}", folder / LABEL_FILE
+    path, label_file = folder / f"simulated-{stem}{radio.suffix}", folder / SIMULATED_LABEL_FILE
     earlier = read_labels(label_file) if label_file.exists() else []
 
     encoder, packets = Encoder(radio.format), 0

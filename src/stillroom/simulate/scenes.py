@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from stillroom.errors import SettingError
-from stillroom.simulate.campus import ACTIONS, EMPTY, campus_room, grid_scene
-from stillroom.simulate.flat import HOME_SCENES, TABLE_2
+from stillroom.simulate.flat_scenes import HOME_SCENES, TABLE_2
+from stillroom.simulate.grid_scenes import EMPTY, GRID_ACTIONS, campus_room, grid_scene
 from stillroom.simulate.room import Room
 from stillroom.simulate.simulation import Recording, Scene, Simulation
 
 GRID_SCENES: dict[str, tuple[str, Callable[[Room], Scene]]] = {
     "actions": (
         "two people do nine actions in one cell, four times",
-        lambda room: grid_scene(room, actions=[*ACTIONS, EMPTY], cells=[8], trials=4, subjects=2),
+        lambda room: grid_scene(
+            room, actions=[*GRID_ACTIONS, EMPTY], cells=[8], trials=4, subjects=2
+        ),
     ),
     "cells": (
         "someone stands in each of 20 cells, four times",

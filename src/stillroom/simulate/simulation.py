@@ -13,10 +13,10 @@ from stillroom.errors import SettingError
 from stillroom.simulate.faults import EVERYDAY_FAULTS, choose_faults
 from stillroom.simulate.link import Link
 from stillroom.simulate.person import Person
-from stillroom.simulate.radios import MAX_RATE_HZ, MIN_RATE_HZ, find_radio
-from stillroom.simulate.room import Place, Room
+from stillroom.simulate.radios import FASTEST_SENDING_HZ, SLOWEST_SENDING_HZ, find_radio
+from stillroom.simulate.room import Position, Room
 
-BLOCK_VALUES = 2**17
+VALUES_PER_STEP = 2**17
 """Complex values per block: enough to hide numpy's overhead, few enough to stay in cache."""
 LOOK_AHEAD_S = 1.0
 """Scripts run this far ahead, so that a packet which jitter delays still finds a pose."""
@@ -32,17 +32,17 @@ class Truth(NamedTuple):
     label: str
     start_s: float
     end_s: float
-    place: Place | None = None
+    place: Position | None = None
     groups: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
-class Stage:
+class SceneContents:
     """What a scene fills in: the people with their scripts, and the truth as it unfolds."""
 
     seconds: float
     rng: np.random.Generator
-    cast: dict[Person, Script] = field(default_factory=dict)
+    scripts: dict[Person, Script] = field(default_factory=dict)
     truths: list[Truth] = field(default_factory=list)
 
     def person(self, build: int | None = None) -> Person:
@@ -58,7 +58,7 @@ class Scene:
     room: Room
     seconds: float
     """How long it runs unless told otherwise."""
-    direct: Callable[[Stage], None]
+    populate: Callable[[SceneContents], None]
     radio: str = "esp32"
     groups: Mapping[str, str] = field(default_factory=dict)
     """Columns for every row of its label file."""
@@ -95,9 +95,10 @@ class Simulation:
         self.seconds = scene.seconds if seconds is None else seconds
         self.faults = choose_faults(faults)
         self.now_s = 0.0
-        if not MIN_RATE_HZ <= self.rate_hz <= MAX_RATE_HZ:
+        if not SLOWEST_SENDING_HZ <= self.rate_hz <= FASTEST_SENDING_HZ:
             raise SettingError(
-                f"the rate runs from {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g} packets/s, not {rate_hz:g}"
+                f"the rate runs from {SLOWEST_SENDING_HZ:g} to {FASTEST_SENDING_HZ:g} packets/s, "
+                f"not {rate_hz:g}"
             )
         if seconds is not None and not 1 <= seconds <= MAX_SECONDS:
             raise SettingError(f"a scene lasts from 1 to {MAX_SECONDS:g} s, not {seconds:g}")
@@ -106,8 +107,8 @@ class Simulation:
         self.seed = seed
         # Scenes that shared their noise would leak from a training set into a test set.
         own_seed = (seed, room_seed, zlib.crc32(scene.name.encode()))
-        self.stage = Stage(self.seconds, np.random.default_rng(own_seed))
-        scene.direct(self.stage)
+        self.contents = SceneContents(self.seconds, np.random.default_rng(own_seed))
+        scene.populate(self.contents)
         self._links = [
             Link(
                 scene.room,
@@ -124,7 +125,7 @@ class Simulation:
     @property
     def truths(self) -> list[Truth]:
         """What has happened so far, in order."""
-        begun = (truth for truth in self.stage.truths if truth.start_s < self.now_s)
+        begun = (truth for truth in self.contents.truths if truth.start_s < self.now_s)
         spans = (
             t._replace(start_s=round(t.start_s, 3), end_s=round(min(t.end_s, self.now_s), 3))
             for t in begun
@@ -134,11 +135,11 @@ class Simulation:
     def advance(self, seconds: float) -> list[Capture]:
         """The next packets: a block for each sender and each way of sending, or none at all."""
         until_s = self.now_s + seconds
-        for person, script in self.stage.cast.items():
+        for person, script in self.contents.scripts.items():
             person.forget_before(self.now_s)
             while person.free_at_s < until_s + LOOK_AHEAD_S and next(script, True) is None:
                 pass
-        people = list(self.stage.cast)
+        people = list(self.contents.scripts)
         blocks = [block for link in self._links for block in link.blocks(until_s, people)]
         self.now_s = until_s
         return blocks
@@ -153,7 +154,7 @@ class Simulation:
         """The rest of the scene, as one `advance` after another."""
         radio = self.radio
         values = radio.receive_antennas * radio.transmit_streams * len(radio.subcarriers)
-        step_s = min(math.ceil(BLOCK_VALUES / values / self.rate_hz), 60)
+        step_s = min(math.ceil(VALUES_PER_STEP / values / self.rate_hz), 60)
         while self.now_s < self.seconds:
             yield self.advance(min(step_s, self.seconds - self.now_s))
 

@@ -62,8 +62,8 @@ def command(
 ) -> None:
     """Write simulated captures in a radio's own format, with a label file."""
     from stillroom.simulate import Simulation, find_scene
-    from stillroom.simulate.flat import TABLE_2
-    from stillroom.simulate.saving import LABEL_FILE, save
+    from stillroom.simulate.flat_scenes import TABLE_2
+    from stillroom.simulate.saving import SIMULATED_LABEL_FILE, save
 
     if not scenes:
         _list_scenes(as_json)
@@ -101,7 +101,7 @@ def command(
             path, packets = save(simulation, output, stem, advance)
         result = {
             "file": str(path),
-            "labels": str(output / LABEL_FILE),
+            "labels": str(output / SIMULATED_LABEL_FILE),
             "simulated": True,
             "scene": scene.name,
             "format": simulation.radio.format,
@@ -115,7 +115,7 @@ def command(
             line = f"{path}: {packets} simulated packets in {simulation.seconds:g} s"
             print(printable(f"{line} ({scene.description})"))
     if not as_json:
-        print(printable(f"What happened when: {output / LABEL_FILE}"))
+        print(printable(f"What happened when: {output / SIMULATED_LABEL_FILE}"))
 
 
 def _list_scenes(as_json: bool) -> None:

@@ -14,7 +14,7 @@ from stillroom.evaluate.reproduce.study import BARE, Study, site_of
 from stillroom.evaluate.scoring import Outcome, summarise
 from stillroom.labels import Label
 from stillroom.simulate import Simulation, simulate
-from stillroom.simulate.flat import TABLE_2
+from stillroom.simulate.flat_scenes import TABLE_2
 
 PAPER = "correlation"
 RUNS = 5

@@ -19,7 +19,13 @@ from stillroom.labels import MOTION_LABEL, Label
 from stillroom.recognise.examples import Example
 from stillroom.recognise.methods import DEFAULT_METHOD
 from stillroom.simulate import Simulation, campus_room, grid_scene
-from stillroom.simulate.campus import CHANGE_S, CLIP_S, EMPTY, PAPER_ACTIONS, PLACEMENTS
+from stillroom.simulate.grid_scenes import (
+    ACTION_CLIP_S,
+    BETWEEN_CLIPS_S,
+    EMPTY,
+    PAPER_ACTIONS,
+    PLACEMENTS,
+)
 
 RATE_HZ = 25.0
 """The paper names none."""
@@ -55,8 +61,8 @@ def visits(seed: int, *, tests: int = 1, **layout: Any) -> Split:
     simulation = Simulation(scene, rate_hz=RATE_HZ, seed=seed, room_seed=seed)
     clips = []
     while simulation.now_s < simulation.seconds:
-        simulation.skip(CHANGE_S)
-        clips.append(simulation.advance(CLIP_S))
+        simulation.skip(BETWEEN_CLIPS_S)
+        clips.append(simulation.advance(ACTION_CLIP_S))
     split = Split("later rounds", [], [])
     for number, (truth, pairs) in enumerate(zip(simulation.truths, clips, strict=True)):
         groups = dict(truth.groups)

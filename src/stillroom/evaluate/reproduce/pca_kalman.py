@@ -18,7 +18,7 @@ from stillroom.labels import Label
 from stillroom.model import Task
 from stillroom.recognise.examples import Example
 from stillroom.recognise.methods import DEFAULT_METHOD
-from stillroom.simulate.campus import EMPTY
+from stillroom.simulate.grid_scenes import EMPTY
 
 PAPER = METHOD = SWEPT_METHOD
 RECOGNISERS: Mapping[str, Mapping[str, Any]] = {METHOD: {}, "plain PCA": {"kalman": False}}

@@ -9,18 +9,18 @@ import numpy as np
 
 from stillroom.errors import SettingError
 from stillroom.simulate.person import SEAT_M, STANDING_ERROR_M, STANDING_HIP_M, Person
-from stillroom.simulate.room import Place, Room
-from stillroom.simulate.simulation import Scene, Script, Stage, Truth
+from stillroom.simulate.room import Position, Room
+from stillroom.simulate.simulation import Scene, SceneContents, Script, Truth
 
 # Width and depth in metres are the paper's; it says only that the hall is the emptiest.
 ROOMS = {"laboratory": (9.0, 8.0, 40), "meeting-room": (6.0, 4.0, 20), "hall": (10.0, 9.0, 8)}
 PLACEMENTS = ("los", "nlos", "wall")
-COLUMNS, ROWS = 5, 4
-CELLS = range(1, COLUMNS * ROWS + 1)
+GRID_COLUMNS, GRID_ROWS = 5, 4
+CELLS = range(1, GRID_COLUMNS * GRID_ROWS + 1)
 MAX_ACCESS_POINTS = 4
 NEXT_ROOM_M = 2.0
 
-CLIP_S = 4.0
+ACTION_CLIP_S = 4.0
 
 
 def _static(person: Person) -> None:
@@ -53,7 +53,9 @@ def _jump(person: Person) -> None:
 def _walk(person: Person) -> None:
     """A few steps out and back."""
     start, bearing = person.place, person.rng.uniform(0, 2 * np.pi)
-    person.walk_to(Place(start.x_m + 0.7 * np.cos(bearing), start.y_m + 0.7 * np.sin(bearing)), 0.6)
+    person.walk_to(
+        Position(start.x_m + 0.7 * np.cos(bearing), start.y_m + 0.7 * np.sin(bearing)), 0.6
+    )
     person.walk_to(start, 0.6)
 
 
@@ -77,7 +79,7 @@ def _fall(person: Person) -> None:
     person.move(0.6, x_m=x_m, y_m=y_m, hip_m=0.15, lean=flat, thighs=-flat)
 
 
-ACTIONS: dict[str, Callable[[Person], None]] = {
+GRID_ACTIONS: dict[str, Callable[[Person], None]] = {
     "static": _static,
     "stand": _stand,
     "sit": _sit,
@@ -88,7 +90,7 @@ ACTIONS: dict[str, Callable[[Person], None]] = {
     "turn": _turn,
     "fall": _fall,
 }
-PAPER_ACTIONS = tuple(action for action in ACTIONS if action != "fall")
+PAPER_ACTIONS = tuple(action for action in GRID_ACTIONS if action != "fall")
 EMPTY = "empty"
 
 
@@ -124,29 +126,31 @@ def campus_room(
         sender_x_m = (width_m + distance_m) / 2
     corner_x_m = sender_x_m if placement == "wall" else width_m - 0.3
     senders = (
-        Place(sender_x_m, y_m),
-        Place(corner_x_m, depth_m - 0.3),
-        Place(corner_x_m - 0.1, 0.4),
-        Place(sender_x_m + 1, depth_m / 4) if placement == "wall" else Place(0.3, depth_m - 0.3),
+        Position(sender_x_m, y_m),
+        Position(corner_x_m, depth_m - 0.3),
+        Position(corner_x_m - 0.1, 0.4),
+        Position(sender_x_m + 1, depth_m / 4)
+        if placement == "wall"
+        else Position(0.3, depth_m - 0.3),
     )
     return Room(
         width_m=width_m + NEXT_ROOM_M * (placement == "wall"),
         depth_m=depth_m,
         senders=senders[:access_points],
-        receiver=Place(sender_x_m - distance_m, y_m),
+        receiver=Position(sender_x_m - distance_m, y_m),
         furniture=furniture,
         wall_x_m=width_m if placement == "wall" else None,
     )
 
 
-def cell_place(room: Room, cell: int) -> Place:
+def cell_place(room: Room, cell: int) -> Position:
     """The centre of a cell. They are squares, numbered from 1 along x, in mid-room."""
     width_m = room.wall_x_m or room.width_m
-    side_m = min((width_m - 2) / COLUMNS, (room.depth_m - 0.8) / ROWS)
-    row, column = divmod(cell - 1, COLUMNS)
-    return Place(
-        round(width_m / 2 + side_m * (column - (COLUMNS - 1) / 2), 3),
-        round(room.depth_m / 2 + side_m * (row - (ROWS - 1) / 2), 3),
+    side_m = min((width_m - 2) / GRID_COLUMNS, (room.depth_m - 0.8) / GRID_ROWS)
+    row, column = divmod(cell - 1, GRID_COLUMNS)
+    return Position(
+        round(width_m / 2 + side_m * (column - (GRID_COLUMNS - 1) / 2), 3),
+        round(room.depth_m / 2 + side_m * (row - (GRID_ROWS - 1) / 2), 3),
     )
 
 
@@ -162,60 +166,67 @@ def grid_scene(
 ) -> Scene:
     """One continuous recording in which each subject does each action in each cell.
 
-    Each clip of `CLIP_S` is labelled by its `"action"` or its `"cell"`. Its groups are `action`,
-    `cell`, `subject` and `trial`. The action `"empty"` has nobody in the room. Between clips
-    people really walk from cell to cell, unlabelled; `pause_s` of empty room follows each trial.
+    Each clip of `ACTION_CLIP_S` is labelled by its `"action"` or its `"cell"`. Its groups are
+    `action`, `cell`, `subject` and `trial`. The action `"empty"` has nobody in the room. Between
+    clips people walk from cell to cell, unlabelled; `pause_s` of empty room follows each trial.
     """
-    if unknown := set(actions) - {*ACTIONS, EMPTY}:
-        choices = ", ".join((*ACTIONS, EMPTY))
+    if unknown := set(actions) - {*GRID_ACTIONS, EMPTY}:
+        choices = ", ".join((*GRID_ACTIONS, EMPTY))
         raise SettingError(f"unknown action {min(unknown)!r}; choose from {choices}")
     clips = list(product(range(1, trials + 1), range(1, subjects + 1), cells, actions))
     return Scene(
         name="grid",
         description="actions on a grid",
         room=room,
-        seconds=len(clips) * (CHANGE_S + CLIP_S) + (trials - 1) * pause_s,
-        direct=partial(_direct, room=room, clips=clips, label=label, pause_s=pause_s),
+        seconds=len(clips) * (BETWEEN_CLIPS_S + ACTION_CLIP_S) + (trials - 1) * pause_s,
+        populate=partial(_populate, room=room, clips=clips, label=label, pause_s=pause_s),
         radio="atheros",
     )
 
 
-CHANGE_S = 4.0
+BETWEEN_CLIPS_S = 4.0
 """Time between clips to get up, reach the next cell and take up the starting pose."""
 
 
-def _direct(
-    stage: Stage, *, room: Room, clips: list[tuple[int, int, int, str]], label: str, pause_s: float
+def _populate(
+    contents: SceneContents,
+    *,
+    room: Room,
+    clips: list[tuple[int, int, int, str]],
+    label: str,
+    pause_s: float,
 ) -> None:
     def script(person: Person, subject: int) -> Script:
         for index, (trial, who, cell, action) in enumerate(clips):
             if who != subject:
                 continue
-            start_s = index * (CHANGE_S + CLIP_S) + CHANGE_S + (trial - 1) * pause_s
+            start_s = (
+                index * (BETWEEN_CLIPS_S + ACTION_CLIP_S) + BETWEEN_CLIPS_S + (trial - 1) * pause_s
+            )
             place = cell_place(room, cell)
-            _wait_until(person, start_s - CHANGE_S)
+            _wait_until(person, start_s - BETWEEN_CLIPS_S)
             _get_ready(person, place, action)
             _wait_until(person, start_s + person.rng.uniform(0.3, 0.9))
-            ACTIONS.get(action, _static)(person)
-            _wait_until(person, start_s + CLIP_S)
+            GRID_ACTIONS.get(action, _static)(person)
+            _wait_until(person, start_s + ACTION_CLIP_S)
             if index + 1 < len(clips) and clips[index + 1][:2] != (trial, who):
                 person.move(0.3, presence=0)
             names = {"action": action, "cell": f"cell-{cell:02}"}
             groups = (*names.items(), ("subject", f"s{who}"), ("trial", str(trial)))
             name, where = (EMPTY, None) if action == EMPTY else (names[label], place)
-            stage.truths.append(Truth(name, start_s, start_s + CLIP_S, where, groups))
+            contents.truths.append(Truth(name, start_s, start_s + ACTION_CLIP_S, where, groups))
             yield
 
     for subject in sorted({who for _, who, _, _ in clips}):
-        person = stage.person(build=subject)
-        stage.cast[person] = script(person, subject)
+        person = contents.person(build=subject)
+        contents.scripts[person] = script(person, subject)
 
 
-def _get_ready(person: Person, place: Place, action: str) -> None:
+def _get_ready(person: Person, place: Position, action: str) -> None:
     if action == EMPTY:
         person.move(1.0, presence=0)
         return
-    spot = Place(*(place + person.rng.normal(0, STANDING_ERROR_M, 2)))
+    spot = Position(*(place + person.rng.normal(0, STANDING_ERROR_M, 2)))
     if person.final("hip_m") < 0.9 * STANDING_HIP_M:
         person.move(0.8, hip_m=STANDING_HIP_M, lean=0, thighs=0, left_arm=0, right_arm=0)
     if not person.final("presence"):
