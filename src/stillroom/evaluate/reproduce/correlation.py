@@ -69,7 +69,7 @@ def simulated_study(*, seed: int = 0, runs: int = RUNS) -> Study:
     labels = [
         Label(
             path=Path(f"{scene.name}-run-{run}"),
-            label=Simulation(scene).stage.truths[0].label,
+            label=Simulation(scene).contents.truths[0].label,
             groups={**scene.groups, "scene": scene.name, "run": str(run)},
         )
         for scene, run in product(TABLE_2, range(runs))
