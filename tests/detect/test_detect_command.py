@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from stillroom.formats.writing import encode, write_capture
+from stillroom.formats.writing import encode, write
 from stillroom.simulate import simulate
 
 
@@ -46,7 +46,7 @@ def test_an_unusable_file_gets_one_line_and_the_rest_are_read(run_cli, log, tmp_
 
 
 def test_too_low_a_rate_is_a_warning_and_a_gap(run_cli, break_in, tmp_path):
-    write_capture(break_in[::200], tmp_path / "slow.npz")
+    write(break_in[::200], tmp_path / "slow.npz")
     done = run_cli("detect", tmp_path / "slow.npz", "--json")
     found = json.loads(done.stdout)
     assert done.returncode == 0

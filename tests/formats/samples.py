@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from stillroom.capture import Capture, Stream, concatenate
-from stillroom.formats import ByteDecoder, ReadOptions, feitcsi, intel5300, tones
+from stillroom.formats import ByteDecoder, feitcsi, intel5300, tones
 from stillroom.formats.writing import Encoder
 
 MAC = "02:00:00:00:00:01"
@@ -57,7 +57,7 @@ def by_stream(blocks):
 
 def decode(data, cuts=(), **options):
     """The streams, busiest first, and the decoder."""
-    decoder, blocks = ByteDecoder(ReadOptions(**options)), []
+    decoder, blocks = ByteDecoder(**options), []
     for first, last in pairwise([0, *sorted(cuts), len(data)]):
         blocks += decoder.feed(data[first:last])
     return by_stream(blocks + decoder.finish()), decoder

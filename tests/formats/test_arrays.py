@@ -16,7 +16,7 @@ import stillroom
 from stillroom.errors import CaptureError, SettingError, StoreError
 from stillroom.files import write_atomically
 from stillroom.formats import open_capture
-from stillroom.formats.writing import encode, write_capture
+from stillroom.formats.writing import encode, write
 from tests.formats.samples import assert_same, sample
 
 CSI = np.random.default_rng(0).integers(1, 90, (50, 3, 30)).astype(np.float32) / 4
@@ -32,7 +32,7 @@ def skipped_in(path):
 def test_what_is_written_reads_back(tmp_path, suffix):
     capture = sample("intel5300", 3000, simulated=True, kind="3x2", channel=6)
     capture.csi[0] /= 3
-    write_capture(capture, tmp_path / f"a{suffix}")
+    write(capture, tmp_path / f"a{suffix}")
     found = stillroom.read(tmp_path / f"a{suffix}")
     assert_same(found, capture)
     np.testing.assert_array_equal(found.rssi_dbm, capture.rssi_dbm)
@@ -166,7 +166,7 @@ def test_array_files_need_neither_numba_nor_scipy(tmp_path):
 @given(seed=st.integers(0, 2**32))
 def test_damaged_array_files_give_packets_or_one_error(tmp_path_factory, suffix, seed):
     path, random = tmp_path_factory.mktemp("a") / f"a{suffix}", np.random.default_rng(seed)
-    write_capture(sample(packets=3), path)
+    write(sample(packets=3), path)
     data = np.fromfile(path, np.uint8)
     data[random.integers(0, len(data), 8)] = random.integers(0, 256, 8)
     data.tofile(path)

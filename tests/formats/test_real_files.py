@@ -38,7 +38,7 @@ def normalised(csi):
 
 def test_counts_and_mean_amplitudes(listed):
     for path, row in listed:
-        with open_capture(path, ReadOptions(raw=True), timed=False) as file:
+        with open_capture(path, raw=True, timed=False) as file:
             values = np.concatenate([capture.amplitude.ravel() for capture in collect(file)])
         assert (file.format, file.records) == (row["format"], int(row["packets"])), path
         assert file.skipped == ("damaged" in row["note"]), path

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from stillroom.capture import Stream
-from stillroom.formats.writing import write_capture
+from stillroom.formats.writing import write
 from stillroom.labels import Label, write_labels
 from stillroom.store.models import save_model
 from tests.recognise.scenes import ACTIONS, action_model, examples_of, record, record_cells
@@ -20,7 +20,7 @@ def write_labelled(folder, recording, receivers=1):
     labels = []
     for number, capture in enumerate(recording.captures[:receivers]):
         path = folder / f"receiver-{number}.npz"
-        write_capture(replace(capture, stream=Stream(simulated=True)), path)
+        write(replace(capture, stream=Stream(simulated=True)), path)
         labels += [
             Label(
                 path=path,
@@ -40,8 +40,8 @@ def write_labelled(folder, recording, receivers=1):
 def test_classify_answers_the_good_files_and_names_the_bad_one(run_cli, tmp_path):
     save_model(action_model(), tmp_path / "model")
     jump = examples_of(record(2))[1].pairs[0]
-    write_capture(jump, tmp_path / "a.npz")
-    write_capture(replace(jump, csi=jump.csi[:, :1]), tmp_path / "b.npz")
+    write(jump, tmp_path / "a.npz")
+    write(replace(jump, csi=jump.csi[:, :1]), tmp_path / "b.npz")
     done = run_cli("classify", "model", "b.npz", "a.npz", "--json", cwd=tmp_path)
     answer = json.loads(done.stdout)
     assert (done.returncode, answer["file"], answer["label"]) == (2, "a.npz", "jump")
@@ -56,7 +56,7 @@ def test_from_a_database_to_a_timeline_and_back(run_cli, tmp_path):
     assert run("fingerprints", "add", "db", labels).stdout == "Added 32: 1 to 32.\n"
     assert run("fingerprints", "remove", "db", "--label", "fall").stdout == "Removed 8.\n"
     lines(run("train", "activity", "db", "--output", "model", "--json"))
-    write_capture(record(2, actions=("jump", "empty", "empty")).capture, tmp_path / "day.npz")
+    write(record(2, actions=("jump", "empty", "empty")).capture, tmp_path / "day.npz")
     (found,) = lines(run("classify", "model", "day.npz", "--timeline", "--follow", "db", "--json"))
     assert {"jump", "empty"} <= {seen["label"] for seen in found["timeline"]}
     listed = lines(run("fingerprints", "list", "db", "--json"))

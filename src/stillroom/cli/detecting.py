@@ -56,7 +56,7 @@ def read_blocks(name: str, options: "ReadOptions") -> "Iterator[Capture]":
     """A file's blocks, with a progress bar and then a warning of any damage."""
     from stillroom.formats import open_capture
 
-    with open_capture(name, options) as file, progress(name) as advance:
+    with open_capture(name, **options) as file, progress(name) as advance:
         for block in file:
             advance(file.bytes_read, file.size_bytes)
             yield block

@@ -28,9 +28,10 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def wrapper(**arguments: Any) -> None:
-        from stillroom.formats import ReadOptions
+        from stillroom.formats import checked_options
 
-        options = ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS})
+        given: Any = {name: arguments.pop(name) for name in _OPTIONS}
+        options = checked_options(given)
         command(**arguments, options=options)
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]

@@ -6,16 +6,19 @@ imported only once a format needs it.
 """
 
 from stillroom.formats.decoders import ByteDecoder, DatagramDecoder
-from stillroom.formats.options import ReadOptions
+from stillroom.formats.options import ReadOptions, checked_options
 from stillroom.formats.reader import CaptureFile, open_capture, read, read_streams, require_clock
+from stillroom.formats.writing import write
 
 __all__ = [
     "ByteDecoder",
     "CaptureFile",
     "DatagramDecoder",
     "ReadOptions",
+    "checked_options",
     "open_capture",
     "read",
     "read_streams",
     "require_clock",
+    "write",
 ]

@@ -61,8 +61,8 @@ class ArrayCapture:
             usable: Any = np.ones(len(csi), np.bool_)
             if stored.dtype.kind in "fc":
                 usable = np.isfinite(csi.view(np.float32)).all(axis=(1, 2))
-            if options.rate_hz:
-                time_s = np.arange(seen, seen + len(csi)) / options.rate_hz
+            if rate_hz := options.get("rate_hz"):
+                time_s = np.arange(seen, seen + len(csi)) / rate_hz
             else:
                 time_s = np.zeros(len(csi)) if stamps is None else stamps.astype(np.float64)
                 usable &= np.isfinite(time_s)
@@ -126,11 +126,13 @@ class _StampClock:
 
 
 def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> ArrayCapture:
-    if options.variable in (None, "csi_data") and {"csi_data", "duration_ms"} <= set(variables):
+    if options.get("variable") in (None, "csi_data") and {"csi_data", "duration_ms"} <= set(
+        variables
+    ):
         from stillroom.formats.espectre_npz import espectre_capture
 
         return espectre_capture(variables, options)
-    name = _csi_name(variables, options.variable)
+    name = _csi_name(variables, chosen)
     csi = variables[name]
     if not csi.size:
         raise CaptureError(f"holds no packets: its array is {_shape_text(csi.shape)}")
@@ -138,7 +140,7 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
     time_name = next((key for key in TIME_NAMES if key in vectors), None)
     stamps = variables[time_name] if time_name else None
     is_ours = name == "csi" and "time_s" in variables
-    roles = _roles_of(options.axes, csi.shape, stamps.size if stamps else None, is_ours)
+    roles = _roles_of(options.get("axes"), csi.shape, stamps.size if stamps else None, is_ours)
     order = sorted(range(len(roles)), key=roles.__getitem__)
     count = csi.shape[order[0]]
     tones = csi.shape[order[-1]] if SUBCARRIER in roles else 1
@@ -147,7 +149,7 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
         raise CaptureError(
             f"a packet of {links * tones} values is past the limit of {MAX_PACKET_VALUES}"
         )
-    if stamps and stamps.size != count and not options.rate_hz:
+    if stamps and stamps.size != count and not options.get("rate_hz"):
         raise CaptureError(f"has {count} packets but {stamps.size} time stamps; check --axes")
     rows = max(BLOCK_VALUES // (links * tones), 1)
 
@@ -246,7 +248,7 @@ def _roles_of(
 
 
 def _stream(metadata: Variable | None, receivers: int, links: int) -> Stream:
-    """The stream that `write_capture` described; another program's `metadata` is ignored."""
+    """The stream that `write` described; another program's `metadata` is ignored."""
     try:
         text = metadata.load().item() if metadata and metadata.kind == "U" else "{}"
         described = json.loads(text)

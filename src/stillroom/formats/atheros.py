@@ -74,7 +74,7 @@ class Atheros(BinaryParser):
             simulated=sender == SIMULATOR,
         )
         slots = np.arange(count)
-        subcarriers = slots if self.options.raw else TONES[count]
+        subcarriers = slots if self.options.get("raw") else TONES[count]
         links = receivers * transmitters
         return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from stillroom.capture import Capture, Stream
-from stillroom.formats.options import ReadOptions
+from stillroom.formats.options import ReadOptions, checked_options
 from stillroom.formats.parser import ABSENT, ARRIVAL_NS, Parser, Tally
 from stillroom.formats.registry import FORMATS, recognise
 
@@ -19,8 +19,8 @@ _WITHOUT_MAGIC = [format for format in FORMATS if not format.magics]
 
 
 class Decoder:
-    def __init__(self, options: ReadOptions | None = None) -> None:
-        self.options = options or ReadOptions()
+    def __init__(self, **options: Unpack[ReadOptions]) -> None:
+        self.options = checked_options(options)
         self.tally = Tally()
         self._sorters: dict[Parser, StreamSorter] = {}
 
@@ -59,8 +59,8 @@ class ByteDecoder(Decoder):
     A binary record is released once the next header has arrived, which shows that it is whole.
     """
 
-    def __init__(self, options: ReadOptions | None = None) -> None:
-        super().__init__(options)
+    def __init__(self, **options: Unpack[ReadOptions]) -> None:
+        super().__init__(**options)
         self._parser: Parser | None = None
         self._head = b""
         self._arrival_ns = ABSENT
@@ -92,8 +92,8 @@ class ByteDecoder(Decoder):
 class DatagramDecoder(Decoder):
     """For UDP. Senders and formats may mix; time counts from the first datagram's arrival."""
 
-    def __init__(self, options: ReadOptions | None = None) -> None:
-        super().__init__(options)
+    def __init__(self, **options: Unpack[ReadOptions]) -> None:
+        super().__init__(**options)
         self._origin_ns: int | None = None
         self._by_start: dict[bytes, Parser] = {}
         self._of_files: Parser | None = None

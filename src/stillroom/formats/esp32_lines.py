@@ -117,7 +117,7 @@ class Esp32Lines(Esp32Parser):
             format="esp32_csi_tool" if shape & CSI_TOOL else "esp_csi",
             sender=mac_text(sender),
             simulated=is_simulated(sender),
-            raw=self.options.raw,
+            raw=self.options.get("raw", False),
         )
 
 

@@ -46,7 +46,7 @@ class Espectre(Esp32Parser):
             middle_zero=bool(shape & MIDDLE_ZERO),
             legacy=bool(shape & HT_EDGES_ZERO),
         )
-        simulated, raw = bool(shape & SIMULATED), self.options.raw
+        simulated, raw = bool(shape & SIMULATED), self.options.get("raw", False)
         return layout_of(
             shape, format="espectre", sender="", simulated=simulated, raw=raw, field=field
         )

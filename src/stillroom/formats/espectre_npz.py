@@ -52,7 +52,7 @@ def espectre_capture(variables: Mapping[str, Variable], options: ReadOptions) ->
         format="espectre",
         sender="",
         simulated=False,
-        raw=options.raw,
+        raw=options.get("raw", False),
         field=field,
     )
 

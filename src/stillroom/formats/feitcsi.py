@@ -89,8 +89,8 @@ class FeitCsi(BinaryParser):
             receive_antennas=receivers,
             simulated=is_simulated(sender),
         )
-        slots = np.arange(len(signal.tones)) if self.options.raw else signal.data_slots
-        subcarriers = slots if self.options.raw else signal.tones[slots]
+        slots = np.arange(len(signal.tones)) if self.options.get("raw") else signal.data_slots
+        subcarriers = slots if self.options.get("raw") else signal.tones[slots]
         links = receivers * transmitters
         return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
 

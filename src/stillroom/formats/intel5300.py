@@ -65,7 +65,7 @@ class Intel5300(BinaryParser):
             simulated=sender == SIMULATOR,
         )
         slots = np.arange(30)
-        subcarriers = slots if self.options.raw else TONES[width_mhz]
+        subcarriers = slots if self.options.get("raw") else TONES[width_mhz]
         links = receivers * transmitters
         return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
 
@@ -73,7 +73,7 @@ class Intel5300(BinaryParser):
         parts = np.empty((len(table), 60 * layout.links), np.float32)
         _unpack(values, table, layout.stream.receive_antennas, parts)
         csi = parts.view(np.complex64).reshape(-1, layout.links, 30)
-        if self.options.scaled:
+        if self.options.get("scaled"):
             noise_dbm = values[table[:, POSITION] + 16].view(np.int8)
             transmitters = layout.links // layout.stream.receive_antennas
             csi *= _scale(csi, table[:, RSSI_MILLI_DBM] / 1000, noise_dbm, transmitters)

@@ -58,7 +58,7 @@ class Nexmon(BinaryParser):
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
-        self._chip = NEXMON_CHIPS.index(options.chip_name) if options.chip_name else UNSET
+        self._chip = NEXMON_CHIPS.index(chip) if (chip := options.get("chip")) else UNSET
         self._container = pcap.UNKNOWN
         self._open_frame = _NO_FRAME
         self._occupied_sets: dict[tuple[int, int], list[int]] = {}
@@ -114,7 +114,7 @@ class Nexmon(BinaryParser):
         else:
             words.append("+".join(f"c{part // 4}s{part % 4}" for part in parts))
         width_mhz = 20 * blocks
-        if self.options.raw:
+        if self.options.get("raw"):
             subcarriers = slots = np.arange(64 * blocks)
             words.append(f"{width_mhz}MHz")
         else:

@@ -107,8 +107,8 @@ def csv_capture(
     packets = _packets(table, islice(_lines(chunks, encoding), first_row, None), tally)
     if table.header is None:
         _refuse_unnamed_index(table, sample[first_row:])
-    if options.axes:
-        rows_are_packets = axis_roles(options.axes) == [TIME, SUBCARRIER]
+    if axes := options.get("axes"):
+        rows_are_packets = axis_roles(axes) == [TIME, SUBCARRIER]
     else:
         rows_are_packets = bool(table.header) or len(sample) - first_row > table.width
     return _row_by_row(table, packets) if rows_are_packets else _as_array(table, packets, options)

@@ -1,7 +1,9 @@
 """What a user can say about how a capture is to be read."""
 
 import math
-from dataclasses import dataclass
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any, TypedDict, cast
 
 from stillroom.capture import Stream
 from stillroom.errors import SettingError
@@ -9,43 +11,62 @@ from stillroom.errors import SettingError
 NEXMON_CHIPS = ("bcm43455c0", "bcm4339", "bcm4358", "bcm4366c0")
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    sender: str | None = None
+class ReadOptions(TypedDict, total=False):
+    """The keywords of every function that reads captures. None is the same as leaving one out."""
+
+    sender: str | int | None
     """Keep only this MAC address or node id."""
-    stream: str | None = None
+    stream: str | None
     """Keep only the streams whose name has all of these words, such as `3x2`."""
-    rate_hz: float | None = None
+    rate_hz: float | None
     """Packets per second of each sender; replaces the file's clock."""
-    variable: str | None = None
+    variable: str | None
     """The array that holds the CSI in an .npz or .mat file."""
-    axes: str | None = None
+    axes: str | None
     """An array's axis order, such as `link,subcarrier,time`."""
-    chip: str | None = None
+    chip: str | None
     """The Nexmon chip, where its firmware reports an unknown id."""
-    scaled: bool = False
+    scaled: bool
     """Scale Intel 5300 values by the received power, undoing the gain control."""
-    raw: bool = False
+    raw: bool
     """Keep every slot in stored order, nulls and junk too; `subcarriers` then counts slots."""
 
-    def __post_init__(self) -> None:
-        if self.rate_hz is not None and not (math.isfinite(self.rate_hz) and self.rate_hz >= 1e-3):
-            raise SettingError(f"the rate must be at least 0.001 packets/s, not {self.rate_hz}")
-        if self.chip is not None and self.chip_name not in NEXMON_CHIPS:
-            raise SettingError(f"unknown chip {self.chip!r}; choose {', '.join(NEXMON_CHIPS)}")
 
-    @property
-    def chip_name(self) -> str | None:
-        return self.chip and "bcm" + self.chip.lower().removeprefix("bcm")
+def checked_options(options: ReadOptions) -> ReadOptions:
+    """The options that are set, in one spelling; `SettingError` for a wrong keyword or value.
 
-    def selects(self, stream: Stream) -> bool:
-        """
-        >>> ReadOptions(stream="3X2").selects(Stream(kind="3x2 20MHz"))
-        True
-        """
-        if self.sender is not None and _digits(str(self.sender)) != _digits(stream.sender):
-            return False
-        return set((self.stream or "").lower().split()) <= set(stream.name.lower().split())
+    >>> checked_options({"chip": "4339", "sender": None})
+    {'chip': 'bcm4339'}
+    """
+    known = list(ReadOptions.__annotations__)
+    if unknown := next((name for name in options if name not in known), None):
+        choices = ", ".join(get_close_matches(unknown, known, 1) or known)
+        raise SettingError(f"{unknown!r} is not an option for reading; use {choices}")
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for name in ("stream", "variable", "axes"):
+        if not isinstance(given.get(name, ""), str):
+            raise SettingError(f"{name} must be text, not {given[name]!r}")
+    rate_hz = given.get("rate_hz", 1)
+    if not (isinstance(rate_hz, Real) and 1e-3 <= float(rate_hz) < math.inf):
+        raise SettingError(f"the rate must be at least 0.001 packets/s, not {rate_hz!r}")
+    if "chip" in given:
+        given["chip"] = "bcm" + str(given["chip"]).lower().removeprefix("bcm")
+        if given["chip"] not in NEXMON_CHIPS:
+            chips = ", ".join(NEXMON_CHIPS)
+            raise SettingError(f"unknown chip {options['chip']!r}; choose {chips}")
+    return cast(ReadOptions, given)
+
+
+def is_selected(stream: Stream, options: ReadOptions) -> bool:
+    """Whether `sender` and `stream` keep this stream.
+
+    >>> is_selected(Stream(kind="3x2 20MHz"), {"stream": "3X2"})
+    True
+    """
+    sender = options.get("sender")
+    if sender is not None and _digits(str(sender)) != _digits(stream.sender):
+        return False
+    return set((options.get("stream") or "").lower().split()) <= set(stream.name.lower().split())
 
 
 def _digits(sender: str) -> str:

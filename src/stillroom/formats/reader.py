@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, StillroomError
@@ -20,7 +20,7 @@ from stillroom.formats.collecting import Collector
 from stillroom.formats.containers import Variable
 from stillroom.formats.decoders import ByteDecoder
 from stillroom.formats.numeric_csv import csv_capture
-from stillroom.formats.options import ReadOptions
+from stillroom.formats.options import ReadOptions, is_selected
 
 MAX_BYTES_BEFORE_A_RECORD = 64 << 20
 _STUCK_PACKETS = 10_000
@@ -44,9 +44,9 @@ class CaptureFile:
     def __init__(self, name: str, file: IO[bytes], options: ReadOptions, timed: bool) -> None:
         self.name = name
         self.has_time_stamps = True
-        self._options = options
         self._timed = timed
-        self._decoder = ByteDecoder(options)
+        self._decoder = ByteDecoder(**options)
+        self._options = self._decoder.options
         self._chunks = Chunks(file, self._decoder.tally)
         self._array_stream: Stream | None = None
         self._array_fraction_read: float | None = None
@@ -153,8 +153,8 @@ class CaptureFile:
 
     def _blocks_of(self, array: ArrayCapture) -> Iterator[Capture]:
         self._array_stream = array.stream
-        self.has_time_stamps = bool(array.time_name or self._options.rate_hz)
-        if not self._options.selects(array.stream):
+        self.has_time_stamps = bool(array.time_name or self._options.get("rate_hz"))
+        if not is_selected(array.stream, self._options):
             return
         for block in array.blocks(self._options, self._decoder.tally):
             if array.declared:
@@ -162,7 +162,7 @@ class CaptureFile:
             yield block
 
     def _why_no_packets(self) -> str:
-        if not any(map(self._options.selects, self.streams)) and self.streams:
+        if self.streams and not any(is_selected(s, self._options) for s in self.streams):
             names = ", ".join(stream.name for stream in self.streams[:12])
             return f"has no such sender or stream; it has: {names}"
         if self.skipped:
@@ -187,7 +187,7 @@ def describe_skipped(causes: Counter[str]) -> str:
 
 @contextmanager
 def open_capture(
-    path: FilePath, options: ReadOptions | None = None, *, timed: bool = True
+    path: FilePath, *, timed: bool = True, **options: Unpack[ReadOptions]
 ) -> Iterator[CaptureFile]:
     """Open a capture to go through it block by block, in flat memory. `-` is standard input.
 
@@ -198,7 +198,7 @@ def open_capture(
     with ExitStack() as stack:
         with _naming_errors(name):
             file = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
-        yield CaptureFile(name, file, options or ReadOptions(), timed)
+        yield CaptureFile(name, file, options, timed)
 
 
 def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> list[Capture]:
@@ -221,9 +221,9 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
     return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
 
 
-def read_streams(path: FilePath, **options: Any) -> list[Capture]:
+def read_streams(path: FilePath, **options: Unpack[ReadOptions]) -> list[Capture]:
     """Every stream of a capture, the busiest first. The keywords are those of `ReadOptions`."""
-    with open_capture(path, ReadOptions(**options), timed=False) as file:
+    with open_capture(path, timed=False, **options) as file:
         captures = collect(file)
     if file.skipped:
         name = file.name if file.name.isprintable() else repr(file.name)
@@ -231,7 +231,7 @@ def read_streams(path: FilePath, **options: Any) -> list[Capture]:
     return captures
 
 
-def read(path: FilePath, **options: Any) -> Capture:
+def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
     """The busiest stream of a capture in any supported format, which its content tells.
 
     The keywords are those of `ReadOptions`: `sender`, `stream`, `rate_hz`, `variable`, `axes`,

@@ -81,7 +81,11 @@ class RuView(Esp32Parser):
     def layout(self, sender: int, shape: int) -> Layout:
         simulated = bool(shape & SIMULATED)
         return layout_of(
-            shape, format="ruview", sender=str(sender), simulated=simulated, raw=self.options.raw
+            shape,
+            format="ruview",
+            sender=str(sender),
+            simulated=simulated,
+            raw=self.options.get("raw", False),
         )
 
 

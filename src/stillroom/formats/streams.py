@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.formats.clock import Clock
+from stillroom.formats.options import is_selected
 from stillroom.formats.parser import (
     ABSENT,
     ARRIVAL_NS,
@@ -106,7 +107,7 @@ class StreamSorter:
         return blocks
 
     def _shared_times_s(self, table: Integers, next_stamp_ns: int) -> NDArray[np.float64] | None:
-        rate_hz = self._parser.options.rate_hz
+        rate_hz = self._parser.options.get("rate_hz")
         if rate_hz is None:
             return self._clock.times_s(table, next_stamp_ns) if self._origin_ns is None else None
         time_s = np.empty(len(table))
@@ -174,7 +175,7 @@ class StreamSorter:
         track = self._tracks.get(layout.stream)
         if track is None:
             own = replace(layout, subcarriers=layout.subcarriers.copy())  # callers may change it
-            track = _Track(own, self._parser.options.selects(layout.stream))
+            track = _Track(own, is_selected(layout.stream, self._parser.options))
             self._tracks[layout.stream] = track
         # A tone of the stream that is junk in this layout is taken from the next one up.
         wanted = track.layout.subcarriers

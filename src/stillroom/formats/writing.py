@@ -61,11 +61,11 @@ def datagrams(capture: Capture, format: str) -> list[bytes]:
     return Encoder(format).datagrams(capture)
 
 
-def write_capture(capture: Capture, path: str | os.PathLike[str], *, private: bool = False) -> None:
+def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = False) -> None:
     """Write .npz, .mat or .csv, as the name ends. `stillroom.read` reads each of them back."""
-    write = writer_for(path)
+    writer = writer_for(path)
     with write_atomically(path, private=private) as file:
-        write(capture, file)
+        writer(capture, file)
 
 
 def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], None]:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError, model_validator
 
 from stillroom.errors import SettingError
-from stillroom.formats import ReadOptions
+from stillroom.formats import ReadOptions, checked_options
 
 SETTINGS = {
     "serial": ("baud",),
@@ -50,7 +50,7 @@ class Address(BaseModel):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(rate_hz=self.rate_hz, chip=self.chip)
+        return checked_options({"rate_hz": self.rate_hz, "chip": self.chip})
 
     @model_validator(mode="after")
     def _check_read_options(self) -> Self:

@@ -33,7 +33,7 @@ class ByteSource(Source):
         self._reader = threading.Thread(target=self._read, name=address.url, daemon=True)
         self._is_read_to_end = False
         self._pending: list[tuple[bytes | Mark, float]] = []
-        self._decoder, self._origin = ByteDecoder(address.read_options), Origin()
+        self._decoder, self._origin = ByteDecoder(**address.read_options), Origin()
         self._next_is_past = False
 
     def open(self) -> None:
@@ -90,7 +90,7 @@ class ByteSource(Source):
         """A new stream may open with a header, or be of another format."""
         blocks = self._admit(self._decoder.finish(), self._origin, arrival_s)
         self._note_decoder(self._decoder, self._origin)
-        self._decoder, self._origin = ByteDecoder(self.address.read_options), Origin()
+        self._decoder, self._origin = ByteDecoder(**self.address.read_options), Origin()
         return blocks
 
     def _read(self) -> None:

@@ -85,7 +85,7 @@ class ReplaySource(PacedSource):
         start_s = 0.0
         while True:
             end_s = start_s
-            with open_capture(address.path, address.read_options) as capture:
+            with open_capture(address.path, **address.read_options) as capture:
                 for block in capture:
                     self.health.bytes, self.health.skipped = capture.bytes_read, capture.skipped
                     block = replace(block, time_s=block.time_s + start_s)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stillroom.capture import Capture, Stream, concatenate
-from stillroom.formats.writing import write_capture
+from stillroom.formats.writing import write
 
 PART_S = 600.0
 PART_BYTES = 64 << 20
@@ -47,7 +47,7 @@ class Take:
         senders = set()
         for capture in captures:
             path, stream = self._free_path(), capture.stream
-            write_capture(replace(capture, time_s=capture.time_s - start_s), path)
+            write(replace(capture, time_s=capture.time_s - start_s), path)
             is_main = stream.sender not in senders
             self.saved.append(Saved(path, stream, len(capture), capture.duration_s, is_main))
             senders.add(stream.sender)

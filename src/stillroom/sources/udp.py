@@ -118,7 +118,7 @@ class UdpSource(Source):
             if now_s - self._peers[quietest][1].last_packet_s < FORGET_AFTER_S:
                 return False
             del self._peers[quietest]
-        self._peers[peer] = DatagramDecoder(self.address.read_options), Origin(host)
+        self._peers[peer] = DatagramDecoder(**self.address.read_options), Origin(host)
         return True
 
     def _connect(self) -> None:

@@ -11,7 +11,7 @@ from stillroom.detect.verdicts import State, Verdicts
 from stillroom.errors import StoreError
 from stillroom.files import write_atomically
 from stillroom.formats import read
-from stillroom.formats.writing import write_capture
+from stillroom.formats.writing import write
 from stillroom.labels import MOTION_LABEL, Label, write_labels
 from stillroom.store.incidents import Clip, Incident, IncidentLog
 
@@ -70,9 +70,7 @@ class ClipShelf:
             motion_end_s=motion_end_s - start_s,
             threshold=threshold,
         )
-        write_capture(
-            replace(capture, time_s=capture.time_s - start_s), self.path(clip), private=True
-        )
+        write(replace(capture, time_s=capture.time_s - start_s), self.path(clip), private=True)
         with write_atomically(self._verdicts_path(clip), private=True) as file:
             time_s = verdicts.time_s - start_s
             np.savez_compressed(file, time_s=time_s, score=verdicts.score, state=verdicts.state)

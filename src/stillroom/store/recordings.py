@@ -57,7 +57,7 @@ def read_recording(
 ) -> list[Capture]:
     """All streams of the label's file, whole and busiest first. An error names the row."""
     try:
-        with open_capture(label.path, options) as file:
+        with open_capture(label.path, **(options or {})) as file:
             streams = collect(file)
     except CaptureError as error:
         raise LabelError(f"{label.where}: {error}") from error

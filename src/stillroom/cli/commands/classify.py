@@ -83,7 +83,7 @@ def _read(file: str, options: "ReadOptions", timed: bool) -> list["Capture"]:
     from stillroom.formats import open_capture
     from stillroom.formats.reader import collect
 
-    with open_capture(file, options, timed=timed) as capture:
+    with open_capture(file, timed=timed, **options) as capture:
         streams = collect(capture)
     reading.warn_of_skipped(capture)
     return streams
@@ -92,7 +92,7 @@ def _read(file: str, options: "ReadOptions", timed: bool) -> list["Capture"]:
 def _blocks(file: str, options: "ReadOptions") -> Iterator["Capture"]:
     from stillroom.formats import open_capture
 
-    with open_capture(file, options) as capture, progress(file) as advance:
+    with open_capture(file, **options) as capture, progress(file) as advance:
         for block in capture:
             yield block
             advance(capture.bytes_read, capture.size_bytes)

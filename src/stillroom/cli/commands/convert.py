@@ -1,6 +1,5 @@
 """`stillroom convert`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,19 +36,20 @@ def command(
     """Write a capture's busiest stream as .npz, .mat or CSV."""
     from stillroom.formats import open_capture
     from stillroom.formats.reader import collect
-    from stillroom.formats.writing import write_capture, writer_for
+    from stillroom.formats.writing import write, writer_for
 
     path = output or target
     if path is None or (output and target):
         raise SettingError("name one capture and one file to write: convert FILE --output F.npz")
     writer_for(path)
     check_output(path, [Path(file)])
+    options |= {"scaled": scaled, "raw": raw}
     with (
-        open_capture(file, replace(options, scaled=scaled, raw=raw), timed=False) as source,
+        open_capture(file, timed=False, **options) as source,
         progress(file) as advance,
     ):
         capture, *others = collect(source, lambda: advance(source.bytes_read, source.size_bytes))
-        write_capture(capture, path)
+        write(capture, path)
     reading.warn_of_skipped(source)
     if others:
         names = ", ".join(f"{other.stream.name} ({len(other)} packets)" for other in others[:8])

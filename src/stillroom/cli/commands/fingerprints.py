@@ -33,8 +33,6 @@ def add(
     options: "ReadOptions",
 ) -> None:
     """Add examples. Adding the class `empty` again brings all the others up to date."""
-    from dataclasses import asdict
-
     from stillroom.formats import read_streams
     from stillroom.labels import read_labels
     from stillroom.recognise.examples import Example
@@ -52,7 +50,7 @@ def add(
         examples = [
             Example(pairs=pairs, label=label.strip(), x_m=x_m, y_m=y_m, origin=str(file))
             for file in files
-            for pairs in [read_streams(file, **asdict(options))]
+            for pairs in [read_streams(file, **options)]
         ]
     with FingerprintDatabase(database, create=True) as stored:
         ids = stored.add(examples)
@@ -121,7 +119,7 @@ def export(
     output: Annotated[Path, typer.Option(metavar="FOLDER", help="New or empty.")],
 ) -> None:
     """Write each fingerprint as it was recorded, as .npz, and a labels.csv for them."""
-    from stillroom.formats.writing import write_capture
+    from stillroom.formats.writing import write
     from stillroom.labels import Label, write_labels
     from stillroom.recognise.examples import TOGETHER
     from stillroom.store.fingerprints import FingerprintDatabase
@@ -140,7 +138,7 @@ def export(
         groups = {**example.groups, TOGETHER: str(one.id)} if example.pairs[1:] else example.groups
         for number, capture in enumerate(example.pairs, 1):
             path = output / f"{one.id}-{number}.npz"
-            write_capture(capture, path)
+            write(capture, path)
             x_m, y_m = example.x_m, example.y_m
             labels.append(Label(path=path, label=example.label, x_m=x_m, y_m=y_m, groups=groups))
     write_labels(labels, output / "labels.csv")

@@ -44,7 +44,7 @@ def command(
     from stillroom.formats.summary import summarise
 
     def describe(name: str) -> None:
-        with open_capture(name, options, timed=False) as file, progress(name) as advance:
+        with open_capture(name, timed=False, **options) as file, progress(name) as advance:
             summary = summarise(file, lambda: advance(file.bytes_read, file.size_bytes))
         if as_json:
             reading.warn_of_skipped(file)
