@@ -126,9 +126,8 @@ class _StampClock:
 
 
 def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> ArrayCapture:
-    if options.get("variable") in (None, "csi_data") and {"csi_data", "duration_ms"} <= set(
-        variables
-    ):
+    chosen = options.get("variable")
+    if chosen in (None, "csi_data") and {"csi_data", "duration_ms"} <= set(variables):
         from stillroom.formats.espectre_npz import espectre_capture
 
         return espectre_capture(variables, options)
