@@ -26,7 +26,7 @@ from stillroom.detect.watch import watch
 from stillroom.formats import DatagramDecoder
 from stillroom.formats.writing import datagrams
 from stillroom.simulate import simulate
-from tests.service.rig import Listener, Mosquitto, Server, wait_for
+from tests.service.loopback import Listener, Mosquitto, Server, wait_for
 
 RATE_HZ = 100
 SENSORS = 256

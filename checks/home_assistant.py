@@ -14,9 +14,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from stillroom.service.access import set_pin
+from stillroom.service.control.access import set_pin
+from tests.service.loopback import Mosquitto, Server, radio, wait_for
 from tests.service.models import train_on_radio
-from tests.service.rig import Mosquitto, Server, radio, wait_for
 
 PIN = "0271"
 PANEL = "alarm_control_panel.stillroom_alarm"

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.service.bench import Bench, LevelDetector
-from tests.service.rig import Mosquitto
+from tests.service.loopback import Mosquitto
+from tests.service.stepped_system import LevelDetector, SteppedSystem
 
 
 @pytest.fixture
-def new_bench(tmp_path, monkeypatch):
-    monkeypatch.setattr("stillroom.service.recipe.new_detector", LevelDetector)
-    return lambda *args, **sections: Bench(tmp_path / "state", *args, **sections)
+def new_system(tmp_path, monkeypatch):
+    monkeypatch.setattr("stillroom.service.sensors.setup.new_detector", LevelDetector)
+    return lambda *args, **sections: SteppedSystem(tmp_path / "state", *args, **sections)
 
 
 @pytest.fixture

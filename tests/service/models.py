@@ -1,4 +1,4 @@
-"""Activity and position models for the rig's radio."""
+"""Activity and position models for the stand-in radio."""
 
 from stillroom.formats import DatagramDecoder
 from stillroom.recognise.examples import Example

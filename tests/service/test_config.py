@@ -5,7 +5,7 @@ import pytest
 
 from stillroom.errors import SettingError
 from stillroom.service.config import load_config
-from stillroom.service.starter import write_config
+from stillroom.service.install.starter import write_config
 
 SENSOR = '[[sensor]]\nname = "hall"\nsource = "udp://127.0.0.1:5005"\n'
 

@@ -12,10 +12,10 @@ import httpx
 import pytest
 
 from stillroom.service.config import load_config
-from stillroom.service.supervisor import Service
+from stillroom.service.runner import Service
 from tests.conftest import unavailable
-from tests.service.nursery import ForkedServer
-from tests.service.rig import Listener, Server, radio, wait_for
+from tests.service.forked_server import ForkedServer
+from tests.service.loopback import Listener, Server, radio, wait_for
 from tests.sources.radios import Board, esp32_line, transmitting
 
 KILLS = 50

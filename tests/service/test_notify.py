@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.service.bench import QUIET, WALKING
-from tests.service.rig import wait_for
+from tests.service.loopback import wait_for
+from tests.service.stepped_system import QUIET, WALKING
 
 
 class Inbox(BaseHTTPRequestHandler):
@@ -34,44 +34,44 @@ def inbox(monkeypatch):
         server.shutdown()
 
 
-def raise_alarm(bench, sensor="hall"):
-    bench.engine.notifier.start()
-    bench.run(2, **{sensor: QUIET})
-    bench.command("arm_away")
-    bench.run(1, **{sensor: WALKING})
-    bench.command("disarm")
+def raise_alarm(system, sensor="hall"):
+    system.parts.notifier.start()
+    system.run(2, **{sensor: QUIET})
+    system.command("arm_away")
+    system.run(1, **{sensor: WALKING})
+    system.command("disarm")
 
 
 def test_an_outage_and_a_crash_delay_an_alert_but_do_not_lose_it(
-    new_bench, inbox, caplog, tmp_path
+    new_system, inbox, caplog, tmp_path
 ):
     caplog.set_level("DEBUG", "apprise")
-    bench = new_bench(notify={"urls": [f"{inbox.url}/pager", f"{inbox.url}/phone"]})
-    raise_alarm(bench)
-    wait_for(lambda: len(inbox.refused) >= 2 and len(bench.engine.notifier.outbox) == 1)
-    assert "notify.urls[1] does not take" in bench.state.problems[0]
+    system = new_system(notify={"urls": [f"{inbox.url}/pager", f"{inbox.url}/phone"]})
+    raise_alarm(system)
+    wait_for(lambda: len(inbox.refused) >= 2 and len(system.parts.notifier.outbox) == 1)
+    assert "notify.urls[1] does not take" in system.state.problems[0]
     stored = b"".join(path.read_bytes() for path in (tmp_path / "state").glob("state.db*"))
-    assert "s3cret" not in caplog.text + bench.state.model_dump_json() + str(stored)
+    assert "s3cret" not in caplog.text + system.state.model_dump_json() + str(stored)
 
-    bench.engine.notifier.stop()
-    bench.crash()
+    system.parts.notifier.stop()
+    system.crash()
     inbox.working.add("/pager")
-    bench.engine.notifier.start()
-    wait_for(lambda: not len(bench.engine.notifier.outbox))
-    bench.engine.notifier.stop()
+    system.parts.notifier.start()
+    wait_for(lambda: not len(system.parts.notifier.outbox))
+    system.parts.notifier.stop()
     assert {path for path, _ in inbox.taken} == {"/phone", "/pager"}
     for _, message in inbox.taken:
         assert message["title"] == "Stillroom: ALARM"
         assert message["message"].startswith("Motion in hall, armed away, 2027-01-1")
 
 
-def test_an_alert_follows_a_corrected_address_and_names_stay_text(new_bench, inbox):
-    bench = new_bench(["<b>hall"], notify={"urls": [f"{inbox.url}/typo"]})
-    raise_alarm(bench, "<b>hall")
-    bench.engine.notifier.stop()
-    bench.values["notify"] = {"urls": [f"{inbox.url}/phone?format=html"]}
-    bench.crash()
-    bench.engine.notifier.start()
+def test_an_alert_follows_a_corrected_address_and_names_stay_text(new_system, inbox):
+    system = new_system(["<b>hall"], notify={"urls": [f"{inbox.url}/typo"]})
+    raise_alarm(system, "<b>hall")
+    system.parts.notifier.stop()
+    system.values["notify"] = {"urls": [f"{inbox.url}/phone?format=html"]}
+    system.crash()
+    system.parts.notifier.start()
     ((_, message),) = wait_for(lambda: inbox.taken)
-    bench.engine.notifier.stop()
+    system.parts.notifier.stop()
     assert "&lt;b&gt;hall" in message["message"]

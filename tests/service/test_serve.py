@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.service.rig import TOKEN, Server, radio, wait_for
+from tests.service.loopback import TOKEN, Server, radio, wait_for
 from tests.sources.radios import free_port, send_udp, transmitting
 
 

@@ -27,7 +27,7 @@ class Moment(NamedTuple):
         return max(self.wall_at - earlier.wall_at, self.steady_s if self.boot else 0.0)
 
 
-class Clock:
+class SystemClock:
     def __init__(self) -> None:
         self._boot = BOOT_ID.read_text().strip() if BOOT_ID.exists() else ""
 

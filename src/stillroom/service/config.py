@@ -22,9 +22,9 @@ from pydantic import (
     model_validator,
 )
 
-from stillroom.alarm.machine import ARM_MODES, ArmMode, Delays, Rules
 from stillroom.detect.methods import DEFAULT_SENSITIVITY, MAX_SENSITIVITY
 from stillroom.errors import SettingError
+from stillroom.service.alarm.machine import ARM_MODES, ArmMode, Delays, Rules
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -67,7 +67,7 @@ Port = Annotated[int, Field(ge=1, le=65_535, strict=True)]
 Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$")]
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
     )
@@ -84,17 +84,17 @@ class Section(BaseModel):
         return values
 
 
-class WebConfig(Section):
+class WebConfig(ConfigSection):
     host: Host = "127.0.0.1"
     port: Port = 8750
 
 
-class ModeConfig(Section):
+class ModeConfig(ConfigSection):
     exit_delay_s: Seconds | None = None
     entry_delay_s: Seconds | None = None
 
 
-class AlarmConfig(Section):
+class AlarmConfig(ConfigSection):
     exit_delay_s: Seconds = 60.0
     entry_delay_s: Seconds = 30.0
     trigger_s: Seconds = 1800.0
@@ -115,7 +115,7 @@ class AlarmConfig(Section):
         return Rules(delays=by_mode, trigger_s=self.trigger_s)
 
 
-class SensorConfig(Section):
+class SensorConfig(ConfigSection):
     name: Name
     source: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     sender: Annotated[Name, BeforeValidator(_lower_case)] | None = None
@@ -126,7 +126,7 @@ class SensorConfig(Section):
     location_model: ConfigPath | None = None
 
 
-class ZoneConfig(Section):
+class ZoneConfig(ConfigSection):
     name: Name
     sensors: tuple[Name, ...] = Field(min_length=1)
     modes: tuple[Annotated[ArmMode, BeforeValidator(_lower_case)], ...] = ARM_MODES
@@ -135,7 +135,7 @@ class ZoneConfig(Section):
     instant: bool = False
 
 
-class MqttConfig(Section):
+class MqttConfig(ConfigSection):
     host: Host
     port: Port | None = None
     username: str | None = None
@@ -156,16 +156,16 @@ class MqttConfig(Section):
         return self
 
 
-class NotifyConfig(Section):
+class NotifyConfig(ConfigSection):
     urls: tuple[SecretStr, ...] = ()
 
 
-class LimitsConfig(Section):
+class LimitsConfig(ConfigSection):
     clips_mb: float = Field(default=500.0, ge=0, strict=True)
     senders: int = Field(default=256, ge=1, strict=True)
 
 
-class Config(Section):
+class Config(ConfigSection):
     data_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     web: WebConfig = WebConfig()
     alarm: AlarmConfig = AlarmConfig()

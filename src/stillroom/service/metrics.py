@@ -8,16 +8,16 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from stillroom.alarm.machine import AlarmState
-from stillroom.service.views import StateView
-from stillroom.store.incidents import IncidentKind
+from stillroom.service.alarm.machine import AlarmState
+from stillroom.service.schemas import StateView
+from stillroom.service.storage.incidents import IncidentKind
 
 View = TypeVar("View")
 
 TICK_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.1, 0.25, 1.0)
 
 
-class Metrics(Collector):
+class PrometheusMetrics(Collector):
     def __init__(self, state: Callable[[], StateView], unsent: Callable[[], int]) -> None:
         self._state, self._unsent = state, unsent
         self._registry = CollectorRegistry()

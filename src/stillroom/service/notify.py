@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr
 
 from stillroom.errors import SettingError
-from stillroom.store.outbox import Notice, Outbox
-from stillroom.store.state import StateStore
+from stillroom.service.storage.outbox import Notice, Outbox
+from stillroom.service.storage.state import StateStore
 
 if TYPE_CHECKING:
     from apprise import Apprise

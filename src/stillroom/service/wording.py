@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from stillroom.store.incidents import Incident
+from stillroom.service.storage.incidents import Incident
 
 MAX_NAMES = 5
 

@@ -56,10 +56,10 @@ def _serve_home(seconds: float | None) -> None:
     import tempfile
     from pathlib import Path
 
-    from stillroom.service.access import TOKEN_VARIABLE
-    from stillroom.service.simulated import new_home, simulated_service
-    from stillroom.web.demo import demo_routes
-    from stillroom.web.server import dashboard_url, listen, run, sign_in_url
+    from stillroom.service.control.access import TOKEN_VARIABLE
+    from stillroom.service.demo_home import new_home, simulated_service
+    from stillroom.service.web.demo import demo_routes
+    from stillroom.service.web.server import claim_port, dashboard_url, run, sign_in_url
 
     is_attended = sys.stdin.isatty() and sys.stdout.isatty()
     if seconds is None and not is_attended:
@@ -70,9 +70,9 @@ def _serve_home(seconds: float | None) -> None:
             service = simulated_service(home, Path(folder))
         web = service.config.web
         try:
-            listener = listen(web.host, web.port)
+            listener = claim_port(web.host, web.port)
         except SettingError:
-            listener = listen(web.host, 0)
+            listener = claim_port(web.host, 0)
         with listener, service:
             # The link is printed, so it never carries a token that a real alarm may share.
             has_own_token = not os.environ.get(TOKEN_VARIABLE)

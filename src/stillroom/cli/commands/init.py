@@ -23,9 +23,9 @@ def command(
     ] = False,
 ) -> None:
     """Write a commented config and a systemd unit. Files that exist are left as they are."""
-    from stillroom.service.access import set_pin
     from stillroom.service.config import load_config
-    from stillroom.service.starter import write_config, write_unit
+    from stillroom.service.control.access import set_pin
+    from stillroom.service.install.starter import write_config, write_unit
     from stillroom.sources import parse_address
 
     parse_address(source)

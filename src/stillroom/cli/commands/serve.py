@@ -16,11 +16,11 @@ def command(
     import gc
     import logging
 
-    from stillroom import web
-    from stillroom.service.access import TOKEN_VARIABLE
     from stillroom.service.config import load_config
-    from stillroom.service.supervisor import Service
-    from stillroom.service.warmup import warm_up
+    from stillroom.service.control.access import TOKEN_VARIABLE
+    from stillroom.service.install.warmup import warm_up
+    from stillroom.service.runner import Service
+    from stillroom.service.web.server import serve
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log = logging.getLogger("stillroom")
@@ -32,4 +32,4 @@ def command(
         if not os.environ.get(TOKEN_VARIABLE):
             log.info("sign in with the token in %s", service.config.data_dir / "token")
         gc.freeze()  # a full collection of everything imported would stall a tick
-        web.serve(service)
+        serve(service)

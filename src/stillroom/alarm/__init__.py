@@ -1,1 +1,0 @@
-"""The alarm as a pure state machine."""

@@ -1,0 +1,1 @@
+"""Runs the alarm: who may command it, and what it records."""

@@ -1,0 +1,1 @@
+"""What an installation needs: first files, systemd, and compiled code."""

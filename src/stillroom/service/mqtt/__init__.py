@@ -1,0 +1,1 @@
+"""The alarm in Home Assistant, over MQTT."""

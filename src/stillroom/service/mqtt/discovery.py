@@ -1,0 +1,141 @@
+"""The MQTT topics, and how Home Assistant learns what they mean."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any, get_args
+
+from stillroom.service.alarm.machine import ARM_MODES
+from stillroom.service.config import MqttConfig
+from stillroom.service.sensors.recognition import RecognitionKind
+from stillroom.service.storage.incidents import IncidentKind
+
+Component = dict[str, Any]
+
+NO_VALUE = "None"
+"""Home Assistant's payload for a state that is not known."""
+
+
+@lru_cache(maxsize=4096)
+def slug(name: str) -> str:
+    """A name as part of a topic or an id. Different names keep different slugs.
+
+    >>> slug("hall"), slug("Hall/#")
+    ('hall', 'hall_f7be615f')
+    """
+    plain = re.sub(r"[^a-z0-9_-]+", "_", name.lower())
+    if plain == name:
+        return name
+    return f"{plain.strip('_')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+class Topics:
+    def __init__(self, config: MqttConfig) -> None:
+        self._root = config.topic
+        self.device_id = slug(config.topic)
+        self.discovery = f"{config.discovery_prefix}/device/{self.device_id}/config"
+        self.birth = f"{config.discovery_prefix}/status"
+        self.status = f"{self._root}/status"
+        self.alarm = f"{self._root}/alarm"
+        self.alarm_details = f"{self._root}/alarm/details"
+        self.command = f"{self._root}/alarm/set"
+        self.problem = f"{self._root}/problem"
+        self.event = f"{self._root}/event"
+
+    def motion(self, zone: str) -> str:
+        return f"{self._root}/zone/{slug(zone)}/motion"
+
+    def answer(self, sensor: str, kind: RecognitionKind) -> str:
+        return f"{self._root}/sensor/{slug(sensor)}/{kind}"
+
+
+def components(
+    config: MqttConfig,
+    zones: Iterable[str],
+    classes: Mapping[tuple[str, RecognitionKind], list[str]],
+    *,
+    pin_set: bool,
+) -> dict[str, Component]:
+    """Every entity by its key. `classes` holds the labels of each sensor and kind of answer."""
+    topics = Topics(config)
+    found: dict[str, Component] = {
+        "problem": {
+            "platform": "binary_sensor",
+            "name": "Problem",
+            "device_class": "problem",
+            "entity_category": "diagnostic",
+            "state_topic": topics.problem,
+            "value_template": "{{ 'ON' if value_json.problems else 'OFF' }}",
+            "json_attributes_topic": topics.problem,
+        },
+        "event": {
+            "platform": "event",
+            "name": "Event",
+            "event_types": [*get_args(IncidentKind), "refused"],
+            "state_topic": topics.event,
+        },
+    }
+    if config.panel:
+        found["alarm"] = _panel(topics, pin_set)
+    for zone in zones:
+        found[f"motion_{slug(zone)}"] = _motion(topics, zone)
+    for (sensor, kind), labels in classes.items():
+        found[f"{kind}_{slug(sensor)}"] = {
+            "platform": "sensor",
+            "name": f"{sensor} {kind}",
+            "device_class": "enum",
+            "options": labels,
+            "state_topic": topics.answer(sensor, kind),
+            "value_template": "{{ value_json.label }}",
+            "json_attributes_topic": topics.answer(sensor, kind),
+        }
+    return {key: part | {"unique_id": f"{topics.device_id}_{key}"} for key, part in found.items()}
+
+
+def device(config: MqttConfig, parts: Mapping[str, Component]) -> dict[str, Any]:
+    topics, release = Topics(config), version("stillroom")
+    return {
+        "device": {
+            "identifiers": [f"stillroom_{topics.device_id}"],
+            "name": config.name,
+            "model": "Stillroom",
+            "sw_version": release,
+        },
+        "origin": {"name": "Stillroom", "sw_version": release},
+        "availability": [{"topic": topics.status}],
+        "qos": 1,
+        "components": parts,
+    }
+
+
+def _panel(topics: Topics, pin_set: bool) -> Component:
+    panel = {
+        "platform": "alarm_control_panel",
+        "name": "Alarm",
+        "state_topic": topics.alarm,
+        "json_attributes_topic": topics.alarm_details,
+        "command_topic": topics.command,
+        "command_template": "{{ {'action': action, 'code': code} | tojson }}",
+        "supported_features": [f"arm_{mode}" for mode in ARM_MODES],
+        "code_arm_required": False,
+        "code_disarm_required": pin_set,
+    }
+    # Shows a keypad and passes on what was typed, so Home Assistant never holds the PIN.
+    return panel | {"code": "REMOTE_CODE"} if pin_set else panel
+
+
+def _motion(topics: Topics, zone: str) -> Component:
+    can_see = {
+        "topic": topics.motion(zone),
+        "value_template": "{{ 'online' if value in ('ON', 'OFF') else 'offline' }}",
+    }
+    return {
+        "platform": "binary_sensor",
+        "name": f"{zone} motion",
+        "device_class": "motion",
+        "state_topic": topics.motion(zone),
+        "availability": [{"topic": topics.status}, can_see],
+        "availability_mode": "all",
+    }

@@ -1,0 +1,162 @@
+"""Keeps the MQTT topics in step with the service, and reads commands from them."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from stillroom.errors import StillroomError
+from stillroom.service.alarm.machine import Action
+from stillroom.service.alarm.zones import ZoneReading
+from stillroom.service.config import MqttConfig
+from stillroom.service.control.controller import AlarmController
+from stillroom.service.mqtt import discovery
+from stillroom.service.mqtt.broker import Broker
+from stillroom.service.sensors.recognition import RECOGNITION_KINDS, RecognitionKind
+from stillroom.service.sensors.registry import SensorRegistry
+from stillroom.service.storage.incidents import Incident
+from stillroom.service.storage.state import StateStore
+from stillroom.service.wording import summary
+
+log = logging.getLogger(__name__)
+
+MOTION_PAYLOADS = {"motion": "ON", "quiet": "OFF", "unavailable": discovery.NO_VALUE}
+MAX_COMMAND_BYTES = 1024
+
+
+class MqttCommand(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    action: Action
+    code: str | None = None
+
+    @field_validator("action", mode="before")
+    @classmethod
+    def _any_case(cls, action: object) -> object:
+        return action.strip().lower() if isinstance(action, str) else action
+
+
+class MqttPublisher:
+    """Publishes what has changed, and everything when the broker or Home Assistant is back."""
+
+    def __init__(
+        self, config: MqttConfig, store: StateStore, obey: Callable[[Action, str | None], object]
+    ) -> None:
+        self.broker = Broker(config, self._receive)
+        self._config, self._store, self._obey = config, store, obey
+        self._topics = discovery.Topics(config)
+        self._greetings = 0
+        self._sent: dict[str, str] = {}
+        self._zone_readings: Mapping[str, ZoneReading] = {}
+        self._described: tuple[int, bool] | None = None
+        self._entities: dict[str, list[str]] = store.get("entities", {})
+        self._labels: dict[tuple[str, RecognitionKind], list[str]] = {}
+        self._events: list[dict[str, Any]] = []
+        self._refusal: str | None = None
+
+    def announce(self, incident: Incident) -> None:
+        """The event goes out with the next `show`, by when the incident is on disk."""
+        event = {
+            "event_type": incident.kind,
+            "incident": incident.id,
+            "summary": summary(incident),
+            "zones": incident.zones,
+            "sensors": incident.sensors,
+            "started_at": incident.started_at,
+            "simulated": incident.simulated,
+        }
+        self._events.append(event)
+
+    def show(self, controller: AlarmController) -> None:
+        """The urgent part, cheap enough for every tick."""
+        if self.broker.is_connected and not self.is_behind:
+            self._send(self._topics.alarm, controller.panel.state)
+            self._send(self._topics.alarm_details, json.dumps({"by": controller.changed_by}))
+            if controller.zone_readings != self._zone_readings:
+                for zone, reading in controller.zone_readings.items():
+                    if reading != self._zone_readings.get(zone):
+                        self._send(self._topics.motion(zone), MOTION_PAYLOADS[reading.state])
+                self._zone_readings = controller.zone_readings
+        while self._events:
+            self.broker.publish_event(json.dumps(self._events.pop(0)))
+
+    @property
+    def is_behind(self) -> bool:
+        return self._greetings != self.broker.greetings
+
+    def show_all(
+        self,
+        controller: AlarmController,
+        registry: SensorRegistry,
+        problems: Sequence[str],
+        pin_set: bool,
+    ) -> None:
+        if not self.broker.is_connected:
+            return
+        if self.is_behind:
+            self._greetings = self.broker.greetings
+            self._sent, self._zone_readings, self._described = {}, {}, None
+        if self._described != (registry.revision, pin_set):
+            self._described = registry.revision, pin_set
+            self._describe(registry, pin_set)
+        self.show(controller)
+        for name, kind in self._labels:
+            answer = registry.answer(name, kind)
+            fields = answer.model_dump() if answer else {"label": None}
+            self._send(self._topics.answer(name, kind), json.dumps(fields))
+        self._send(self._topics.problem, json.dumps({"problems": problems}))
+        self._send(self._topics.status, "online")  # last, so that no stale state shows as live
+        if refusal := self._refusal:
+            self._refusal = None
+            log.warning("refused an MQTT command: %s", refusal)
+            self.broker.publish_event(json.dumps({"event_type": "refused", "summary": refusal}))
+
+    def _describe(self, registry: SensorRegistry, pin_set: bool) -> None:
+        self._labels = {
+            (name, kind): [cell.label for cell in cells]
+            for name in registry.recognising
+            for kind in RECOGNITION_KINDS
+            if (cells := registry.classes(name, kind))
+        }
+        zones = [zone.name for zone in registry.zones]
+        parts = discovery.components(self._config, zones, self._labels, pin_set=pin_set)
+        if gone := {key: old for key, old in self._entities.items() if key not in parts}:
+            # Home Assistant drops an entity that is sent with nothing but its platform.
+            farewells = {key: {"platform": platform} for key, (platform, _) in gone.items()}
+            self._send_discovery(parts | farewells)
+            for _, topic in gone.values():
+                self._send(topic, "")
+            self._zone_readings = {}
+        self._send_discovery(parts)
+        entities = {key: [part["platform"], part["state_topic"]] for key, part in parts.items()}
+        if entities != self._entities:
+            self._entities = entities
+            with self._store.together():
+                self._store.put("entities", entities)
+
+    def _send_discovery(self, parts: Mapping[str, discovery.Component]) -> None:
+        self._send(self._topics.discovery, json.dumps(discovery.device(self._config, parts)))
+
+    def _send(self, topic: str, payload: str) -> None:
+        if self._sent.get(topic) != payload:
+            self._sent[topic] = payload
+            self.broker.publish_state(topic, payload)
+
+    def _receive(self, payload: bytes) -> None:
+        """Only the latest refusal is told, so a flood of bad commands causes no second flood."""
+        try:
+            command = _parse(payload)
+            self._obey(command.action, command.code)
+        except ValidationError:
+            self._refusal = "not a command; send ARM_AWAY, ARM_HOME, ARM_NIGHT or DISARM"
+        except StillroomError as error:
+            self._refusal = str(error)
+
+
+def _parse(payload: bytes) -> MqttCommand:
+    text = payload[:MAX_COMMAND_BYTES].decode(errors="replace").strip()
+    if text.startswith("{"):
+        return MqttCommand.model_validate_json(text)
+    return MqttCommand.model_validate({"action": text})

@@ -1,0 +1,249 @@
+"""`Service`: the running alarm, and all that the API and the dashboard may ask of it."""
+
+import hmac
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from stillroom.errors import SettingError, StoreError
+from stillroom.service import status
+from stillroom.service.alarm.machine import Action
+from stillroom.service.alarm_system import AlarmSystem
+from stillroom.service.clock import SystemClock
+from stillroom.service.config import Config, SensorConfig
+from stillroom.service.control.access import find_token, make_data_dir
+from stillroom.service.errors import NotFoundError
+from stillroom.service.install import systemd
+from stillroom.service.metrics import PrometheusMetrics
+from stillroom.service.schemas import ChartRows, IncidentView, StateView, TimelineView
+from stillroom.service.sensors.chart import chart_rows, no_chart_rows
+from stillroom.service.sensors.health import MAX_SILENCE_S
+from stillroom.service.sensors.history import HISTORY_S, HistoryPart, join_parts
+from stillroom.service.sensors.setup import SensorSetup
+from stillroom.service.storage.incidents import Clip, Incident, IncidentMark
+from stillroom.service.storage.state import StateStore
+from stillroom.sources import Hub, Source, open_source
+
+log = logging.getLogger(__name__)
+
+TIDY_S = 1.0
+REPEAT_ERROR_S = 60.0
+
+LIGHT_WORK_S = 0.002
+LIGHT_TICK_S = 0.06
+"""With little to do, waking up is most of the cost, and the time saved on work can be slept."""
+
+
+class Service:
+    """Runs in its own threads inside a `with` block. Any thread may call its methods.
+
+    `sources` replaces the sources of the sensors that it names.
+    """
+
+    def __init__(self, config: Config, sources: Mapping[str, Source] | None = None) -> None:
+        self.config = config
+        self._setups, self._sources = prepare_sensors(config, sources)
+        make_data_dir(config.data_dir)
+        self.token = find_token(config.data_dir)
+        self._clock = SystemClock()
+        self._metrics = PrometheusMetrics(self.state, lambda: len(self._system.notifier.outbox))
+        self._ticked_s = time.monotonic()
+        self._stopping = threading.Event()
+        self._has_clips = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._store = StateStore(self.config.data_dir)
+            stack.callback(self._store.close)
+            self._store.keep_reserve()
+            system = self._system = AlarmSystem(
+                self.config, self._setups, self._sources, self._store, self._clock, self._count
+            )
+            stack.callback(system.finish)
+            system.notifier.start()
+            stack.callback(system.notifier.stop)
+            if system.mqtt:
+                system.mqtt.broker.start()
+                stack.callback(system.mqtt.broker.stop)
+            self._hub = stack.enter_context(Hub(self._sources))
+            for name, step in (("alarm", self._tick), ("disk", self._tidy)):
+                thread = threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
+                thread.start()
+                stack.callback(thread.join)
+            stack.callback(self._has_clips.set)
+            stack.callback(self._stopping.set)
+            self._running = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running.close()
+
+    @property
+    def healthy(self) -> bool:
+        """Packets are being looked for and judged."""
+        return time.monotonic() - self._ticked_s < MAX_SILENCE_S
+
+    def check_token(self, text: str) -> bool:
+        given, wanted = (each.encode(errors="backslashreplace") for each in (text, self.token))
+        return hmac.compare_digest(given, wanted)
+
+    def state(self) -> StateView:
+        self._tick_if_stuck()
+        return self._system.state()
+
+    def command(self, action: Action, code: str | None = None, by: str = "web") -> StateView:
+        """When this returns, the new state is on disk, or `problems` says why not."""
+        self._system.command(action, code, by)
+        return self.state()
+
+    def trace(self, sensor: str, after_s: float | None = None) -> ChartRows:
+        """The last 30 s, or only the rows that follow the one at `after_s`."""
+        with self._system.lock:
+            found = self._system.registry[sensor]
+            stream = found.main_stream(self._clock.now().steady_s)
+            if stream is None:
+                return no_chart_rows(found.setup.threshold)
+            parts = stream.history.parts()
+        newest_s = float(parts[-1].capture.time_s[-1])
+        if after_s is not None and not newest_s - HISTORY_S <= after_s <= newest_s:
+            after_s = None  # too long ago, or from before a restart
+        # A little more than is shown, for the verdict that holds at the first row.
+        start_s = newest_s - HISTORY_S if after_s is None else after_s - 1.0
+        return chart_rows(join_parts(parts, start_s), stream.detector.threshold, after_s)
+
+    def set_sensitivity(self, sensor: str, value: float) -> None:
+        with self._system.lock:
+            self._system.registry.set_sensitivity(sensor, value, self._clock.now().steady_s)
+        self._store.commit()
+
+    def forget_sensor(self, sensor: str) -> None:
+        """Drop a sensor that was found on a source. It comes back if it is heard again."""
+        with self._system.lock:
+            self._system.registry.forget(sensor)
+        self._store.commit()
+
+    def timeline(self, hours: float = 24) -> TimelineView:
+        system = self._system
+        with system.lock:
+            now, sensors = self._clock.now(), list(system.registry.sensors)
+            recent = system.controller.timeline.recent(now.steady_s, now.wall_at)
+        start_at = now.wall_at - hours * 3600
+        spans = system.controller.timeline.saved(start_at) + recent
+        incidents = system.incidents.since(start_at)
+        return status.timeline_view(spans, sensors, incidents, start_at, now.wall_at)
+
+    def incidents(self, limit: int = 50, before: int | None = None) -> list[IncidentView]:
+        """Newest first; `before` is an incident's id."""
+        return list(map(status.incident_view, self._system.incidents.latest(limit, before)))
+
+    def incident(self, id: int) -> IncidentView:
+        return status.incident_view(self._incident(id))
+
+    def replay(self, id: int, sensor: str) -> ChartRows:
+        """The clip's packets, with the scores that they were given at the time."""
+        with self._system.clips_lock:
+            clip = self._clip(id, sensor)
+            return chart_rows(HistoryPart(*self._system.clips.load(clip)), clip.threshold)
+
+    def clip_path(self, id: int, sensor: str) -> Path:
+        return self._system.clips.path(self._clip(id, sensor))
+
+    def mark(self, id: int, mark: IncidentMark | None) -> IncidentView:
+        """Say whether an incident was real, and bring the label file up to date."""
+        with self._system.clips_lock:
+            with self._store.together():
+                incident = self._system.incidents.update(self._incident(id).id, mark=mark)
+            try:
+                self._system.clips.write_labels()
+            except StoreError as error:
+                raise StoreError(f"the mark is kept, but not the label file: {error}") from error
+        return status.incident_view(incident)
+
+    @property
+    def labels_path(self) -> Path:
+        """It exists once an incident has been marked."""
+        return self._system.clips.labels_path
+
+    def metrics(self) -> bytes:
+        return self._metrics.text()
+
+    def _incident(self, id: int) -> Incident:
+        try:
+            return self._system.incidents[id]
+        except KeyError:
+            raise NotFoundError(f"there is no incident {id}") from None
+
+    def _clip(self, id: int, sensor: str) -> Clip:
+        for clip in self._incident(id).clips:
+            if clip.sensor == sensor and self._system.clips.path(clip).exists():
+                return clip
+        raise NotFoundError(f"incident {id} has no clip of {sensor!r}")
+
+    def _count(self, incident: Incident) -> None:
+        self._metrics.alerts[incident.kind] += 1
+
+    def _tick(self) -> None:
+        batches, worked_s = [], time.thread_time()
+        try:
+            batches = self._hub.poll()
+        finally:  # Delays must run out and sensors be missed, whatever a source does.
+            with self._metrics.tick_seconds.time():
+                self._system.tick(batches)
+        self._ticked_s = time.monotonic()
+        if self._system.recorder.has_work:
+            self._has_clips.set()
+        if time.thread_time() - worked_s < LIGHT_WORK_S:
+            time.sleep(LIGHT_TICK_S)
+
+    def _tick_if_stuck(self) -> None:
+        """While reading is stuck, delays must run on and sensors must not seem quiet."""
+        if not self.healthy:
+            self._system.tick([], listened=False)
+
+    def _tidy(self) -> None:
+        self._has_clips.wait(TIDY_S)
+        self._has_clips.clear()
+        self._tick_if_stuck()
+        self._system.tidy()
+        self._store.keep_reserve()
+        if self.healthy:
+            systemd.feed_watchdog()
+
+    def _repeat(self, step: Callable[[], None]) -> None:
+        logged_s = -REPEAT_ERROR_S
+        while not self._stopping.is_set():
+            try:
+                step()
+            except Exception:  # An alarm that stops at a bug is worse than one that limps.
+                if time.monotonic() - logged_s >= REPEAT_ERROR_S:
+                    logged_s = time.monotonic()
+                    log.exception("a step of the service failed")
+
+
+def prepare_sensors(
+    config: Config, replacements: Mapping[str, Source] | None = None
+) -> tuple[list[SensorSetup], dict[str, Source]]:
+    """Sensors with the same source share it, under the name of the first. Nothing is opened."""
+    by_url: dict[str, list[SensorConfig]] = {}
+    for entry in config.sensor:
+        by_url.setdefault(entry.source, []).append(entry)
+    setups = [SensorSetup(entry, by_url[entry.source][0].name) for entry in config.sensor]
+    return setups, {
+        entries[0].name: (replacements or {}).get(entries[0].name) or _open(entries, config.folder)
+        for entries in by_url.values()
+    }
+
+
+def _open(entries: list[SensorConfig], folder: Path) -> Source:
+    senders = [entry.sender for entry in entries if entry.sender]
+    is_open_to_all = len(senders) < len(entries)
+    try:
+        return open_source(
+            entries[0].source, senders=() if is_open_to_all else senders, base_dir=folder
+        )
+    except SettingError as error:
+        raise SettingError(f"sensor {entries[0].name!r}: {error}") from error

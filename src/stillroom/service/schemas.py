@@ -1,0 +1,150 @@
+"""What the service shows of itself. Fields that end in `_at` are Unix times in seconds."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stillroom.service.alarm.machine import AlarmState, ArmMode
+from stillroom.service.alarm.zones import SensorState
+from stillroom.service.storage.incidents import IncidentKind, IncidentMark
+
+
+class CellView(BaseModel):
+    """A class that a model knows. A location model's have a place where its labels gave one."""
+
+    label: str
+    x_m: float | None = None
+    y_m: float | None = None
+
+
+class RecognitionView(CellView):
+    """The activity or position that a model recognises now."""
+
+    confidence: float
+
+
+class LinkView(BaseModel):
+    sender: str
+    format: str
+    rate_hz: float
+    rssi_dbm: float | None
+    packets: int
+    silent_s: float | None
+    """Since the last packet; null if none has come."""
+
+
+class SensorView(BaseModel):
+    state: SensorState
+    reason: str | None
+    """Why it is unavailable, for people."""
+    score: float | None
+    threshold: float
+    sensitivity: float
+    method: str
+    source: str
+    """Its key in `sources`."""
+    link: LinkView
+    simulated: bool
+    removable: bool
+    """It was found on a source and is not in the config, so it can be forgotten."""
+    activity: RecognitionView | None
+    position: RecognitionView | None
+    activities: list[str]
+    """Empty without an activity model."""
+    cells: list[CellView]
+    """Empty without a location model."""
+
+
+class ZoneView(BaseModel):
+    state: SensorState
+    sensors: list[str]
+    modes: list[ArmMode]
+    armed: bool
+
+
+class SourceView(BaseModel):
+    connected: bool
+    error: str | None
+    received_bytes: int
+    dropped: int
+    """Datagrams or reads lost because they came faster than they were taken."""
+    skipped: int
+    """Records that could not be decoded."""
+    ignored: int
+    """Packets of senders that are not listed, or past the limit on senders."""
+
+
+class Outage(BaseModel):
+    """The time before this start in which the service was not running."""
+
+    ended_at: float
+    blind_s: float
+
+
+class StateView(BaseModel):
+    alarm: AlarmState
+    mode: ArmMode | None
+    remaining_s: float | None
+    """Of the exit delay, the entry delay or the time triggered."""
+    changed_at: float
+    changed_by: str
+    pin_set: bool
+    """If so, every command needs the PIN, except arming while disarmed."""
+    simulated: bool
+    sensors: dict[str, SensorView]
+    zones: dict[str, ZoneView]
+    sources: dict[str, SourceView]
+    problems: list[str]
+    outage: Outage | None
+    incidents_revision: int
+    """Changes whenever the list of incidents does."""
+    now_at: float
+
+
+class ChartRows(BaseModel):
+    """A sensor's packets and scores at ten rows per second of packet time. Gaps have no rows."""
+
+    time_s: list[float]
+    amplitude_db: list[list[float]]
+    """`(row, column)`: at most 64 columns across the band, against the packet's mean power."""
+    score: list[float | None]
+    motion: list[bool]
+    threshold: float
+
+
+class ClipView(BaseModel):
+    sensor: str
+    duration_s: float
+    onset_s: float
+    """Where in the clip the incident began."""
+
+
+class IncidentView(BaseModel):
+    id: int
+    kind: IncidentKind
+    summary: str
+    started_at: float
+    ended_at: float | None
+    mode: ArmMode
+    triggered: bool
+    """False for an entry that was disarmed in time."""
+    zones: list[str]
+    sensors: list[str]
+    mark: IncidentMark | None
+    simulated: bool
+    clips: list[ClipView]
+
+
+class TimelineSpan(BaseModel):
+    state: AlarmState | SensorState | Literal["blind"]
+    start_at: float
+    end_at: float
+
+
+class TimelineView(BaseModel):
+    start_at: float
+    end_at: float
+    alarm: list[TimelineSpan]
+    """Alarm states, and `blind` where the service was not running."""
+    sensors: dict[str, list[TimelineSpan]]
+    incidents: list[IncidentView]

@@ -1,0 +1,1 @@
+"""From each sender's packets to quiet, motion or unavailable."""

@@ -1,0 +1,159 @@
+"""One sender's streams, from blocks to "quiet", "motion" or "unavailable"."""
+
+import logging
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.detect.verdicts import Mode, State, Verdicts
+from stillroom.errors import StillroomError
+from stillroom.service.alarm.zones import SensorState
+from stillroom.service.sensors.health import MAX_SILENCE_S, Fault, StreamHealth
+from stillroom.service.sensors.history import History
+from stillroom.service.sensors.setup import SensorSetup
+
+log = logging.getLogger(__name__)
+
+MAX_STREAMS = 8
+FORGET_STREAM_S = 60.0
+
+NO_VERDICTS = Verdicts(np.empty(0), np.empty(0), np.empty(0, np.int8))
+NO_DATA, QUIET, MOTION = map(int, State)
+
+
+class Tuning(NamedTuple):
+    mode: Mode
+    sensitivity: float
+
+
+class WatchedStream:
+    """One stream and its detector."""
+
+    def __init__(self, setup: SensorSetup, tuning: Tuning, head_start: int) -> None:
+        self.detector = setup.new_detector(*tuning)
+        self.health = StreamHealth()
+        self.history = History(head_start)
+        self.state = NO_DATA
+        self.score = nan
+        self.moved = False
+        """There was motion since the last tick, even if it is over."""
+        self.error: str | None = None
+
+    def process(self, block: Capture, now_s: float) -> None:
+        self.health.hear(block.csi[-1].tobytes(), now_s)
+        verdicts = self._judge(block)
+        self.history.add(block, verdicts, now_s)
+        if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
+            self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
+            self.moved |= MOTION in states
+            if self.state != NO_DATA:
+                self.health.decide(now_s)
+
+    def retune(self, setup: SensorSetup, tuning: Tuning) -> None:
+        """The new detector catches up on the history, so there is no blind warm-up."""
+        self.detector = setup.new_detector(*tuning)
+        self.state, self.moved = NO_DATA, False
+        for part in self.history.parts():
+            verdicts = self._judge(part.capture)
+            if len(verdicts.state):
+                self.state, self.score = verdicts.state.item(-1), verdicts.score.item(-1)
+
+    def _judge(self, block: Capture) -> Verdicts:
+        try:
+            return self.detector.process(block)
+        except Exception as error:  # One sensor's packets must never stop the others.
+            if self.error is None and not isinstance(error, StillroomError):
+                log.exception("the detector failed on %r", block.stream.name)
+            self.state, self.error = NO_DATA, f"the detector failed: {error}"
+            return NO_VERDICTS
+
+
+class Sensor:
+    """`settle` brings its public attributes up to date, once per tick."""
+
+    def __init__(
+        self, setup: SensorSetup, tuning: Tuning, now_s: float, sender: str | None
+    ) -> None:
+        self.setup = setup
+        self.sender = sender
+        """None for the stand-in that holds a name until its sender is heard."""
+        self.created_s = now_s
+        self.tuning = tuning
+        self.state: SensorState = "unavailable"
+        self.is_lost = True
+        """It has given no verdict on fresh frames for `MAX_SILENCE_S`."""
+        self.has_worked = False
+        self.simulated = False
+        self.heard_at_s = -inf
+        self.moved_at_s = -inf
+        self.packets = 0
+        self._streams: dict[tuple[str, str, int, int], WatchedStream] = {}
+
+    def process(self, block: Capture, now_s: float) -> None:
+        shape = block.csi.shape
+        key = block.stream.format, block.stream.kind, shape[1], shape[2]
+        self.heard_at_s, self.simulated = now_s, block.stream.simulated
+        self.packets += shape[0]
+        if stream := self._streams.get(key) or self._add_stream(key, now_s):
+            stream.process(block, now_s)
+
+    def settle(self, now_s: float) -> None:
+        state, self.is_lost = NO_DATA, True
+        for stream in self._streams.values():
+            if stream.health.fault(now_s) is None:
+                state, self.is_lost = max(state, MOTION if stream.moved else stream.state), False
+                self.has_worked = True
+            stream.moved = False
+        if state == MOTION:
+            self.state, self.moved_at_s = "motion", now_s
+        else:
+            self.state = "quiet" if state == QUIET else "unavailable"
+
+    def retune(self, tuning: Tuning, now_s: float) -> None:
+        self.tuning, self.moved_at_s = tuning, -inf
+        for stream in self._streams.values():
+            stream.retune(self.setup, tuning)
+        self.settle(now_s)
+
+    def main_stream(self, now_s: float) -> WatchedStream | None:
+        """The stream to show and record: the busiest of those that work."""
+
+        def merit(stream: WatchedStream) -> tuple[bool, bool, float]:
+            fault = stream.health.fault(now_s)
+            return fault is None, fault != "silent", stream.history.rate_hz
+
+        streams = list(self._streams.values())
+        return streams[0] if len(streams) == 1 else max(streams, key=merit, default=None)
+
+    def deciding_stream(self, now_s: float) -> WatchedStream | None:
+        """Like `main_stream`, but one that sees motion if only a lesser stream does."""
+        main = self.main_stream(now_s)
+        streams = (main, *self._streams.values()) if main else ()
+        moving = (
+            stream
+            for stream in streams
+            if stream.state == MOTION and not stream.health.fault(now_s)
+        )
+        return next(moving, main)
+
+    def fault(self, now_s: float) -> Fault | None:
+        if self.state != "unavailable":
+            return None
+        stream = self.main_stream(now_s)
+        return (stream.health.fault(now_s) or "undecided") if stream else "silent"
+
+    def is_silent(self, now_s: float) -> bool:
+        return now_s - self.heard_at_s > MAX_SILENCE_S
+
+    def _add_stream(self, key: tuple[str, str, int, int], now_s: float) -> WatchedStream | None:
+        self._streams = {
+            known: stream
+            for known, stream in self._streams.items()
+            if now_s - stream.health.heard_at_s < FORGET_STREAM_S
+        }
+        if len(self._streams) >= MAX_STREAMS:
+            return None
+        stream = self._streams[key] = WatchedStream(self.setup, self.tuning, hash(self.sender))
+        return stream

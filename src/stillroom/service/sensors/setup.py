@@ -1,0 +1,41 @@
+"""What one `[[sensor]]` entry asks for, loaded and checked before the service starts."""
+
+from pathlib import Path
+
+from stillroom.detect.methods import DEFAULT_METHOD, new_detector
+from stillroom.detect.verdicts import Detector, Mode
+from stillroom.errors import ModelError, SettingError, StillroomError
+from stillroom.model import Model, Task
+from stillroom.service.config import SensorConfig
+from stillroom.service.sensors.recognition import SensorModels
+from stillroom.store.models import load_model
+
+
+class SensorSetup:
+    def __init__(self, entry: SensorConfig, source: str) -> None:
+        self.entry = entry
+        self.source = source
+        """The name of the first sensor on its source."""
+        try:
+            self._model = _load(entry.model, "intrusion")
+            self.recognisers = SensorModels(
+                _load(entry.activity_model, "activity"), _load(entry.location_model, "location")
+            )
+            self.threshold = self.new_detector("away", entry.sensitivity).threshold
+        except StillroomError as error:
+            raise SettingError(f"sensor {entry.name!r}: {error}") from error
+        self.method = self._model.method if self._model else entry.method or DEFAULT_METHOD
+
+    def new_detector(self, mode: Mode, sensitivity: float) -> Detector:
+        return new_detector(
+            self.entry.method, model=self._model, mode=mode, sensitivity=sensitivity
+        )
+
+
+def _load(path: Path | None, task: Task) -> Model | None:
+    if path is None:
+        return None
+    model = load_model(path)
+    if model.task != task:
+        raise ModelError(f"{path} is a model for {model.task}, not for {task}")
+    return model

@@ -1,0 +1,121 @@
+"""From the service's working parts to the views that it hands out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+
+from stillroom.service.schemas import (
+    IncidentView,
+    LinkView,
+    SensorView,
+    SourceView,
+    TimelineSpan,
+    TimelineView,
+)
+from stillroom.service.sensors.chart import finite
+from stillroom.service.sensors.health import MAX_SILENCE_S
+from stillroom.service.sensors.registry import SensorRegistry
+from stillroom.service.sensors.sensor import Sensor
+from stillroom.service.storage.incidents import Incident
+from stillroom.service.storage.timeline import ALARM, StateSpan
+from stillroom.service.wording import listing, summary
+from stillroom.sources import Source
+
+REASONS = {
+    "silent": "no packets are coming",
+    "frozen": "it repeats the same frames; restart the radio",
+    "undecided": "warming up, or too few packets to judge",
+}
+
+
+def reason(sensor: Sensor, source: Source, now_s: float) -> str | None:
+    fault = sensor.fault(now_s)
+    if fault is None:
+        return None
+    if fault == "silent":
+        return source.problem or REASONS[fault]
+    stream = sensor.main_stream(now_s)
+    return (stream and stream.error) or REASONS[fault]
+
+
+def sensor_problems(
+    registry: SensorRegistry, sources: Mapping[str, Source], now_s: float
+) -> list[str]:
+    """Sensors that share a fault share a line."""
+    names: dict[str, list[str]] = {}
+    for name in registry.lost():
+        sensor = registry[name]
+        is_starting = not sensor.has_worked and now_s - sensor.created_s < MAX_SILENCE_S
+        if not is_starting and (fault := reason(sensor, sources[sensor.setup.source], now_s)):
+            names.setdefault(fault, []).append(name)
+    for name in registry.recognising:
+        for model in registry[name].setup.recognisers.running:
+            if fault := model.problem:
+                names.setdefault(fault, []).append(name)
+    return [f"{listing(sensors)}: {fault}" for fault, sensors in names.items()]
+
+
+def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: float) -> SensorView:
+    sensor = registry[name]
+    setup, stream = sensor.setup, sensor.deciding_stream(now_s)
+    main = None if sensor.is_silent(now_s) else sensor.main_stream(now_s)
+    rssi_dbm = main.history.newest.rssi_dbm if main else None
+    return SensorView(
+        state=sensor.state,
+        reason=reason(sensor, source, now_s),
+        score=finite(stream.score) if stream and sensor.state != "unavailable" else None,
+        threshold=stream.detector.threshold if stream else setup.threshold,
+        sensitivity=registry.sensitivity(name, setup),
+        method=setup.method,
+        source=setup.source,
+        link=LinkView(
+            sender=sensor.sender or "",
+            format=stream.history.newest.stream.format if stream else "",
+            rate_hz=round(main.history.rate_hz, 1) if main else 0.0,
+            rssi_dbm=None if rssi_dbm is None else finite(rssi_dbm.item(-1)),
+            packets=sensor.packets,
+            silent_s=finite(now_s - sensor.heard_at_s),
+        ),
+        simulated=sensor.simulated,
+        removable=name != setup.entry.name,
+        activity=registry.answer(name, "activity"),
+        position=registry.answer(name, "position"),
+        activities=[cell.label for cell in registry.classes(name, "activity")],
+        cells=registry.classes(name, "position"),
+    )
+
+
+def source_view(source: Source, ignored: int) -> SourceView:
+    health = source.health
+    return SourceView(
+        connected=health.connected,
+        error=source.problem,
+        received_bytes=health.bytes,
+        dropped=health.dropped,
+        skipped=health.skipped,
+        ignored=health.refused + ignored,
+    )
+
+
+def incident_view(incident: Incident) -> IncidentView:
+    return IncidentView.model_validate(asdict(incident) | {"summary": summary(incident)})
+
+
+def timeline_view(
+    spans: Iterable[StateSpan],
+    sensors: Iterable[str],
+    incidents: Iterable[Incident],
+    start_at: float,
+    end_at: float,
+) -> TimelineView:
+    lines: dict[str, list[TimelineSpan]] = {name: [] for name in (ALARM, *sensors)}
+    for sensor, state, first_at, last_at in sorted(set(spans), key=lambda span: span.start_at):
+        if sensor in lines and last_at > start_at and first_at < end_at:
+            cut = {"start_at": max(first_at, start_at), "end_at": min(last_at, end_at)}
+            lines[sensor].append(TimelineSpan.model_validate({"state": state, **cut}))
+    return TimelineView(
+        start_at=start_at,
+        end_at=end_at,
+        alarm=lines.pop(ALARM),
+        sensors=lines,
+        incidents=[incident_view(incident) for incident in incidents],
+    )

@@ -1,0 +1,126 @@
+"""The routes under /api, and /metrics. They only translate between HTTP and the service."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from fastapi.responses import FileResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, ConfigDict, Field
+
+from stillroom.detect.methods import MAX_SENSITIVITY
+from stillroom.service.alarm.machine import Action
+from stillroom.service.errors import NotFoundError
+from stillroom.service.runner import Service
+from stillroom.service.schemas import ChartRows, IncidentView, StateView, TimelineView
+from stillroom.service.storage.incidents import IncidentMark
+
+MAX_ID = 2**63 - 1
+IncidentId = Annotated[int, Path(ge=0, le=MAX_ID)]
+SensorName = Annotated[str, Query(description="A key of `sensors` in /api/state.")]
+
+
+class RequestBody(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class AlarmRequest(RequestBody):
+    action: Action
+    code: str | None = Field(None, max_length=64, description="The PIN, where one is set.")
+
+
+class MarkRequest(RequestBody):
+    mark: IncidentMark | None
+
+
+class SensitivityRequest(RequestBody):
+    sensor: str
+    sensitivity: float = Field(ge=0, le=MAX_SENSITIVITY)
+
+
+class ErrorBody(BaseModel):
+    detail: str
+
+
+def api_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/api/state", tags=["alarm"])
+    def get_state() -> StateView:
+        """The alarm, its sensors, zones and sources, and any problems."""
+        return service.state()
+
+    @routes.post(
+        "/api/alarm",
+        tags=["alarm"],
+        responses={
+            403: {"model": ErrorBody, "description": "The PIN is missing or wrong"},
+            429: {"model": ErrorBody, "description": "Too many wrong PINs; see Retry-After"},
+        },
+    )
+    def command_alarm(command: AlarmRequest) -> StateView:
+        """Arm or disarm."""
+        return service.command(command.action, command.code, by="web")
+
+    @routes.get("/api/timeline", tags=["alarm"])
+    def get_timeline(hours: Annotated[float, Query(gt=0, le=24 * 7)] = 24) -> TimelineView:
+        """The states of the alarm and of each sensor over the last hours."""
+        return service.timeline(hours)
+
+    @routes.get("/api/trace", tags=["sensors"])
+    def get_trace(
+        sensor: SensorName, after_s: Annotated[float | None, Query(allow_inf_nan=False)] = None
+    ) -> ChartRows:
+        """A sensor's last 30 s of amplitudes and scores, or only the rows after `after_s`."""
+        return service.trace(sensor, after_s)
+
+    @routes.put("/api/sensitivity", tags=["sensors"], status_code=204)
+    def set_sensitivity(tuning: SensitivityRequest) -> None:
+        """Set a sensor's sensitivity, from 0 (strong motion only) to 10."""
+        service.set_sensitivity(tuning.sensor, tuning.sensitivity)
+
+    @routes.delete("/api/sensors", tags=["sensors"], status_code=204)
+    def forget_sensor(sensor: SensorName) -> None:
+        """Forget a sensor that was found on a source and is gone for good."""
+        service.forget_sensor(sensor)
+
+    @routes.get("/api/incidents", tags=["incidents"])
+    def list_incidents(
+        limit: Annotated[int, Query(ge=1, le=500)] = 50,
+        before: Annotated[int | None, Query(ge=0, le=MAX_ID, description="An id.")] = None,
+    ) -> list[IncidentView]:
+        """Incidents, newest first."""
+        return service.incidents(limit, before)
+
+    @routes.get("/api/incidents/{id}", tags=["incidents"])
+    def get_incident(id: IncidentId) -> IncidentView:
+        return service.incident(id)
+
+    @routes.put("/api/incidents/{id}/mark", tags=["incidents"])
+    def mark_incident(id: IncidentId, marking: MarkRequest) -> IncidentView:
+        """Say whether an incident was real, which adds its clips to the label file."""
+        return service.mark(id, marking.mark)
+
+    @routes.get("/api/incidents/{id}/replay", tags=["incidents"])
+    def replay_incident(id: IncidentId, sensor: SensorName) -> ChartRows:
+        """The amplitudes and scores of one sensor's clip."""
+        return service.replay(id, sensor)
+
+    @routes.get("/api/incidents/{id}/clip", tags=["incidents"], response_class=FileResponse)
+    def download_clip(id: IncidentId, sensor: SensorName) -> FileResponse:
+        """One sensor's clip, as a capture that every command reads."""
+        path = service.clip_path(id, sensor)
+        return FileResponse(path, filename=f"incident-{id}{path.suffix}")
+
+    @routes.get("/api/labels", tags=["incidents"], response_class=FileResponse)
+    def download_labels() -> FileResponse:
+        """The label file of the marked incidents."""
+        if not service.labels_path.exists():
+            raise NotFoundError("no incident has been marked yet")
+        return FileResponse(service.labels_path, filename="labels.csv", media_type="text/csv")
+
+    @routes.get("/metrics", tags=["monitoring"], response_class=Response)
+    def get_metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(service.metrics(), media_type=CONTENT_TYPE_LATEST)
+
+    return routes

@@ -1,0 +1,93 @@
+"""Running the web application."""
+
+import errno
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Sequence
+from urllib.parse import quote
+
+import uvicorn
+from fastapi import APIRouter
+
+from stillroom.errors import SettingError
+from stillroom.service.runner import Service
+from stillroom.service.web.app import build_web_app
+
+SHUTDOWN_S = 3
+
+
+def claim_port(host: str, port: int) -> socket.socket:
+    """Claim the dashboard's port; 0 takes any that is free."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        fix = "; stop the other program, or set another `port` under [web]"
+        hint = fix if error.errno == errno.EADDRINUSE else ""
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise SettingError(f"cannot listen on {host}:{port}: {cause}{hint}") from None
+    # asyncio sets this only on sockets of its own; without it every answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def dashboard_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def sign_in_url(listener: socket.socket, token: str) -> str:
+    return f"{dashboard_url(listener)}#token={quote(token, safe='')}"
+
+
+def serve(service: Service) -> None:
+    """Serve the API and dashboard where the config says, until SIGINT or SIGTERM."""
+    with claim_port(service.config.web.host, service.config.web.port) as listener:
+        # Only a person at a terminal gets the link that signs in; a log file does not.
+        url = (
+            sign_in_url(listener, service.token) if sys.stderr.isatty() else dashboard_url(listener)
+        )
+        print(f"Dashboard: {url}", file=sys.stderr, flush=True)
+        run(service, listener)
+
+
+def run(
+    service: Service,
+    listener: socket.socket,
+    *,
+    extra_routes: Sequence[APIRouter] = (),
+    seconds: float | None = None,
+) -> None:
+    """Answer requests until a signal comes or `seconds` have passed, then return."""
+    app = build_web_app(service, lambda: server.should_exit, extra_routes)
+    server: uvicorn.Server = uvicorn.Server(
+        uvicorn.Config(
+            app,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=SHUTDOWN_S,
+        )
+    )
+
+    def stop(*cause: object) -> None:
+        server.should_exit = True
+
+    # uvicorn raises the signal again when it has stopped, which would cut the service's stop short.
+    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    timer = threading.Timer(seconds or 0.0, stop)
+    if seconds is not None:
+        timer.start()
+    try:
+        server.run([listener])
+    finally:
+        timer.cancel()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

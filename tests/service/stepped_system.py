@@ -1,0 +1,110 @@
+"""The alarm system on a clock that tests turn, with a detector whose verdicts they choose."""
+
+import numpy as np
+
+from stillroom.capture import Capture, Stream
+from stillroom.detect.verdicts import State, Verdicts
+from stillroom.service.alarm_system import AlarmSystem
+from stillroom.service.clock import Moment
+from stillroom.service.config import Config
+from stillroom.service.control.access import make_data_dir
+from stillroom.service.runner import prepare_sensors
+from stillroom.service.storage.state import StateStore
+from stillroom.sources import Batch
+
+TICK_S = 0.1
+QUIET, STIRRING, WALKING = 1.0, 8.0, 20.0
+FROZEN, BROKEN = "frozen", "broken"
+
+
+class LevelDetector:
+    """After a second's warm-up, a packet is motion if its first tone is above the threshold."""
+
+    def __init__(self, method, *, model, mode, sensitivity):
+        self.threshold = (10 if mode == "away" else 15) - sensitivity
+        self._ready_s = None
+
+    def process(self, block):
+        score = block.amplitude[:, 0, 0].astype(float)
+        if np.isnan(score).any():
+            raise ZeroDivisionError
+        self._ready_s = self._ready_s or block.time_s[0] + 1
+        state = np.where(score > self.threshold, State.MOTION, State.QUIET)
+        state = np.where(block.time_s < self._ready_s, State.NO_DATA, state)
+        return Verdicts(block.time_s, score, state.astype(np.int8))
+
+
+class SteppedSystem:
+    def __init__(self, folder, sensors=("hall",), **sections):
+        entries = [{"name": s, "source": f"file:{s}"} if isinstance(s, str) else s for s in sensors]
+        alarm = {"exit_delay_s": 0, "entry_delay_s": 0} | sections.pop("alarm", {})
+        self.values = {"data_dir": folder, "sensor": entries, "alarm": alarm, **sections}
+        self.steady_s, self.wall_at, self.boot = 1000.0, 1.8e9, "first boot"
+        self.alerts = []
+        self._packet_s = 0.0
+        self._random = np.random.default_rng(0)
+        self.start()
+
+    def now(self):
+        return Moment(self.steady_s, self.wall_at, self.boot)
+
+    def start(self):
+        config = Config.model_validate(self.values)
+        make_data_dir(config.data_dir)
+        self.store = StateStore(config.data_dir)
+        self.parts = AlarmSystem(
+            config, *prepare_sensors(config), self.store, self, self.alerts.append
+        )
+
+    def crash(self, down_s=0.0):
+        """Lose whatever is not committed, and start again."""
+        self.store._connection.close()
+        self._pass(down_s)
+        self.start()
+
+    def run(self, seconds, **levels):
+        """Each keyword is a source, with a level or with a level for each of its senders."""
+        for _ in range(round(seconds / TICK_S)):
+            batches = [
+                Batch(source, [self._block(*sender) for sender in senders.items()], self.steady_s)
+                for source, level in levels.items()
+                for senders in [level if isinstance(level, dict) else {"a": level}]
+            ]
+            self._pass(TICK_S)
+            self.parts.tick(batches)
+            self.parts.tidy()
+        return self.state
+
+    def command(self, action, code=None, by="web"):
+        self.parts.command(action, code, by)
+        return self.state
+
+    @property
+    def state(self):
+        return self.parts.state()
+
+    @property
+    def sensors(self):
+        return {name: sensor.state for name, sensor in self.state.sensors.items()}
+
+    @property
+    def incidents(self):
+        return self.parts.incidents.latest(1000)[::-1]
+
+    def _pass(self, seconds):
+        self.steady_s += seconds
+        self.wall_at += seconds
+        self._packet_s += seconds
+
+    def _block(self, sender, level):
+        csi = 1 + self._random.random((2, 1, 8), np.float32)
+        if level == FROZEN:
+            csi[:] = 1
+        else:
+            csi[:, 0, 0] = np.nan if level == BROKEN else level
+        return Capture(
+            csi=csi,
+            time_s=self._packet_s + np.array([0, TICK_S / 2]),
+            subcarriers=np.arange(8),
+            stream=Stream(sender=sender),
+        )
