@@ -1,11 +1,14 @@
 """`Capture`: packets of one stream, be they a whole file or a live block."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from stillroom.errors import CaptureError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,64 +16,124 @@ class Stream:
     """The packets of one sender whose CSI is comparable. Equal streams have equal shapes."""
 
     format: str = "array"
+    """The radio's format, such as `intel5300`."""
     sender: str = ""
     """A MAC address or a node id; empty where the format names none."""
     kind: str = ""
     """What keeps it apart from the sender's other streams, such as `3x2 20MHz` or `LLTF`."""
     channel: int | None = field(default=None, compare=False)
+    """The Wi-Fi channel's number, where the format has it."""
     bandwidth_mhz: int | None = field(default=None, compare=False)
     receive_antennas: int = field(default=1, compare=False)
     """Link `r * (links // receive_antennas) + x` joins receive antenna r and transmit stream x."""
     simulated: bool = field(default=False, compare=False)
+    """Whether the simulator made it."""
 
     @property
     def name(self) -> str:
+        """As `stillroom info` lists it."""
         return " ".join(part for part in (self.sender, self.kind) if part) or self.format
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, slots=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, slots=True)
 class Capture:
     """Channel state information over time.
 
+    Lists and arrays of any numeric type are converted. `CaptureError` is raised if the shapes
+    disagree, time runs backwards or is not finite, or the tones are out of order.
+
     >>> capture = Capture(
-    ...     csi=np.ones((100, 1, 52), np.float32),
-    ...     time_s=np.arange(100) / 50,
-    ...     subcarriers=np.arange(52),
+    ...     csi=np.ones((100, 1, 52)), time_s=np.arange(100) / 50, subcarriers=range(52)
     ... )
-    >>> len(capture.between(1.0, 1.5)), capture.duration_s
-    (25, 1.98)
+    >>> capture
+    <Capture array: 100 packets x 1 link x 52 tones, amplitude, 0 to 1.98 s>
+    >>> len(capture.between(1.0, 1.5)), capture[-1].csi.shape, capture.rate_hz
+    (25, (1, 1, 52), 50.0)
     """
 
     csi: NDArray[Any]
     """`(time, link, subcarrier)`: complex64, or float32 for amplitude-only data."""
     time_s: NDArray[np.float64]
-    """Seconds from the first record of the file or source; never decreases."""
+    """`(time,)`: seconds from the first record of the file or source; never decreases."""
     subcarriers: NDArray[np.integer[Any]]
-    """Tone numbers, ascending, without null and junk tones."""
+    """`(subcarrier,)`: tone numbers, ascending, without null and junk tones."""
     rssi_dbm: NDArray[np.float32] | None = None
-    """Signal strength per packet, where the format has it."""
+    """`(time,)`: signal strength, where the format has it; NaN for a packet that lacks it."""
     stream: Stream = Stream()
+    """Who sent the packets, and how."""
+
+    def __post_init__(self) -> None:
+        csi = _numbers("csi", self.csi, "iufc")
+        if csi.ndim != 3 or 0 in csi.shape[1:]:
+            hint = "; for one link, pass csi[:, None, :]" * (csi.ndim == 2)
+            raise CaptureError(f"csi must be (time, link, subcarrier), not {csi.shape}{hint}")
+        if not isinstance(self.stream, Stream):
+            raise CaptureError(f"stream must be a Stream, not {type(self.stream).__name__}")
+        converted = {
+            "csi": np.ascontiguousarray(csi, np.complex64 if csi.dtype.kind == "c" else np.float32),
+            "time_s": _checked_times_s(_along("time_s", self.time_s, csi, 0, np.float64)),
+            "subcarriers": _checked_tones(_along("subcarriers", self.subcarriers, csi, 2, None)),
+        }
+        if self.rssi_dbm is not None:
+            converted["rssi_dbm"] = _along("rssi_dbm", self.rssi_dbm, csi, 0, np.float32)
+        for name, array in converted.items():
+            object.__setattr__(self, name, array)
+
+    @staticmethod
+    def _unchecked(
+        csi: NDArray[Any],
+        time_s: NDArray[np.float64],
+        subcarriers: NDArray[np.integer[Any]],
+        rssi_dbm: NDArray[np.float32] | None,
+        stream: Stream,
+    ) -> "Capture":
+        """For the live path, where a decoder or an existing capture vouches for the arrays."""
+        capture, assign = object.__new__(Capture), object.__setattr__
+        assign(capture, "csi", csi)
+        assign(capture, "time_s", time_s)
+        assign(capture, "subcarriers", subcarriers)
+        assign(capture, "rssi_dbm", rssi_dbm)
+        assign(capture, "stream", stream)
+        return capture
+
+    def __repr__(self) -> str:
+        sizes = zip(self.csi.shape, ("packet", "link", "tone"), strict=True)
+        facts = [" x ".join(f"{size} {noun}{'s' * (size != 1)}" for size, noun in sizes)]
+        facts.append("complex" if self.csi.dtype.kind == "c" else "amplitude")
+        facts += [f"{self.time_s[0]:g} to {self.time_s[-1]:g} s"] if len(self) else []
+        facts += ["simulated"] * self.stream.simulated
+        return f"<Capture {self.stream.name}: {', '.join(facts)}>"
 
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, packets: slice | NDArray[Any]) -> Self:
-        """The chosen packets, on the same clock."""
-        rssi_dbm = None if self.rssi_dbm is None else self.rssi_dbm[packets]
-        return replace(self, csi=self.csi[packets], time_s=self.time_s[packets], rssi_dbm=rssi_dbm)
+    def __getitem__(self, packets: slice | ArrayLike) -> "Capture":
+        """The packets that a number, slice, mask or ascending list chooses, on the same clock."""
+        if isinstance(packets, slice) and packets.step is None:
+            rows: Any = packets
+        else:
+            rows = _chosen_rows(packets, len(self))
+        rssi_dbm = None if self.rssi_dbm is None else self.rssi_dbm[rows]
+        return Capture._unchecked(
+            self.csi[rows], self.time_s[rows], self.subcarriers, rssi_dbm, self.stream
+        )
 
-    def between(self, start_s: float, end_s: float) -> Self:
+    def between(self, start_s: float, end_s: float) -> "Capture":
         """The packets from `start_s` up to, but not including, `end_s`."""
+        if math.isnan(start_s) or math.isnan(end_s):
+            raise CaptureError(f"a span needs two times, not {start_s} and {end_s}")
         first, last = np.searchsorted(self.time_s, [start_s, end_s])
         return self[first:last]
 
     @property
     def amplitude(self) -> NDArray[np.float32]:
+        """`(time, link, subcarrier)`: the magnitude of `csi`, in the radio's own units."""
         amplitude: NDArray[np.float32] = np.abs(self.csi)
         return amplitude
 
     @property
     def duration_s(self) -> float:
+        """From the first packet to the last."""
         return float(self.time_s[-1] - self.time_s[0]) if len(self) else 0.0
 
     @property
@@ -80,13 +143,85 @@ class Capture:
 
 
 def concatenate(blocks: Sequence[Capture]) -> Capture:
-    """Join consecutive blocks of one stream."""
+    """Join consecutive blocks of one stream; `CaptureError` if they are not that."""
+    if not len(blocks):
+        raise CaptureError("there are no blocks to join")
+    first = blocks[0]
     if len(blocks) == 1:
-        return blocks[0]
+        return first
+    shape, dtype = first.csi.shape[1:], first.csi.dtype
+    for block in blocks:
+        if block.stream is not first.stream and block.stream != first.stream:
+            raise CaptureError(f"cannot join {first} and {block}: their streams differ")
+        if block.csi.shape[1:] != shape or block.csi.dtype != dtype:
+            raise CaptureError(f"cannot join {first} and {block}: their packets differ in kind")
+        tones = block.subcarriers
+        if tones is not first.subcarriers and (tones != first.subcarriers).any():
+            raise CaptureError(f"cannot join {first} and {block}: their tones differ")
+    time_s = np.concatenate([block.time_s for block in blocks])
+    _require_order(time_s)
     rssi_dbm = [block.rssi_dbm for block in blocks if block.rssi_dbm is not None]
-    return replace(
-        blocks[0],
-        csi=np.concatenate([block.csi for block in blocks]),
-        time_s=np.concatenate([block.time_s for block in blocks]),
-        rssi_dbm=np.concatenate(rssi_dbm) if len(rssi_dbm) == len(blocks) else None,
+    return Capture._unchecked(
+        np.concatenate([block.csi for block in blocks]),
+        time_s,
+        first.subcarriers,
+        np.concatenate(rssi_dbm) if len(rssi_dbm) == len(blocks) else None,
+        first.stream,
     )
+
+
+def _numbers(name: str, values: ArrayLike, kinds: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise CaptureError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind not in kinds:
+        wanted = "numbers" if "c" in kinds else "real numbers"
+        raise CaptureError(f"{name} must hold {wanted}, not {array.dtype.name}")
+    return array
+
+
+def _along(name: str, values: ArrayLike, csi: NDArray[Any], axis: int, dtype: Any) -> NDArray[Any]:
+    array = _numbers(name, values, "iuf")
+    if array.shape != (csi.shape[axis],):
+        raise CaptureError(
+            f"{name} is {array.shape}, but csi is {csi.shape} as (time, link, subcarrier),"
+            f" which needs ({csi.shape[axis]},)"
+        )
+    return np.ascontiguousarray(array, dtype)
+
+
+def _checked_times_s(time_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    if not (is_finite := np.isfinite(time_s)).all():
+        packet = is_finite.argmin()
+        raise CaptureError(f"time_s must be finite, but is {time_s[packet]} at packet {packet}")
+    _require_order(time_s)
+    return time_s
+
+
+def _require_order(time_s: NDArray[np.float64]) -> None:
+    if (falls := time_s[1:] < time_s[:-1]).any():
+        packet = falls.argmax() + 1
+        step = f"from {time_s[packet - 1]} to {time_s[packet]} s"
+        raise CaptureError(f"time_s runs backwards at packet {packet}, {step}")
+
+
+def _checked_tones(tones: NDArray[Any]) -> NDArray[np.int64]:
+    if tones.dtype.kind == "f" and not ((np.abs(tones) < 2.0**63) & (tones == tones.round())).all():
+        raise CaptureError("subcarriers must be whole tone numbers")
+    if (tones[1:] <= tones[:-1]).any():
+        raise CaptureError("subcarriers must ascend, each tone once; sort them, and csi with them")
+    return tones.astype(np.int64, copy=False)
+
+
+def _chosen_rows(packets: Any, count: int) -> NDArray[np.intp]:
+    if isinstance(packets, int | np.integer) and not -count <= packets < count:
+        raise IndexError(f"there is no packet {packets} in a capture of {count}")
+    try:
+        rows = np.atleast_1d(np.arange(count)[packets])
+    except (IndexError, TypeError, ValueError) as error:
+        hint = "an index chooses packets; choose links and tones from .csi"
+        raise CaptureError(hint if isinstance(packets, tuple) else f"bad index: {error}") from error
+    if rows.ndim != 1 or (rows[1:] < rows[:-1]).any():
+        raise CaptureError("an index must keep the packets in one row, in the order of time")
+    return rows

@@ -33,7 +33,7 @@ def sample(format="esp_csi", packets=20, *, seed=0, shape=None, time_s=None, **s
         (len(time_s), receivers * transmitters, len(used), 2),
     )
     parts = random.integers(12, 30, size) * random.choice([-1, 1], size)
-    return Capture(
+    return Capture._unchecked(  # so that a test can give a radio a clock that stumbles
         csi=parts.astype(np.float32).view(np.complex64)[..., 0],
         time_s=time_s,
         subcarriers=used,

@@ -69,12 +69,12 @@ class ArrayCapture:
                 if not seen:
                     self._check_unit(time_s[usable])
             seen += len(csi)
-            block = Capture(
-                csi=csi if in_order else csi.take(order, 2),
-                time_s=time_s,
-                subcarriers=self.subcarriers[order],
-                rssi_dbm=None if rssi_dbm is None else rssi_dbm.astype(np.float32),
-                stream=self.stream,
+            block = Capture._unchecked(
+                csi if in_order else csi.take(order, 2),
+                time_s,
+                self.subcarriers[order],
+                None if rssi_dbm is None else rssi_dbm.astype(np.float32),
+                self.stream,
             )
             if not usable.all():
                 tally.skipped["packet with a value that is not a number"] += int((~usable).sum())
@@ -165,6 +165,8 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
     named = variables.get("subcarriers")
     is_named = named and _is_vector(named) and named.size == tones
     subcarriers = named.load().ravel().astype(np.int64) if named and is_named else np.arange(tones)
+    if len(np.unique(subcarriers)) < tones:  # not tone numbers, but frequencies in GHz or the like
+        subcarriers = np.arange(tones)
     receivers = csi.shape[roles.index(LINK)] if {LINK, TRANSMITTER} <= set(roles) else 1
     stream = _stream(variables.get("metadata"), receivers, links)
     return ArrayCapture(stream, subcarriers, packets(), time_name=time_name, declared=count)

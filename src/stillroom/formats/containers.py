@@ -9,10 +9,10 @@ from functools import partial
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
+from stillroom.npz import read_npy_header
 
 MAX_ARRAY_BYTES = 4 << 30
 MAX_EXPANSION = 500
@@ -79,9 +79,7 @@ def _npy_variable(
     what: str, open_: Callable[[], AbstractContextManager[IO[bytes]]], stored_bytes: int
 ) -> Variable:
     with open_() as file:
-        first_version = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-        shape, fortran_order, dtype = read_header(file)
+        shape, fortran_order, dtype = read_npy_header(file)
         header_bytes = file.tell()
     if min(shape, default=0) < 0:
         raise ValueError(f"{what} has a negative length")

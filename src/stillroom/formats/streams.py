@@ -131,13 +131,8 @@ class StreamSorter:
                 start_ns = table.item(0, ARRIVAL_NS) - (self._origin_ns or 0)
                 track.clock = Clock(self._parser.clock_period_ns, start_ns)
             time_s = track.clock.times_s(table)
-        return Capture(
-            csi=csi,
-            time_s=time_s,
-            subcarriers=layout.subcarriers,
-            rssi_dbm=_rssi_dbm(table) if track.layout.has_rssi else None,
-            stream=layout.stream,
-        )
+        rssi_dbm = _rssi_dbm(table) if track.layout.has_rssi else None
+        return Capture._unchecked(csi, time_s, layout.subcarriers, rssi_dbm, layout.stream)
 
     def _mixed_blocks(
         self,

@@ -13,6 +13,7 @@ from stillroom.capture import Capture
 from stillroom.errors import SettingError
 from stillroom.files import write_atomically
 from stillroom.formats.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
+from stillroom.npz import write_npz
 
 FILE_FORMATS = ("intel5300", "atheros", "nexmon", "esp_csi", "esp32_csi_tool", "ruview", "feitcsi")
 DATAGRAM_FORMATS = (*FILE_FORMATS, "espectre")
@@ -75,19 +76,17 @@ def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], N
     raise SettingError(f"{os.fspath(path)}: the name must end in .npz, .mat or .csv")
 
 
-def _variables(capture: Capture) -> dict[str, Any]:
-    metadata = {"stillroom_version": ARRAY_FILE_VERSION, **asdict(capture.stream)}
-    rssi = {} if capture.rssi_dbm is None else {"rssi_dbm": capture.rssi_dbm}
-    return rssi | {
-        "csi": np.ascontiguousarray(capture.csi),
-        "time_s": capture.time_s,
-        "subcarriers": capture.subcarriers,
-        "metadata": json.dumps(metadata, default=int),
-    }
+def _arrays(capture: Capture) -> dict[str, Any]:
+    names = ("csi", "time_s", "subcarriers", "rssi_dbm")
+    return {name: array for name in names if (array := getattr(capture, name)) is not None}
+
+
+def _metadata(capture: Capture) -> dict[str, Any]:
+    return {"stillroom_version": ARRAY_FILE_VERSION, **asdict(capture.stream)}
 
 
 def _write_npz(capture: Capture, file: IO[bytes]) -> None:
-    np.savez(file, **_variables(capture))
+    write_npz(file, _arrays(capture), {"metadata": _metadata(capture)})
 
 
 def _write_mat(capture: Capture, file: IO[bytes]) -> None:
@@ -97,7 +96,8 @@ def _write_mat(capture: Capture, file: IO[bytes]) -> None:
         raise SettingError(
             "MATLAB reads at most 2 GiB per variable from this kind of file; use .npz"
         )
-    savemat(file, _variables(capture), oned_as="column")
+    metadata = json.dumps(_metadata(capture), default=int)
+    savemat(file, _arrays(capture) | {"metadata": metadata}, oned_as="column")
 
 
 def _write_csv(capture: Capture, file: IO[bytes]) -> None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from stillroom.capture import Capture, Stream, concatenate
 from stillroom.formats.writing import write
 
@@ -33,6 +35,9 @@ class Take:
         self._bytes = 0
 
     def add(self, block: Capture) -> None:
+        held = self._blocks.get(block.stream)
+        if held and not np.array_equal(held[0].subcarriers, block.subcarriers):
+            self.save()  # A radio that reconnects may come back with other tones.
         blocks = self._blocks.setdefault(block.stream, [])
         blocks.append(block)
         self._bytes += block.csi.nbytes

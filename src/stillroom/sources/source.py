@@ -99,10 +99,8 @@ class Source(ABC):
                 continue
             if origin.offset_s is None:
                 origin.offset_s = self._offset_s(blocks, arrival_s)
-            if sender != block.stream.sender:
-                block = replace(block, stream=replace(block.stream, sender=sender))
-            if origin.offset_s:
-                block = replace(block, time_s=block.time_s + origin.offset_s)
+            if origin.offset_s or sender != block.stream.sender:
+                block = _moved(block, sender, origin.offset_s)
             self._heard_s[sender] = origin.last_packet_s = health.last_packet_s = arrival_s
             self._origins_by_sender[sender] = origin
             self._latest_time_s = max(self._latest_time_s, block.time_s.item(-1))
@@ -145,3 +143,9 @@ class Source(ABC):
             return False
         del self._heard_s[quietest], self._origins_by_sender[quietest]
         return True
+
+
+def _moved(block: Capture, sender: str, offset_s: float) -> Capture:
+    stream = block.stream if sender == block.stream.sender else replace(block.stream, sender=sender)
+    time_s = block.time_s + offset_s if offset_s else block.time_s
+    return Capture._unchecked(block.csi, time_s, block.subcarriers, block.rssi_dbm, stream)
