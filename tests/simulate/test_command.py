@@ -78,6 +78,7 @@ def test_without_a_scene_it_lists_them_and_writes_nothing(run_cli, tmp_path):
     ("args", "message"),
     [
         (["burglary"], "unknown scene"),
+        (["empty", "--disturbances", "ghost"], "unknown disturbance"),
         (["empty", "--output", "take.npz"], "is a folder"),
         (["empty", "--room", "hall"], "fixed flat"),
         (["cells", "--distance", "40"], "m long"),

@@ -4,6 +4,7 @@ Fixed paths go straight or by way of one reflector. A body shades the fixed path
 in, and each of its parts adds paths of its own: straight, or by a reflector on either side.
 Antennas and body parts each have their own carrier phase, but share their path's delay across
 the band, since they lie much closer together than the 15 m that 20 MHz can resolve.
+A fixture scatters as a body does, but casts no shadow.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.simulate.person import CROSS_SECTIONS_M2, Person
+from stillroom.simulate.body import Body
+from stillroom.simulate.fixtures import Fixture
 from stillroom.simulate.room import CEILING_M, RADIO_HEIGHT_M, Position, Room
 
 LIGHT_M_S = 299_792_458.0
@@ -63,6 +65,7 @@ class Channel:
         """`antennas` counts the receiver's, then the sender's. `seed` furnishes the room."""
         rng = np.random.default_rng(seed)
         self._room = room
+        self._echo_tables: dict[Fixture, NDArray[np.float32]] = {}
         self._carrier_per_m = np.float32(-2 * np.pi * carrier_hz / LIGHT_M_S)
         self._tones_per_m = (-2 * np.pi * offsets_hz / LIGHT_M_S).astype(np.float32)
         ends = np.array([[*place, RADIO_HEIGHT_M] for place in (room.receiver, sender)], np.float32)
@@ -96,7 +99,7 @@ class Channel:
         return float(np.sqrt(np.mean(np.abs(self._modes[0]) ** 2)))
 
     def response(
-        self, time_s: NDArray[np.float64], people: Sequence[Person]
+        self, time_s: NDArray[np.float64], bodies: Sequence[Body], fixtures: Sequence[Fixture]
     ) -> NDArray[np.complex64]:
         """`(time, receive antenna, transmit antenna, tone)`."""
         weights = np.ones((len(time_s), len(self._modes)), np.float32)
@@ -105,16 +108,27 @@ class Channel:
         flat = (weights @ self._modes.view(np.float32)).view(np.complex64)
         csi = flat.reshape(len(time_s), *map(len, self._arrays), len(self._tones_per_m))
         passed: NDArray[np.complex64] | None = None
-        for person in people:
-            presence = person.presence(time_s)[:, None]
+        for fixture in fixtures:
+            fixture.add_echoes(flat.view(np.float32), time_s, self._echo_table(fixture))
+        for body in bodies:
+            presence = body.presence(time_s)[:, None]
             if presence.any():
-                parts = person.parts(time_s)
-                csi += self._scattered(parts, presence * person.size)
-                unshaded = self._unshaded(parts[..., :2].mean(axis=-1), presence)
+                parts = body.parts(time_s)
+                csi += self._scattered(parts, presence * body.size, body.cross_sections_m2)
+                unshaded = self._unshaded(parts[..., :2].mean(axis=-1), presence * body.shade)
                 passed = unshaded if passed is None else passed * unshaded
         if passed is not None:
             flat += (passed - 1) @ self._paths
         return csi
+
+    def _echo_table(self, fixture: Fixture) -> NDArray[np.float32]:
+        """Its echo in every pose that it can take: `(pose, real and imaginary values)`."""
+        if fixture not in self._echo_tables:
+            parts = fixture.every_pose()
+            strength = np.ones((1, 1), np.float32)
+            echoes = self._scattered(parts, strength, fixture.cross_sections_m2)
+            self._echo_tables[fixture] = echoes.reshape(len(echoes), -1).view(np.float32)
+        return self._echo_tables[fixture]
 
     def _fixed_paths(self) -> NDArray[np.complex64]:
         """`(path, receive antenna x transmit antenna x tone)`."""
@@ -130,13 +144,16 @@ class Channel:
         return np.asarray(amplitude[..., None] * phasor(radians)).reshape(len(x_m), -1)
 
     def _scattered(
-        self, parts: NDArray[np.float32], strength: NDArray[np.float32]
+        self,
+        parts: NDArray[np.float32],
+        strength: NDArray[np.float32],
+        cross_sections_m2: NDArray[np.float32],
     ) -> NDArray[np.complex64]:
         """The bistatic radar equation: by reciprocity, the product of both arrays' fields."""
         inward, outward = (self._field(array, parts) for array in self._arrays)
-        outward *= (strength * np.sqrt(CROSS_SECTIONS_M2 / (4 * np.pi)))[:, :, None, None]
+        outward *= (strength * np.sqrt(cross_sections_m2 / (4 * np.pi)))[:, :, None, None]
         total = inward[:, 0, :, None] * outward[:, 0, None]
-        for part in range(1, len(CROSS_SECTIONS_M2)):
+        for part in range(1, len(cross_sections_m2)):
             total += inward[:, part, :, None] * outward[:, part, None]
         return total
 

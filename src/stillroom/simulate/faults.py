@@ -1,7 +1,7 @@
 """What can go wrong between the room and the file, and when it does."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,14 +23,19 @@ def choose_faults(names: str | Iterable[str]) -> frozenset[str]:
     >>> "loss" in choose_faults("all,no-loss")
     False
     """
+    return choose_names(names, "fault", FAULTS, _SETS)
+
+
+def choose_names(
+    names: str | Iterable[str], noun: str, known: Collection[str], sets: Mapping[str, Iterable[str]]
+) -> frozenset[str]:
     chosen: set[str] = set()
     for word in re.findall(r"[^\s,;]+", names) if isinstance(names, str) else names:
         name = word.casefold().removeprefix("no-")
-        if name not in FAULTS and name not in _SETS:
-            choices = ", ".join((*_SETS, *FAULTS))
-            raise SettingError(f"unknown fault {word!r}; choose from {choices}")
+        if name not in known and name not in sets:
+            raise SettingError(f"unknown {noun} {word!r}; choose from {', '.join((*sets, *known))}")
         change = chosen.update if name == word.casefold() else chosen.difference_update
-        change(_SETS.get(name, (name,)))
+        change(sets.get(name, (name,)))
     return frozenset(chosen)
 
 

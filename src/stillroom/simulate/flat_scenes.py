@@ -7,9 +7,10 @@ from itertools import product
 
 import numpy as np
 
+from stillroom.simulate.body import Script
 from stillroom.simulate.person import SEAT_M, STANDING_ERROR_M, Person
 from stillroom.simulate.room import Area, Position, Room
-from stillroom.simulate.simulation import Scene, SceneContents, Script, Truth
+from stillroom.simulate.simulation import Scene, SceneContents, Truth
 
 FLAT = Room(
     width_m=9.0,

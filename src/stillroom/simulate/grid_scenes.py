@@ -8,9 +8,10 @@ from itertools import product
 import numpy as np
 
 from stillroom.errors import SettingError
+from stillroom.simulate.body import Script
 from stillroom.simulate.person import SEAT_M, STANDING_ERROR_M, STANDING_HIP_M, Person
 from stillroom.simulate.room import Position, Room
-from stillroom.simulate.simulation import Scene, SceneContents, Script, Truth
+from stillroom.simulate.simulation import Scene, SceneContents, Truth
 
 # Width and depth in metres are the paper's; it says only that the hall is the emptiest.
 ROOMS = {"laboratory": (9.0, 8.0, 40), "meeting-room": (6.0, 4.0, 20), "hall": (10.0, 9.0, 8)}

@@ -7,10 +7,11 @@ from typing import Literal
 
 from stillroom.capture import Capture
 from stillroom.simulate import flat_scenes
+from stillroom.simulate.body import Script
 from stillroom.simulate.faults import EVERYDAY_FAULTS
 from stillroom.simulate.person import STANDING_HIP_M, Person
 from stillroom.simulate.room import Position
-from stillroom.simulate.simulation import Scene, Script, Simulation
+from stillroom.simulate.simulation import Scene, Simulation
 
 Role = Literal["intruder", "sleeper"]
 

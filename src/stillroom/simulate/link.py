@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.formats.parser import SIMULATED_MAC_PREFIX
+from stillroom.simulate.body import Body
 from stillroom.simulate.channel import Channel, phasor
-from stillroom.simulate.person import Person
+from stillroom.simulate.fixtures import Fixture
+from stillroom.simulate.link_disturbances import ROUTER_ANTENNAS, LinkDisturbances
 from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
 from stillroom.simulate.receiver import Receiver
 from stillroom.simulate.room import Room
@@ -29,46 +32,64 @@ class Link:
         faults: frozenset[str],
         room_seed: int,
         seed: tuple[int, ...],
+        fixtures: Sequence[Fixture],
+        disturbances: LinkDisturbances,
     ) -> None:
+        self._fixtures, self._disturbances = fixtures, disturbances
         self._radio = radio
         self._address = f"{SIMULATED_MAC_PREFIX}:00:{sender + 1:02x}"
-        self._receiver = Receiver(radio, rate_hz, faults, (*seed, sender))
+        self._receiver = Receiver(radio, rate_hz, faults, (*seed, sender), disturbances.pacing)
         self._subcarriers = np.array(radio.subcarriers)
         offsets_hz = TONE_SPACING_HZ * self._subcarriers.astype(np.float64)
         self._cyclic_delay = phasor(-2 * np.pi * offsets_hz * CYCLIC_DELAY_S)
         sending_antennas = 2 if "streams" in faults else radio.transmit_streams
+        if disturbances.antenna_patterns:
+            sending_antennas = ROUTER_ANTENNAS
+        mix = disturbances.sender_mix
+        places = [room.senders[sender], *(mix.other_places if mix else ())]
         self._channels = {
-            channel: Channel(
-                room,
-                room.senders[sender],
-                antennas=(radio.receive_antennas, sending_antennas),
-                carrier_hz=2407e6 + 5e6 * channel,
-                offsets_hz=offsets_hz,
-                drift="drift" in faults,
-                seed=room_seed,
-            )
+            channel: [
+                Channel(
+                    room,
+                    place,
+                    antennas=(radio.receive_antennas, sending_antennas),
+                    carrier_hz=2407e6 + 5e6 * channel,
+                    offsets_hz=offsets_hz,
+                    drift="drift" in faults,
+                    seed=room_seed,
+                )
+                for place in places
+            ]
             for channel in (CHANNEL, OTHER_CHANNEL)[: 1 + ("channel" in faults)]
         }
 
     def skip(self, until_s: float) -> None:
         self._receiver.packets(until_s)
 
-    def blocks(self, until_s: float, people: Sequence[Person]) -> Iterator[Capture]:
+    def blocks(self, until_s: float, bodies: Sequence[Body]) -> Iterator[Capture]:
         """The packets sent before `until_s`, in a new block wherever the way of sending changes."""
         packets = self._receiver.packets(until_s)
+        if self._disturbances.dropouts:
+            packets = packets.without(self._disturbances.dropouts.lost(packets.time_s))
         way = 2 * packets.other_channel + packets.other_streams
         for first, last in pairwise(np.flatnonzero(np.diff(way, prepend=-1, append=-1))):
             time_s = packets.time_s[first:last]
             number = OTHER_CHANNEL if packets.other_channel[first] else CHANNEL
-            channel = self._channels[number]
-            csi = channel.response(time_s, people)
+            usual_rms = self._channels[number][0].empty_rms
+            csi = self._response(self._channels[number], time_s, bodies)
+            for patterns in self._disturbances.antenna_patterns:
+                csi = patterns.weights(time_s)[:, None] @ csi
             if packets.other_streams[first]:
                 # The sender falls back to one stream, spread over both of its antennas.
-                csi = csi[:, :, :1] + csi[:, :, 1:] * self._cyclic_delay
+                csi = csi[:, :, :1] + csi[:, :, 1:2] * self._cyclic_delay
                 csi /= 2**0.5
             else:
                 csi = np.ascontiguousarray(csi[:, :, : self._radio.transmit_streams])
-            csi, rssi_dbm = self._receiver.measure(csi, time_s, channel.empty_rms)
+            for source in self._disturbances.noise_sources:
+                source.add_noise(csi, time_s, usual_rms)
+            csi, rssi_dbm = self._receiver.measure(csi, time_s, usual_rms)
+            if self._disturbances.frame_loop:
+                self._disturbances.frame_loop.overwrite(csi, rssi_dbm, time_s)
             yield Capture(
                 csi=csi.reshape(len(time_s), -1, len(self._subcarriers)),
                 time_s=time_s,
@@ -84,3 +105,18 @@ class Link:
                     simulated=True,
                 ),
             )
+
+    def _response(
+        self, channels: Sequence[Channel], time_s: NDArray[np.float64], bodies: Sequence[Body]
+    ) -> NDArray[np.complex64]:
+        """Each packet through the channel of the access point that really sent it."""
+        if not self._disturbances.sender_mix:
+            return channels[0].response(time_s, bodies, self._fixtures)
+        senders = self._disturbances.sender_mix.senders(len(time_s))
+        shares = [
+            channels[sender].response(time_s[senders == sender], bodies, self._fixtures)
+            for sender in np.unique(senders)
+        ]
+        csi = np.empty((len(time_s), *shares[0].shape[1:]), np.complex64)
+        csi[np.argsort(senders, kind="stable")] = np.concatenate(shares)
+        return csi

@@ -5,12 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.simulate.body import Body, ease, key_times
 from stillroom.simulate.room import Area, Position
 
-KEY_STEP_S = 0.02
-
 # A pose is one value for each of these. Angles are in radians, and zero is upright with the
-# limbs hanging; `presence` fades a body in and out at the door.
+# limbs hanging.
 POSE_TRACKS = (
     "x_m", "y_m", "heading", "hip_m", "lean", "roll", "thighs", "stride",
     "left_arm", "right_arm", "wave_m", "presence",
@@ -29,66 +28,30 @@ SWAY_M = 0.004
 """Nobody stands quite still."""
 
 
-class Person:
-    """Each move is added after the last, and `free_at_s` is when that one ends.
+class Person(Body):
+    """Size, pace and breathing come from `build`; every repetition of a move differs by `rng`."""
 
-    Size, pace and breathing come from `build`, and every repetition of a move differs by `rng`.
-    """
+    cross_sections_m2 = CROSS_SECTIONS_M2
 
     def __init__(self, rng: np.random.Generator, build: np.random.Generator | None = None) -> None:
         build = build or rng
-        self.rng = rng
+        super().__init__(rng, POSE_TRACKS)
         self.size = build.uniform(0.9, 1.1)
         self._slowness = build.uniform(0.85, 1.2)
         self._breath_hz = build.uniform(0.2, 0.3)
         self._sway_hz = build.uniform(0.1, 0.45, 2)
-        self._time_s = np.zeros(1)
-        self._keys = np.zeros((1, len(POSE_TRACKS)))
         self._keys[0, POSE_TRACKS.index("hip_m")] = STANDING_HIP_M
-
-    @property
-    def free_at_s(self) -> float:
-        return float(self._time_s[-1])
-
-    @property
-    def place(self) -> Position:
-        return Position(self.final("x_m"), self.final("y_m"))
-
-    def final(self, track: str) -> float:
-        """A track's value once every move is done."""
-        return float(self._keys[-1, POSE_TRACKS.index(track)])
-
-    def nearest_heading(self, bearing: float) -> float:
-        """The heading that faces that way after the least turning."""
-        return self.final("heading") + math.remainder(bearing - self.final("heading"), 2 * math.pi)
-
-    def wait(self, seconds: float) -> None:
-        self._add(np.array([seconds]), {})
-
-    def move(self, seconds: float, **pose: float) -> None:
-        """Ease into a pose, in about `seconds` at this person's pace."""
-        seconds *= self._slowness * self.rng.uniform(0.9, 1.1)
-        elapsed_s = _key_times(seconds)
-        share = _ease(elapsed_s / seconds)
-        tracks = {n: self.final(n) + share * (value - self.final(n)) for n, value in pose.items()}
-        self._add(elapsed_s, tracks)
-
-    def appear(self, place: Position, **pose: float) -> None:
-        """Be there at once. Only for the start of a scene, or for someone who is away."""
-        self._keys[-1, :2] = place
-        for name, value in pose.items():
-            self._keys[-1, POSE_TRACKS.index(name)] = value
 
     def walk_to(self, place: Position, speed_m_s: float, **pose: float) -> None:
         """Walk there, turning over the first steps and easing into `pose` on the way."""
         start, heading = self.place, self.final("heading")
         distance_m = math.dist(start, place)
         seconds = max(distance_m / speed_m_s, 0.5)
-        elapsed_s = _key_times(seconds)
+        elapsed_s = key_times(seconds)
         # Step length grows as the square root of speed: 0.7 m at 1.3 m/s.
         step_hz = math.sqrt(speed_m_s) / (0.61 * self.size)
         step = 2 * np.pi * step_hz * elapsed_s
-        under_way = _ease(np.minimum(elapsed_s, seconds - elapsed_s) / 0.25)
+        under_way = ease(np.minimum(elapsed_s, seconds - elapsed_s) / 0.25)
         share = np.cumsum((0.2 + under_way) * (1 + 0.15 * np.sin(step)))
         share /= share[-1]
         bearing = math.atan2(place.y_m - start.y_m, place.x_m - start.x_m)
@@ -98,7 +61,7 @@ class Person:
         tracks |= {
             "x_m": start.x_m + share * (place.x_m - start.x_m),
             "y_m": start.y_m + share * (place.y_m - start.y_m),
-            "heading": heading + turn * _ease(elapsed_s / 0.5),
+            "heading": heading + turn * ease(elapsed_s / 0.5),
             "hip_m": self.final("hip_m") + 0.02 * under_way * np.cos(step),
             "stride": swing,
             "left_arm": -swing,
@@ -126,27 +89,7 @@ class Person:
         self.move(2.5, roll=side + self.rng.normal(0, 0.1), left_arm=left)
         self.move(1.0, right_arm=right)
 
-    def interrupt(self, time_s: float) -> None:
-        """Drop every move after `time_s`, keeping the pose of that moment."""
-        pose = self._pose(np.array([time_s])).T
-        kept = self._time_s < time_s
-        self._time_s = np.append(self._time_s[kept], time_s)
-        self._keys = np.concatenate([self._keys[kept], pose])
-
-    def forget_before(self, time_s: float) -> None:
-        first = max(int(np.searchsorted(self._time_s, time_s)) - 1, 0)
-        self._time_s, self._keys = self._time_s[first:], self._keys[first:]
-
-    def place_at(self, time_s: float) -> Position | None:
-        """None for someone who is away."""
-        x_m, y_m, *_, presence = self._pose(np.array([time_s]))[:, 0].tolist()
-        return Position(x_m, y_m) if presence else None
-
-    def presence(self, time_s: NDArray[np.float64]) -> NDArray[np.float32]:
-        return np.interp(time_s, self._time_s, self._keys[:, -1]).astype(np.float32)
-
     def parts(self, time_s: NDArray[np.float64]) -> NDArray[np.float32]:
-        """Where the parts in `CROSS_SECTIONS_M2` are: `(xyz, time, part)`."""
         pose = self._pose(time_s).astype(np.float32)
         x_m, y_m, heading, hip_m, lean, roll, thighs, stride, left, right, wave_m, _ = pose
         zero = np.zeros_like(x_m)
@@ -181,22 +124,3 @@ class Person:
             leg(-1),
         ]
         return np.asarray(hip[..., None] + self.size * np.stack(from_hip, axis=-1), np.float32)
-
-    def _pose(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.stack([np.interp(time_s, self._time_s, track) for track in self._keys.T])
-
-    def _add(self, elapsed_s: NDArray[np.float64], tracks: dict[str, NDArray[np.float64]]) -> None:
-        keys = np.repeat(self._keys[-1:], len(elapsed_s), axis=0)
-        for name, values in tracks.items():
-            keys[:, POSE_TRACKS.index(name)] = values
-        self._time_s = np.append(self._time_s, self.free_at_s + elapsed_s)
-        self._keys = np.concatenate([self._keys, keys])
-
-
-def _key_times(seconds: float) -> NDArray[np.float64]:
-    return np.linspace(0, seconds, math.ceil(seconds / KEY_STEP_S) + 1)[1:]
-
-
-def _ease(share: NDArray[np.float64]) -> NDArray[np.float64]:
-    share = np.clip(share, 0, 1)
-    return share**2 * (3 - 2 * share)

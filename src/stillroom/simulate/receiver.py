@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stillroom.simulate.channel import phasor
 from stillroom.simulate.faults import Episodes
+from stillroom.simulate.link_disturbances import Pacing
 from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
 
 POWER_AT_ONE_METRE_DBM = -35.0
@@ -50,11 +51,20 @@ class Arrivals(NamedTuple):
     other_channel: NDArray[np.bool_]
     other_streams: NDArray[np.bool_]
 
+    def without(self, lost: NDArray[np.bool_]) -> "Arrivals":
+        return Arrivals(self.time_s[~lost], self.other_channel[~lost], self.other_streams[~lost])
+
 
 class Receiver:
     def __init__(
-        self, radio: Radio, rate_hz: float, faults: frozenset[str], seed: tuple[int, ...]
+        self,
+        radio: Radio,
+        rate_hz: float,
+        faults: frozenset[str],
+        seed: tuple[int, ...],
+        pacing: Pacing,
     ) -> None:
+        self._pacing = pacing
         self._radio, self._rate_hz, self._faults, self._seed = radio, rate_hz, faults, seed
         self._generators: dict[str, np.random.Generator] = {}
         self._sent = 0
@@ -71,9 +81,9 @@ class Receiver:
 
     def packets(self, until_s: float) -> Arrivals:
         """Those sent since the last call and before `until_s`, less those that were lost."""
-        number = np.arange(self._sent, np.ceil(until_s * self._rate_hz - 1e-6))
+        number = np.arange(self._sent, np.ceil(self._pacing.due_s(until_s) * self._rate_hz - 1e-6))
         self._sent += len(number)
-        time_s = number / self._rate_hz
+        time_s = self._pacing.sent_s(number / self._rate_hz)
         if not len(number):
             return Arrivals(time_s, time_s > 0, time_s > 0)
         if "jitter" in self._faults:
@@ -87,7 +97,7 @@ class Receiver:
             # The first packet always arrives: a file's clock starts there, and so do its labels.
             lost |= (self._rng("loss").random(len(number)) < LOST_SHARE) & (number > 0)
         other_channel, other_streams = (self._during(n, time_s) for n in ("channel", "streams"))
-        return Arrivals(time_s[~lost], other_channel[~lost], other_streams[~lost])
+        return Arrivals(time_s, other_channel, other_streams).without(lost)
 
     def measure(
         self, csi: NDArray[np.complex64], time_s: NDArray[np.float64], usual_rms: float

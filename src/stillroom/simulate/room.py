@@ -31,6 +31,14 @@ class Area(NamedTuple):
             self.near_m + along * (self.far_m - self.near_m),
         )
 
+    def along_wall(self, wall: int, share: float) -> Position:
+        """Walls 0 to 3 are the left, near, right and far ones."""
+        return self.at(*[(0, share), (share, 0), (1, share), (share, 1)][wall])
+
+    def inset(self, margin_m: float) -> "Area":
+        left_m, near_m, right_m, far_m = self
+        return Area(left_m + margin_m, near_m + margin_m, right_m - margin_m, far_m - margin_m)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Room:
@@ -44,6 +52,15 @@ class Room:
     """How many things reflect, besides the walls, the floor and the ceiling."""
     wall_x_m: float | None = None
     wall_loss_db: float = 12.0
+
+    @property
+    def floor(self) -> Area:
+        """From wall to wall, on the receiver's side of the dividing one."""
+        if self.wall_x_m is None:
+            return Area(0, 0, self.width_m, self.depth_m)
+        if self.receiver.x_m < self.wall_x_m:
+            return Area(0, 0, self.wall_x_m, self.depth_m)
+        return Area(self.wall_x_m, 0, self.width_m, self.depth_m)
 
     def wall_gain(
         self, from_x_m: NDArray[np.float32] | float, to_x_m: NDArray[np.float32] | float

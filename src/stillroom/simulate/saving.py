@@ -72,6 +72,7 @@ def _silences(latest_s: float, time_s: NDArray[np.float64]) -> list[tuple[float,
 
 
 def _label(truth: Truth, simulation: Simulation, path: Path) -> Label:
+    disturbances = " ".join(sorted(simulation.disturbances))
     return Label(
         path=path,
         label=truth.label,
@@ -83,6 +84,7 @@ def _label(truth: Truth, simulation: Simulation, path: Path) -> Label:
             "source": "simulated",
             "scene": simulation.scene.name,
             "seed": str(simulation.seed),
+            **({"disturbances": disturbances} if disturbances else {}),
             **simulation.scene.groups,
             **dict(truth.groups),
         },

@@ -10,6 +10,8 @@ import numpy as np
 
 from stillroom.capture import Capture, concatenate
 from stillroom.errors import SettingError
+from stillroom.simulate.body import Body, Script
+from stillroom.simulate.disturbances import Disturbances, choose_disturbances
 from stillroom.simulate.faults import EVERYDAY_FAULTS, choose_faults
 from stillroom.simulate.link import Link
 from stillroom.simulate.person import Person
@@ -21,9 +23,6 @@ VALUES_PER_STEP = 2**17
 LOOK_AHEAD_S = 1.0
 """Scripts run this far ahead, so that a packet which jitter delays still finds a pose."""
 MAX_SECONDS = 7 * 24 * 3600.0
-
-Script = Iterator[None]
-"""A generator that adds a person's next moves each time it is resumed."""
 
 
 class Truth(NamedTuple):
@@ -38,11 +37,11 @@ class Truth(NamedTuple):
 
 @dataclass
 class SceneContents:
-    """What a scene fills in: the people with their scripts, and the truth as it unfolds."""
+    """What a scene fills in: the bodies with their scripts, and the truth as it unfolds."""
 
     seconds: float
     rng: np.random.Generator
-    scripts: dict[Person, Script] = field(default_factory=dict)
+    scripts: dict[Body, Script] = field(default_factory=dict)
     truths: list[Truth] = field(default_factory=list)
 
     def person(self, build: int | None = None) -> Person:
@@ -69,6 +68,9 @@ class Recording:
     captures: list[Capture]
     """One per stream, the first sender's usual stream first."""
     truths: list[Truth]
+    """What people did. A room with only a fan or a cat in it is `empty`."""
+    disturbed: list[Truth]
+    """When each disturbance was at work, labelled with its name."""
 
     @property
     def capture(self) -> Capture:
@@ -76,7 +78,10 @@ class Recording:
 
 
 class Simulation:
-    """`room_seed` places the furniture, and `seed` drives everything else."""
+    """`room_seed` places the furniture, and `seed` drives everything else.
+
+    `disturbances` adds things that are not people to any scene, and changes nothing else in it.
+    """
 
     def __init__(
         self,
@@ -86,6 +91,7 @@ class Simulation:
         rate_hz: float | None = None,
         seconds: float | None = None,
         faults: str | Iterable[str] = EVERYDAY_FAULTS,
+        disturbances: str | Iterable[str] = (),
         seed: int = 0,
         room_seed: int = 0,
     ) -> None:
@@ -94,14 +100,16 @@ class Simulation:
         self.rate_hz = self.radio.rate_hz if rate_hz is None else rate_hz
         self.seconds = scene.seconds if seconds is None else seconds
         self.faults = choose_faults(faults)
+        self.disturbances = choose_disturbances(disturbances)
         self.now_s = 0.0
         if not SLOWEST_SENDING_HZ <= self.rate_hz <= FASTEST_SENDING_HZ:
             raise SettingError(
                 f"the rate runs from {SLOWEST_SENDING_HZ:g} to {FASTEST_SENDING_HZ:g} packets/s, "
                 f"not {rate_hz:g}"
             )
-        if seconds is not None and not 1 <= seconds <= MAX_SECONDS:
-            raise SettingError(f"a scene lasts from 1 to {MAX_SECONDS:g} s, not {seconds:g}")
+        # Only a scene's own length may be endless, and disturbances are planned to the end.
+        if (seconds is not None or self.disturbances) and not 1 <= self.seconds <= MAX_SECONDS:
+            raise SettingError(f"a scene lasts from 1 to {MAX_SECONDS:g} s, not {self.seconds:g}")
         if min(seed, room_seed) < 0:
             raise SettingError("a seed cannot be negative")
         self.seed = seed
@@ -109,6 +117,8 @@ class Simulation:
         own_seed = (seed, room_seed, zlib.crc32(scene.name.encode()))
         self.contents = SceneContents(self.seconds, np.random.default_rng(own_seed))
         scene.populate(self.contents)
+        self._added = Disturbances(self.disturbances, scene.room, self.seconds, own_seed)
+        self.contents.scripts |= self._added.scripts
         self._links = [
             Link(
                 scene.room,
@@ -118,6 +128,8 @@ class Simulation:
                 faults=self.faults,
                 room_seed=room_seed,
                 seed=own_seed,
+                fixtures=self._added.fixtures,
+                disturbances=self._added.links[sender],
             )
             for sender in range(len(scene.room.senders))
         ]
@@ -125,7 +137,15 @@ class Simulation:
     @property
     def truths(self) -> list[Truth]:
         """What has happened so far, in order."""
-        begun = (truth for truth in self.contents.truths if truth.start_s < self.now_s)
+        return self._so_far(self.contents.truths)
+
+    @property
+    def disturbed(self) -> list[Truth]:
+        """When each disturbance has been at work so far, labelled with its name."""
+        return self._so_far(Truth(*span) for span in self._added.spans)
+
+    def _so_far(self, truths: Iterable[Truth]) -> list[Truth]:
+        begun = (truth for truth in truths if truth.start_s < self.now_s)
         spans = (
             t._replace(start_s=round(t.start_s, 3), end_s=round(min(t.end_s, self.now_s), 3))
             for t in begun
@@ -135,12 +155,12 @@ class Simulation:
     def advance(self, seconds: float) -> list[Capture]:
         """The next packets: a block for each sender and each way of sending, or none at all."""
         until_s = self.now_s + seconds
-        for person, script in self.contents.scripts.items():
-            person.forget_before(self.now_s)
-            while person.free_at_s < until_s + LOOK_AHEAD_S and next(script, True) is None:
+        for body, script in self.contents.scripts.items():
+            body.forget_before(self.now_s)
+            while body.free_at_s < until_s + LOOK_AHEAD_S and next(script, True) is None:
                 pass
-        people = list(self.contents.scripts)
-        blocks = [block for link in self._links for block in link.blocks(until_s, people)]
+        bodies = list(self.contents.scripts)
+        blocks = [block for link in self._links for block in link.blocks(until_s, bodies)]
         self.now_s = until_s
         return blocks
 
@@ -167,4 +187,6 @@ class Simulation:
         streams: dict[object, list[Capture]] = {}
         for block in self.blocks():
             streams.setdefault(block.stream, []).append(block)
-        return Recording([concatenate(blocks) for blocks in streams.values()], self.truths)
+        return Recording(
+            [concatenate(blocks) for blocks in streams.values()], self.truths, self.disturbed
+        )

@@ -35,6 +35,14 @@ def command(
             "everyday), interference, channel, streams, gaps; or all, none, no-NAME.",
         ),
     ] = "everyday",
+    disturbances: Annotated[
+        str,
+        typer.Option(
+            metavar="LIST",
+            help="Things that are not people, such as fan, curtain, cat or jammer. "
+            "They are listed with the scenes.",
+        ),
+    ] = "none",
     seed: Annotated[int, typer.Option(min=0, help="Decides what people and faults do.")] = 0,
     room_seed: Annotated[int, typer.Option(min=0, help="Decides where the furniture is.")] = 0,
     as_json: JsonOption = False,
@@ -93,10 +101,12 @@ def command(
             rate_hz=rate,
             seconds=seconds,
             faults=faults,
+            disturbances=disturbances,
             seed=seed,
             room_seed=room_seed,
         )
-        stem = "-".join(str(word).lower() for word in (scene.name, *variant) if word)
+        words = (scene.name, *sorted(simulation.disturbances), *variant)
+        stem = "-".join(str(word).lower() for word in words if word)
         with progress(f"Simulating {scene.name}") as advance:
             path, packets = save(simulation, output, stem, advance)
         result = {
@@ -108,6 +118,10 @@ def command(
             "records": packets,
             "duration_s": simulation.seconds,
             "faults": sorted(simulation.faults),
+            "disturbances": [
+                {"name": span.label, "start_s": span.start_s, "end_s": span.end_s}
+                for span in simulation.disturbed
+            ],
         }
         if as_json:
             print_json(result)
@@ -119,6 +133,7 @@ def command(
 
 
 def _list_scenes(as_json: bool) -> None:
+    from stillroom.simulate import DISTURBANCES
     from stillroom.simulate.scenes import all_scenes
 
     if as_json:
@@ -128,4 +143,7 @@ def _list_scenes(as_json: bool) -> None:
         return
     rows = [[s.name, f"{s.seconds:g}", s.radio, s.description] for s in all_scenes()]
     print_table(["Scene", "Seconds", "Radio", "What is simulated"], rows)
-    print("\nFor example: stillroom simulate break-in --output simulated")
+    print()
+    rows = [[name, kind.description] for name, kind in DISTURBANCES.items()]
+    print_table(["Disturbance", "What it adds to any scene"], rows)
+    print("\nFor example: stillroom simulate break-in --disturbances fan --output simulated")
