@@ -17,7 +17,8 @@ import numpy as np
 
 import stillroom
 from stillroom.capture import Capture, Stream
-from stillroom.formats import ByteDecoder, DatagramDecoder, intel5300, tones
+from stillroom.formats import ByteDecoder, DatagramDecoder
+from stillroom.formats.radios import intel5300, tones
 from stillroom.formats.writing import Encoder, datagrams
 
 FILE_BYTES = 50_000_000

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from stillroom.capture import Capture, Stream, concatenate
-from stillroom.formats import ByteDecoder, feitcsi, intel5300, tones
+from stillroom.formats import ByteDecoder
+from stillroom.formats.radios import feitcsi, intel5300, tones
 from stillroom.formats.writing import Encoder
 
 MAC = "02:00:00:00:00:01"
@@ -17,7 +18,7 @@ SHAPES = {
     "esp_csi": (1, 1, tones.LEGACY),
     "esp32_csi_tool": (1, 1, tones.LEGACY),
     "ruview": (1, 1, tones.LEGACY),
-    "feitcsi": (2, 1, tones.HT20[feitcsi.SIGNALS[1].data_slots]),
+    "feitcsi": (2, 1, tones.HT20[feitcsi.FRAME_KINDS[1].data_slots]),
     "espectre": (1, 1, tones.HT20),
 }
 BINARY = ("intel5300", "atheros", "nexmon", "feitcsi")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stillroom.formats import feitcsi, intel5300, tones
+from stillroom.formats.radios import feitcsi, intel5300, tones
 from stillroom.formats.writing import datagrams, encode
 from tests.formats.samples import assert_same, decode, only_stream, pcap_of, pieces, sample
 
@@ -58,7 +58,9 @@ def test_every_antenna_count(receivers, transmitters):
         assert_same(only_stream(encode(capture, format)), capture)
 
 
-@pytest.mark.parametrize("signal", feitcsi.SIGNALS, ids=lambda s: f"{s.modulation}-{s.width_mhz}")
+@pytest.mark.parametrize(
+    "signal", feitcsi.FRAME_KINDS, ids=lambda s: f"{s.modulation}-{s.width_mhz}"
+)
 def test_every_feitcsi_signal(signal):
     used = signal.tones[signal.data_slots]
     capture = sample(packets=3, shape=(2, 2, used), bandwidth_mhz=signal.width_mhz)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import stillroom
 from stillroom.formats import DatagramDecoder, ReadOptions
-from stillroom.formats.parser import Tally
-from stillroom.formats.registry import FORMATS, recognise
+from stillroom.formats.decoding.parser import Tally
+from stillroom.formats.registry import RADIO_FORMATS, find_parser
 from stillroom.formats.writing import DATAGRAM_FORMATS, FILE_FORMATS, datagrams, encode
 from tests.formats.samples import (
     BINARY,
@@ -79,7 +79,9 @@ def test_simulated_captures_stay_marked(format):
 @every_file_format
 def test_no_other_format_claims_the_file(format):
     data = encode(sample(format, 300), format)
-    claims = [known for known in FORMATS if recognise(data, ReadOptions(), Tally(), [known])]
+    claims = [
+        known for known in RADIO_FORMATS if find_parser(data, ReadOptions(), Tally(), [known])
+    ]
     assert len(claims) == 1
 
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stillroom.formats import ByteDecoder, tones
+from stillroom.formats import ByteDecoder
+from stillroom.formats.radios import tones
 from stillroom.formats.writing import encode
 from tests.formats.samples import assert_same, decode, esp32_line, only_stream, sample
 

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import stillroom
 from stillroom.formats import ReadOptions, open_capture
-from stillroom.formats.parser import Tally
+from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.reader import collect
-from stillroom.formats.registry import FORMATS, recognise
+from stillroom.formats.registry import RADIO_FORMATS, find_parser
 
 PACKED_FLOAT_MEANS = {"bcm4358": 1.28044, "bcm4366c0": 0.69517}
 """The table's means for these chips are after a normalising that discards the level."""
@@ -49,7 +49,9 @@ def test_counts_and_mean_amplitudes(listed):
 def test_no_format_claims_another_file(listed):
     for path, _ in listed:
         data = path.read_bytes()
-        assert sum(bool(recognise(data, ReadOptions(), Tally(), [f])) for f in FORMATS) == 1, path
+        assert (
+            sum(bool(find_parser(data, ReadOptions(), Tally(), [f])) for f in RADIO_FORMATS) == 1
+        ), path
 
 
 def test_no_stream_keeps_a_null_tone(listed, shared_data):

@@ -10,7 +10,8 @@ import pytest
 
 import stillroom
 from stillroom.errors import CaptureError, SettingError
-from stillroom.formats import ByteDecoder, DatagramDecoder, open_capture, require_clock, tones
+from stillroom.formats import ByteDecoder, DatagramDecoder, open_capture, require_clock
+from stillroom.formats.radios import tones
 from stillroom.formats.summary import summarise
 from stillroom.formats.writing import datagrams, encode
 from tests.formats.samples import (

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stillroom.formats import ByteDecoder, DatagramDecoder
-from stillroom.formats.streams import MAX_LAYOUTS
+from stillroom.formats.decoding.sorter import MAX_LAYOUTS
 from stillroom.formats.writing import datagrams, encode
 from tests.formats.samples import assert_same, by_stream, decode, only_stream, pieces, sample
 

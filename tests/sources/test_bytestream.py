@@ -27,7 +27,7 @@ def test_an_unplugged_board_is_reported_and_resumes_after_a_gap(board):
         listen_until(hub, lambda: radio.health.connected)
         board.write(esp32_lines(50))
         after = listen_until(hub, lambda: radio.health.packets == 100)
-    assert times(after)[0] - times(before)[-1] > bytestream.RETRY_S
+    assert times(after)[0] - times(before)[-1] > bytestream.RECONNECT_S
     assert (radio.health.reconnects, radio.health.error) == (1, None)
 
 

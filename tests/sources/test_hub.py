@@ -39,7 +39,7 @@ def test_costly_floods_cannot_take_the_time_that_a_busy_port_needs(monkeypatch):
             sources.poll()
     assert busy.history[1:] == [16] * 5
     assert max(cheap.history) == hub.MAX_SLICES
-    assert Backlog.clock_s - started_s < 5 * hub.TICK_S
+    assert Backlog.clock_s - started_s < 5 * hub.POLL_S
 
 
 def test_a_decoder_that_fails_does_not_stop_the_other_sources(caplog):

@@ -77,7 +77,10 @@ def test_mistakes_are_refused_before_recording(tmp_path, run_cli, options, cause
 def test_a_long_take_is_saved_in_parts(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "PART_S", 1.0)
     (tmp_path / "log.csv").write_bytes(esp32_lines(300))
-    capture, take = stillroom.read(tmp_path / "log.csv"), recording.Take(tmp_path / "take.npz")
+    capture, take = (
+        stillroom.read(tmp_path / "log.csv"),
+        recording.TakeWriter(tmp_path / "take.npz"),
+    )
     for first in range(0, 300, 10):
         take.add(capture[first : first + 10])
     take.save()

@@ -16,8 +16,8 @@ from stillroom.errors import SettingError, SourceError, StoreError
 from stillroom.labels import Label, append_labels, column_name
 from stillroom.sources import Hub, Source
 from stillroom.sources.checkup import LEAST_RATE_HZ
-from stillroom.sources.listening import listen
-from stillroom.sources.recording import Saved, Take
+from stillroom.sources.listening import listen_for
+from stillroom.sources.recording import SavedFile, TakeWriter
 
 SUFFIXES = (".npz", ".mat", ".csv")
 LABEL_FILE = "labels.csv"
@@ -115,7 +115,7 @@ class _Ear:
             signal.signal(number, self._stop)
 
     def ticks(self, seconds: float) -> Iterator[tuple[float, list[Capture]]]:
-        for tick in listen(self._hub, seconds):
+        for tick in listen_for(self._hub, seconds):
             yield tick
             if self.is_stopped:
                 return
@@ -145,10 +145,10 @@ def _count_down(ear: _Ear, label: Label, countdown_s: int) -> None:
             _say(f"{left_s}...")
 
 
-def _take(ear: _Ear, path: Path, early: list[Capture], seconds: float) -> list[Saved]:
+def _take(ear: _Ear, path: Path, early: list[Capture], seconds: float) -> list[SavedFile]:
     is_timed = math.isfinite(seconds)
     _say(f"Recording for {seconds:g} s." if is_timed else "Recording until Ctrl-C.", ring=True)
-    take = Take(path)
+    take = TakeWriter(path)
     for block in early:
         take.add(block)
     last_problem = None
@@ -168,7 +168,7 @@ def _take(ear: _Ear, path: Path, early: list[Capture], seconds: float) -> list[S
     return take.saved
 
 
-def _rows(label: Label, files: list[Saved]) -> Iterator[Label]:
+def _rows(label: Label, files: list[SavedFile]) -> Iterator[Label]:
     """One row per sender and part. A passer-by's few packets would spoil training."""
     for file in files:
         is_steady = file.packets >= LEAST_RATE_HZ * max(files[0].duration_s, 1.0)
@@ -177,7 +177,7 @@ def _rows(label: Label, files: list[Saved]) -> Iterator[Label]:
             yield replace(label, path=file.path, groups=groups)
 
 
-def _report(files: list[Saved], label: Label | None, as_json: bool) -> None:
+def _report(files: list[SavedFile], label: Label | None, as_json: bool) -> None:
     for path, stream, packets, duration_s, _ in files:
         if as_json:
             facts = {"stream": stream.name, "packets": packets, "duration_s": duration_s}

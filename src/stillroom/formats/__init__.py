@@ -1,8 +1,8 @@
 """Incremental decoders for each radio's bytes.
 
-`reader` opens files, and `decoders` takes live bytes and datagrams. Both let `registry` recognise
-the format, whose `Parser` lists the records that `streams` sorts into `Capture` blocks. numba is
-imported only once a format needs it.
+`reader` opens files, and `decoders` takes live bytes and datagrams. Both let `registry` find the
+parser in `radios`, whose records `decoding` sorts into `Capture` blocks. `tables` reads arrays and
+CSV. numba is imported only once a format needs it.
 """
 
 from stillroom.formats.decoders import ByteDecoder, DatagramDecoder

@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from stillroom.formats.containers import check_expansion
-from stillroom.formats.parser import Tally
+from stillroom.formats.decoding.parser import Tally
+from stillroom.formats.tables.array_files import check_expansion
 
 CHUNK_BYTES = 320 << 10
 """Small enough that a chunk and its packets stay in the processor's cache."""

@@ -9,7 +9,7 @@ from stillroom.capture import Capture
 _SPARE = 1.05
 
 
-class Collector:
+class BlockCollector:
     def __init__(self, first: Capture) -> None:
         self._first = first
         self._csi = first.csi

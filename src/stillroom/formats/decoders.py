@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from stillroom.capture import Capture, Stream
+from stillroom.formats.decoding.parser import ABSENT, ARRIVAL_NS, Parser, Tally
 from stillroom.formats.options import ReadOptions, checked_options
-from stillroom.formats.parser import ABSENT, ARRIVAL_NS, Parser, Tally
-from stillroom.formats.registry import FORMATS, recognise
+from stillroom.formats.registry import RADIO_FORMATS, find_parser
 
 if TYPE_CHECKING:
-    from stillroom.formats.streams import StreamSorter
+    from stillroom.formats.decoding.sorter import StreamSorter
 
 UNRECOGNISED_BYTES_KEPT = 1 << 17
 _LONGEST_HEADER = 512
-_BY_MAGIC = {magic: format for format in FORMATS for magic in format.magics}
-_WITHOUT_MAGIC = [format for format in FORMATS if not format.magics]
+_BY_MAGIC = {magic: format for format in RADIO_FORMATS for magic in format.magics}
+_WITHOUT_MAGIC = [format for format in RADIO_FORMATS if not format.magics]
 
 
 class Decoder:
@@ -47,7 +47,7 @@ class Decoder:
         return self.tally.skipped
 
     def _adopt(self, parser: Parser, origin_ns: int | None = None) -> Parser:
-        from stillroom.formats.streams import StreamSorter  # imports numba
+        from stillroom.formats.decoding.sorter import StreamSorter  # imports numba
 
         self._sorters[parser] = StreamSorter(parser, origin_ns)
         return parser
@@ -79,7 +79,7 @@ class ByteDecoder(Decoder):
         if self._parser is None:
             fresh = len(data) + _LONGEST_HEADER
             data = self._head + data
-            parser = recognise(data[-fresh:], self.options, self.tally)
+            parser = find_parser(data[-fresh:], self.options, self.tally)
             if parser is None:
                 self._head = data[-UNRECOGNISED_BYTES_KEPT:]
                 return []
@@ -130,7 +130,7 @@ class DatagramDecoder(Decoder):
             return self._of_files
         if format:
             parser = self._by_start[datagram[:2]] = format.new_parser(self.options, self.tally)
-        elif found := recognise(datagram, self.options, self.tally, _WITHOUT_MAGIC):
+        elif found := find_parser(datagram, self.options, self.tally, _WITHOUT_MAGIC):
             parser = self._of_files = found
         else:
             return None

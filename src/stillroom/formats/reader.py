@@ -13,23 +13,24 @@ from typing import IO, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, StillroomError
-from stillroom.formats import containers
-from stillroom.formats.arrays import ASK_FOR_RATE, ArrayCapture, array_capture
 from stillroom.formats.chunks import Chunks
-from stillroom.formats.collecting import Collector
-from stillroom.formats.containers import Variable
+from stillroom.formats.collecting import BlockCollector
 from stillroom.formats.decoders import ByteDecoder
-from stillroom.formats.numeric_csv import csv_capture
 from stillroom.formats.options import ReadOptions, is_selected
+from stillroom.formats.tables import array_files
+from stillroom.formats.tables.array_files import StoredArray
+from stillroom.formats.tables.arrays import ASK_FOR_RATE, StoredStream, array_stream
+from stillroom.formats.tables.espectre import espectre_stream
+from stillroom.formats.tables.numeric_csv import csv_stream
 
 MAX_BYTES_BEFORE_A_RECORD = 64 << 20
 _STUCK_PACKETS = 10_000
 """A clock that has stood still for this many packets is not waited for."""
 _ARRAY_MAGICS = {
-    b"PK\x03\x04": containers.npz_variables,
-    b"PK\x05\x06": containers.npz_variables,
-    b"\x93NUMPY": containers.npy_variables,
-    b"MATLAB": containers.mat_variables,
+    b"PK\x03\x04": array_files.npz_variables,
+    b"PK\x05\x06": array_files.npz_variables,
+    b"\x93NUMPY": array_files.npy_variables,
+    b"MATLAB": array_files.mat_variables,
 }
 _PCAP_STARTS = (b"\xd4\xc3\xb2\xa1", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2", b"\n\r\r\n")
 
@@ -118,7 +119,7 @@ class CaptureFile:
                 return
         yield from self._decoder.feed(head)
         if not (self.records or self.skipped):
-            table = csv_capture(head, chunks, self._options, self._decoder.tally)
+            table = csv_stream(head, chunks, self._options, self._decoder.tally)
             if table:
                 yield from self._blocks_of(table)
                 return
@@ -131,27 +132,28 @@ class CaptureFile:
         yield from self._decoder.finish()
 
     def _array_blocks(
-        self, variables_of: Callable[[IO[bytes], int], dict[str, Variable]], chunks: Iterator[bytes]
+        self,
+        variables_of: Callable[[IO[bytes], int], dict[str, StoredArray]],
+        chunks: Iterator[bytes],
     ) -> Iterator[Capture]:
         with ExitStack() as stack:
             file = self._chunks.file
             if self._chunks.compressed or self.size_bytes is None:
                 file = stack.enter_context(tempfile.TemporaryFile())
                 for chunk in chunks:
-                    containers.check_size("the input", file.tell(), file.tell())
+                    array_files.check_size("the input", file.tell(), file.tell())
                     file.write(chunk)
             size_bytes = file.seek(0, os.SEEK_END)
             file.seek(0)
             try:
-                yield from self._blocks_of(
-                    array_capture(variables_of(file, size_bytes), self._options)
-                )
+                found = variables_of(file, size_bytes), self._options
+                yield from self._blocks_of(espectre_stream(*found) or array_stream(*found))
             except (StillroomError, MemoryError):
                 raise
             except Exception as error:  # zipfile, numpy and scipy raise all sorts for damage
                 raise CaptureError(f"is a damaged array file: {error}") from error
 
-    def _blocks_of(self, array: ArrayCapture) -> Iterator[Capture]:
+    def _blocks_of(self, array: StoredStream) -> Iterator[Capture]:
         self._array_stream = array.stream
         self.has_time_stamps = bool(array.time_name or self._options.get("rate_hz"))
         if not is_selected(array.stream, self._options):
@@ -203,18 +205,18 @@ def open_capture(
 
 def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> list[Capture]:
     """All of an open capture's streams, the busiest first."""
-    collectors: dict[Stream, Collector] = {}
+    collectors: dict[Stream, BlockCollector] = {}
     size_bytes = 0
     with _naming_errors(file.name):
         for block in file:
             size_bytes += block.csi.nbytes
-            containers.check_size("its CSI", size_bytes, size_bytes)
+            array_files.check_size("its CSI", size_bytes, size_bytes)
             if collector := collectors.get(block.stream):
                 fraction = file.bytes_read / file.size_bytes if file.size_bytes else 1
-                most = size_bytes / containers.MAX_ARRAY_BYTES
+                most = size_bytes / array_files.MAX_ARRAY_BYTES
                 collector.add(block, min(max(fraction, most), 1))
             else:
-                collectors[block.stream] = Collector(block)
+                collectors[block.stream] = BlockCollector(block)
             on_block()
         if not file.has_time_stamps:
             raise _no_clock_error(has_time_stamps=False)

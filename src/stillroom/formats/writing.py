@@ -12,11 +12,13 @@ import numpy as np
 from stillroom.capture import Capture
 from stillroom.errors import SettingError
 from stillroom.files import write_atomically
-from stillroom.formats.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
+from stillroom.formats.registry import RADIO_FORMATS
+from stillroom.formats.tables.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
 from stillroom.npz import write_npz
 
-FILE_FORMATS = ("intel5300", "atheros", "nexmon", "esp_csi", "esp32_csi_tool", "ruview", "feitcsi")
-DATAGRAM_FORMATS = (*FILE_FORMATS, "espectre")
+_BY_NAME = {name: format for format in RADIO_FORMATS for name in format.names}
+DATAGRAM_FORMATS = tuple(_BY_NAME)
+FILE_FORMATS = tuple(name for name, format in _BY_NAME.items() if format.hint)
 
 
 class Encoder:
@@ -25,12 +27,11 @@ class Encoder:
     def __init__(self, format: str) -> None:
         if format not in DATAGRAM_FORMATS:
             raise SettingError(f"unknown format {format!r}; choose {', '.join(DATAGRAM_FORMATS)}")
-        from stillroom.formats import encoders  # imports numba, which array files do not need
-
+        module = _BY_NAME[format].module
         self._format = format
-        self._records = getattr(encoders, f"{format}_records", None)
-        self._datagrams = getattr(encoders, f"{format}_datagrams", self._records)
-        self._file_header = encoders.PCAP_FILE_HEADER if format == "nexmon" else b""
+        self._records = getattr(module, f"{format}_records", None)
+        self._datagrams = getattr(module, f"{format}_datagrams", self._records)
+        self._file_header: bytes = getattr(module, f"{format.upper()}_FILE_HEADER", b"")
         self._packets = 0
 
     def encode(self, block: Capture) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
-from stillroom.formats.parser import SIMULATED_MAC_PREFIX
+from stillroom.formats.decoding.parser import SIMULATED_MAC_PREFIX
 from stillroom.simulate.body import Body
 from stillroom.simulate.channel import Channel, phasor
 from stillroom.simulate.fixtures import Fixture

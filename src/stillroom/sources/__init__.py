@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stillroom.sources.address import Address, parse_address
 from stillroom.sources.bytestream import ByteSource
-from stillroom.sources.health import Health
+from stillroom.sources.health import SourceHealth
 from stillroom.sources.hub import Hub
 from stillroom.sources.paced import PacedSource, ReplaySource
 from stillroom.sources.source import Batch, Source
@@ -14,10 +14,10 @@ from stillroom.sources.udp import FeitCsiSource, UdpSource
 __all__ = [
     "Address",
     "Batch",
-    "Health",
     "Hub",
     "PacedSource",
     "Source",
+    "SourceHealth",
     "open_source",
     "parse_address",
 ]

@@ -10,8 +10,8 @@ from contextlib import closing
 from stillroom.capture import Capture
 from stillroom.formats import ByteDecoder
 from stillroom.sources.address import Address
-from stillroom.sources.source import RETRY_S, SLICE_BYTES, Origin, Source
-from stillroom.sources.transports import TRANSPORTS, Mark, explain
+from stillroom.sources.source import RECONNECT_S, SLICE_BYTES, Origin, Source
+from stillroom.sources.transports import TRANSPORTS, StreamMark, explain
 
 QUEUE_PIECES = 1024
 """Twenty seconds of a serial port, and at most 16 MB."""
@@ -28,11 +28,11 @@ class ByteSource(Source):
 
     def __init__(self, address: Address, senders: Collection[str]) -> None:
         super().__init__(address, senders)
-        self._queue: queue.Queue[tuple[bytes | Mark, float]] = queue.Queue(QUEUE_PIECES)
+        self._queue: queue.Queue[tuple[bytes | StreamMark, float]] = queue.Queue(QUEUE_PIECES)
         self._closing = threading.Event()
         self._reader = threading.Thread(target=self._read, name=address.url, daemon=True)
         self._is_read_to_end = False
-        self._pending: list[tuple[bytes | Mark, float]] = []
+        self._pending: list[tuple[bytes | StreamMark, float]] = []
         self._decoder, self._origin = ByteDecoder(**address.read_options), Origin()
         self._next_is_past = False
 
@@ -61,10 +61,10 @@ class ByteSource(Source):
         arrival_s = 0.0
         pending, self._pending = self._pending, []
         for piece, arrival_s in pending:
-            if piece is Mark.RESTART:
+            if piece is StreamMark.RESTART:
                 blocks += self._feed(run, arrival_s) + self._restart(arrival_s)
                 run = []
-            elif isinstance(piece, Mark):
+            elif isinstance(piece, StreamMark):
                 self._next_is_past = True
             elif self._next_is_past:
                 self._decoder.feed(piece, arrival_s)
@@ -107,19 +107,19 @@ class ByteSource(Source):
                         is_short = not isinstance(piece, bytes) or len(piece) < SHORT_READ_BYTES
                         if self._closing.wait(NAP_S if is_short else 0):
                             break
-                self._offer(Mark.RESTART)
+                self._offer(StreamMark.RESTART)
                 health.connected, self._is_read_to_end = False, True
                 return
             except Exception as error:  # Drivers fail with more than OSError.
                 if health.connected:
-                    self._offer(Mark.RESTART)
+                    self._offer(StreamMark.RESTART)
                 health.connected, health.error = False, explain(error, self.address)
             # A file that was missing or replaced is new; an unreadable one still holds the past.
             is_first = is_first and not has_connected and os.path.lexists(self.address.path)
-            self._closing.wait(RETRY_S)
+            self._closing.wait(RECONNECT_S)
 
-    def _offer(self, piece: bytes | Mark) -> None:
-        if piece is Mark.REFUSED:
+    def _offer(self, piece: bytes | StreamMark) -> None:
+        if piece is StreamMark.REFUSED:
             self._refuse(1)
             return
         while piece and not self._closing.is_set():

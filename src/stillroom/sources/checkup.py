@@ -8,9 +8,9 @@ import numpy as np
 
 from stillroom.capture import Capture, Stream
 from stillroom.detect.verdicts import GAP_S
-from stillroom.sources.health import USUAL_BAUDS, Health
+from stillroom.sources.health import USUAL_BAUDS, SourceHealth
 from stillroom.sources.hub import Hub
-from stillroom.sources.listening import listen
+from stillroom.sources.listening import listen_for
 from stillroom.sources.source import Source
 
 LEAST_RATE_HZ = 2.0
@@ -67,7 +67,7 @@ class StreamTally:
 
 @dataclass(frozen=True)
 class Checkup:
-    health: Health
+    health: SourceHealth
     streams: list[StreamTally]
     """Busiest first."""
     findings: list[Finding]
@@ -83,7 +83,7 @@ def examine(
     """Open the source, listen, and close it again."""
     tallies: dict[Stream, StreamTally] = {}
     with Hub({"": source}) as hub:
-        for listened_s, blocks in listen(hub, seconds):
+        for listened_s, blocks in listen_for(hub, seconds):
             for block in blocks:
                 if block.stream not in tallies:
                     first_s, (_, links, tones) = float(block.time_s[0]), block.csi.shape

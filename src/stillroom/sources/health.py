@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from stillroom.detect.verdicts import GAP_S
 from stillroom.sources.address import Address, as_setting
 
-UNKNOWN = "they are in no known format; check what is sending them"
+_FOREIGN = "they are in no known format; check what is sending them"
 NEXMON_PORT = 5500
 USUAL_BAUDS = (921_600, 2_000_000, 115_200, 1_000_000)
 
 
 @dataclass(slots=True)
-class Health:
+class SourceHealth:
     """Counts since the source was opened. Times are `time.monotonic()` values."""
 
     connected: bool = False
@@ -37,13 +37,13 @@ class Health:
     last_refusal_s: float | None = None
 
 
-def is_working(health: Health, now_s: float) -> bool:
+def is_working(health: SourceHealth, now_s: float) -> bool:
     """Packets are coming, or it is too early to tell."""
     heard_s = health.last_packet_s or health.opened_s
     return not (health.error or health.ended) and now_s - heard_s < GAP_S
 
 
-def diagnose(address: Address, health: Health, now_s: float) -> str:
+def diagnose(address: Address, health: SourceHealth, now_s: float) -> str:
     """Why no packets are coming, with the likely fix."""
 
     def lately(time_s: float | None) -> bool:
@@ -62,7 +62,7 @@ def diagnose(address: Address, health: Health, now_s: float) -> str:
 
 def _unreadable(address: Address, cause: str | None) -> str:
     if address.scheme != "serial":
-        return f"bytes arrive, but none is CSI that can be read: {as_setting(cause or UNKNOWN)}"
+        return f"bytes arrive, but none is CSI that can be read: {as_setting(cause or _FOREIGN)}"
     others = ", ".join(str(baud) for baud in USUAL_BAUDS if baud != address.baud)
     return (
         f"bytes arrive, but no CSI line can be read at {address.baud} baud: try another baud rate "

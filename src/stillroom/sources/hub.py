@@ -9,9 +9,9 @@ from typing import Self
 from stillroom.capture import Capture
 from stillroom.sources.source import Batch, Source
 
-log = logging.getLogger(__name__)
+_LOG = logging.getLogger(__name__)
 
-TICK_S = 0.04
+POLL_S = 0.04
 """Work is done once per tick and sensor, not per packet. That is what lets one core keep up."""
 BACKLOG_SHARE = 0.5
 """Of each tick, for the sources that one slice did not empty. The rest is left for detection."""
@@ -22,7 +22,7 @@ MAX_SLICES = 48
 class Hub:
     """Opens its sources as a context manager; `poll` then hands over what they received."""
 
-    def __init__(self, sources: Mapping[str, Source], *, tick_s: float = TICK_S) -> None:
+    def __init__(self, sources: Mapping[str, Source], *, tick_s: float = POLL_S) -> None:
         self.sources = dict(sources)
         self._tick_s = tick_s
         self._next_tick_s = 0.0
@@ -67,7 +67,7 @@ class Hub:
             source.health.skip_cause = f"the decoder failed ({error})"
             if name not in self._has_failed:
                 self._has_failed.add(name)
-                log.exception("decoding %s failed", source.address.url)
+                _LOG.exception("decoding %s failed", source.address.url)
             return []
 
     def _share_out(self, backlogged: list[str]) -> dict[str, int]:

@@ -10,7 +10,7 @@ LONGEST_TICK_S = 0.5
 """A longer tick was a stall, such as compiling a decoder on the first run, and not listening."""
 
 
-def listen(hub: Hub, seconds: float) -> Iterator[tuple[float, list[Capture]]]:
+def listen_for(hub: Hub, seconds: float) -> Iterator[tuple[float, list[Capture]]]:
     """The time so far and each tick's blocks, until the time is up or nothing more can come."""
     listened_s, last_s = 0.0, time.monotonic()
     while listened_s < seconds and not all(each.health.ended for each in hub.sources.values()):

@@ -16,7 +16,7 @@ PART_BYTES = 64 << 20
 """A long recording is saved in parts, which bounds both memory and what a power cut loses."""
 
 
-class Saved(NamedTuple):
+class SavedFile(NamedTuple):
     path: Path
     stream: Stream
     packets: int
@@ -25,11 +25,11 @@ class Saved(NamedTuple):
     """It is the busiest stream of its sender."""
 
 
-class Take:
+class TakeWriter:
     """One stretch of recording. The busiest stream goes to `path`; no file is ever replaced."""
 
     def __init__(self, path: Path) -> None:
-        self.saved: list[Saved] = []
+        self.saved: list[SavedFile] = []
         self._path = path
         self._blocks: dict[Stream, list[Capture]] = {}
         self._bytes = 0
@@ -54,7 +54,7 @@ class Take:
             path, stream = self._free_path(), capture.stream
             write(replace(capture, time_s=capture.time_s - start_s), path)
             is_main = stream.sender not in senders
-            self.saved.append(Saved(path, stream, len(capture), capture.duration_s, is_main))
+            self.saved.append(SavedFile(path, stream, len(capture), capture.duration_s, is_main))
             senders.add(stream.sender)
 
     def _free_path(self) -> Path:

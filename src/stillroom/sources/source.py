@@ -10,12 +10,12 @@ from stillroom.capture import Capture
 from stillroom.detect.verdicts import GAP_S
 from stillroom.formats import ByteDecoder, DatagramDecoder
 from stillroom.sources.address import Address
-from stillroom.sources.health import Health, diagnose, is_working
+from stillroom.sources.health import SourceHealth, diagnose, is_working
 
 MAX_SENDERS = 512
 FORGET_AFTER_S = 600.0
 """At the limit, a sender that has been silent for this long gives up its place."""
-RETRY_S = 0.5
+RECONNECT_S = 0.5
 SLICE_BYTES = 16_384
 """A source's turn in the hub ends after this much."""
 THIS_HOST = ("", "127.0.0.1", "::1")
@@ -48,7 +48,7 @@ class Source(ABC):
 
     def __init__(self, address: Address, senders: Collection[str] = ()) -> None:
         self.address = address
-        self.health = Health()
+        self.health = SourceHealth()
         self._listed = {sender.strip().lower() for sender in senders}
         self._origins_by_sender: dict[str, Origin] = {}
         self._heard_s: dict[str, float] = {}

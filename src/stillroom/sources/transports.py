@@ -27,7 +27,7 @@ HEAD_BYTES = 65_536
 KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}
 
 
-class Mark(Enum):
+class StreamMark(Enum):
     RESTART = auto()
     """The stream is over; any bytes that follow begin a new one."""
     PAST = auto()
@@ -36,7 +36,7 @@ class Mark(Enum):
     """A connection was turned away."""
 
 
-Pieces = Generator[bytes | Mark, None, None]
+Pieces = Generator[bytes | StreamMark, None, None]
 
 
 def read_serial(address: Address, is_first: bool) -> Pieces:
@@ -66,15 +66,15 @@ def read_tcp_listener(address: Address, is_first: bool) -> Pieces:
                 continue
             with link, suppress(ConnectionError, TimeoutError):
                 if allowed_hosts and peer[0] not in allowed_hosts:
-                    yield Mark.REFUSED
+                    yield StreamMark.REFUSED
                     continue
                 for piece in _read_connection(link):
                     if not piece:
                         with suppress(BlockingIOError):
                             listener.accept()[0].close()
-                            yield Mark.REFUSED
+                            yield StreamMark.REFUSED
                     yield piece
-            yield Mark.RESTART
+            yield StreamMark.RESTART
 
 
 def _read_connection(link: socket.socket) -> Pieces:
@@ -114,7 +114,7 @@ def read_file(address: Address, is_first: bool) -> Pieces:
         is_fifo = stat.S_ISFIFO(opened.st_mode)
         if is_first and opened.st_size and not is_fifo:
             # Yesterday's movements must not raise an alarm today.
-            yield Mark.PAST
+            yield StreamMark.PAST
             yield file.read(min(HEAD_BYTES, opened.st_size))
             file.seek(opened.st_size)
         has_writer = False
@@ -122,7 +122,7 @@ def read_file(address: Address, is_first: bool) -> Pieces:
             piece = file.read(SLICE_BYTES)
             if piece == b"":
                 if is_fifo and has_writer:
-                    yield Mark.RESTART
+                    yield StreamMark.RESTART
                 now = path.stat()
                 if now.st_ino != opened.st_ino or (not is_fifo and now.st_size < file.tell()):
                     raise OSError(errno.ESTALE, "the file was replaced")

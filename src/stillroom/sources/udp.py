@@ -17,7 +17,7 @@ from stillroom.sources.address import Address
 from stillroom.sources.source import (
     FORGET_AFTER_S,
     MAX_SENDERS,
-    RETRY_S,
+    RECONNECT_S,
     SLICE_BYTES,
     Origin,
     Source,
@@ -136,7 +136,7 @@ class UdpSource(Source):
             self.health.error = explain(error, self.address)
             # A failed name look-up can block the hub, so it is not repeated at the usual pace.
             is_look_up = isinstance(error, socket.gaierror)
-            self._retry_s = time.monotonic() + (60.0 if is_look_up else RETRY_S)
+            self._retry_s = time.monotonic() + (60.0 if is_look_up else RECONNECT_S)
         else:
             self._socket = link
             self.health.connected, self.health.error = True, None

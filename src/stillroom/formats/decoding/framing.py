@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillroom.formats.options import ReadOptions
-from stillroom.formats.parser import (
+from stillroom.formats.decoding.parser import (
     DETAIL,
     POSITION,
     Bytes,
-    Integers,
+    Int64s,
     Parser,
     Records,
     Tally,
     stamp_arrivals,
 )
+from stillroom.formats.options import ReadOptions
 from stillroom.jit import kernel
 
-CAUSES = ("record cut short", "bytes that are no record", "record overwritten by text or zeros")
+_FAULTS = ("record cut short", "bytes that are no record", "record overwritten by text or zeros")
 _CUT, _STRAY, _OVERWRITTEN = range(3)
 _IN_DAMAGE, _HAS_OTHERS = range(2)
 
@@ -37,7 +37,7 @@ REPEATED = -1
 """As a mark: the same bytes as four places earlier, where a length is stated twice."""
 
 
-class Others(NamedTuple):
+class OtherRecords(NamedTuple):
     """What else a format's files hold: records without CSI, which are no damage, and a header."""
 
     size_at: int = 0
@@ -56,11 +56,11 @@ class Others(NamedTuple):
 
 
 class BinaryParser(Parser):
-    anchors: Integers
+    anchors: Int64s
     """Three rows of (offset, lowest value, highest value) that a header's bytes must meet."""
     header_bytes: int
     """No header test looks further than this from the record's start."""
-    others = Others()
+    others = OtherRecords()
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
@@ -69,7 +69,7 @@ class BinaryParser(Parser):
         self._state = np.zeros(2, np.int64)
 
     @abstractmethod
-    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+    def headers(self, data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         """The valid headers among `places`: their table, and where their CSI and record end."""
 
     def preamble_bytes(self, head: bytes) -> int:
@@ -79,7 +79,7 @@ class BinaryParser(Parser):
     def recognises(self, head: bytes) -> bool:
         return len(self.find(head)[0]) > 0
 
-    def find(self, data: bytes) -> tuple[Integers, Integers]:
+    def find(self, data: bytes) -> tuple[Int64s, Int64s]:
         array = np.frombuffer(data, np.uint8)
         return self.headers(array, _matches(array, self.anchors))
 
@@ -90,11 +90,11 @@ class BinaryParser(Parser):
         data = self._held + data
         array = np.frombuffer(data, np.uint8)
         table, ends = self.find(data)
-        skipped = np.zeros(len(CAUSES), np.int64)
+        skipped = np.zeros(len(_FAULTS), np.int64)
         horizon = len(data) + 1 if final else len(data) - self.header_bytes
         kept, used = _keep_intact(array, table, ends, horizon, self.others, self._state, skipped)
         self._held = data[used:]
-        self.tally.skip(CAUSES, skipped)
+        self.tally.skip(_FAULTS, skipped)
         return self.accept(Records(array, table[:kept]), final=final)
 
     def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
@@ -111,7 +111,7 @@ class BinaryParser(Parser):
 
 
 @kernel
-def _mark(data: Bytes, anchors: Integers, hits: Bytes) -> None:
+def _mark(data: Bytes, anchors: Int64s, hits: Bytes) -> None:
     a, b, c = data[anchors[0, 0] :], data[anchors[1, 0] :], data[anchors[2, 0] :]
     low_a, low_b, low_c = np.uint8(anchors[0, 1]), np.uint8(anchors[1, 1]), np.uint8(anchors[2, 1])
     span_a, span_b = np.uint8(anchors[0, 2] - low_a), np.uint8(anchors[1, 2] - low_b)
@@ -122,7 +122,7 @@ def _mark(data: Bytes, anchors: Integers, hits: Bytes) -> None:
 
 
 @kernel
-def _matches(data: Bytes, anchors: Integers) -> Integers:
+def _matches(data: Bytes, anchors: Int64s) -> Int64s:
     """The places that meet all three anchors, marked a tile at a time so that it vectorises."""
     count = max(len(data) - max(anchors[0, 0], anchors[1, 0], anchors[2, 0]), 0)
     places = np.empty(count, np.int64)
@@ -147,7 +147,7 @@ def _matches(data: Bytes, anchors: Integers) -> Integers:
 
 
 @kernel
-def _other_record_end(data: Bytes, start: int, others: Others) -> int:
+def _other_record_end(data: Bytes, start: int, others: OtherRecords) -> int:
     """Where a record without CSI that began at `start` would end; -1 if none can begin there."""
     field, width = start + others.size_at, others.size_bytes
     at, lowest, highest = others.csi_byte
@@ -163,7 +163,7 @@ def _other_record_end(data: Bytes, start: int, others: Others) -> int:
 
 
 @kernel
-def _after_other_records(data: Bytes, start: int, stop: int, others: Others) -> int:
+def _after_other_records(data: Bytes, start: int, stop: int, others: OtherRecords) -> int:
     """How far whole records without CSI reach from `start` towards `stop`."""
     while start < stop:
         end = _other_record_end(data, start, others)
@@ -174,7 +174,9 @@ def _after_other_records(data: Bytes, start: int, stop: int, others: Others) -> 
 
 
 @kernel
-def _was_interrupted(data: Bytes, start: int, end: int, following: int, others: Others) -> bool:
+def _was_interrupted(
+    data: Bytes, start: int, end: int, following: int, others: OtherRecords
+) -> bool:
     """Whether records without CSI, or a new file, begin inside this one and reach a header."""
     mark_at, mark_bytes, mark = others.mark
     for place in range(start + 1, min(end, len(data) - mark_at - mark_bytes)):
@@ -205,12 +207,12 @@ def _was_overwritten(data: Bytes, start: int, csi_end: int, end: int) -> bool:
 @kernel
 def _keep_intact(
     data: Bytes,
-    table: Integers,
-    ends: Integers,
+    table: Int64s,
+    ends: Int64s,
     horizon: int,
-    others: Others,
-    state: Integers,
-    skipped: Integers,
+    others: OtherRecords,
+    state: Int64s,
+    skipped: Int64s,
 ) -> tuple[int, int]:
     """Move the intact rows to the top. Returns their count and the number of bytes dealt with.
 

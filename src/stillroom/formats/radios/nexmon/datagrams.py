@@ -1,65 +1,79 @@
 """Nexmon CSI: one datagram per core and spatial stream, in a packet capture or from a socket."""
 
+import struct
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from stillroom.capture import Stream
-from stillroom.formats import pcap, tones
-from stillroom.formats.framing import BinaryParser
-from stillroom.formats.nexmon_frames import (
+from stillroom.capture import Capture, Stream
+from stillroom.formats.decoding.framing import BinaryParser
+from stillroom.formats.decoding.parser import (
+    ARRIVAL_NS,
+    CLOCK_NS,
+    DETAIL,
+    NO_RECORDS,
+    OFFSET,
+    POSITION,
+    RECORD_COLUMNS,
+    SHAPE,
+    Bytes,
+    Csi,
+    Int64s,
+    RecordLayout,
+    Records,
+    Tally,
+    is_simulated,
+    mac_text,
+)
+from stillroom.formats.options import NEXMON_CHIPS, ReadOptions
+from stillroom.formats.radios import tones
+from stillroom.formats.radios.encoding import (
+    EPOCH_S,
+    antenna_counts,
+    channel_of,
+    choose_tones,
+    clocks_us_of,
+    integer_pairs,
+    mac_bytes,
+    stamped_packets,
+)
+from stillroom.formats.radios.nexmon import pcap
+from stillroom.formats.radios.nexmon.frames import (
+    ANY_CHIP,
     BETWEEN_BLOCKS,
     BLOCKS_AT,
-    CAUSES,
     CHANNEL_AT,
     CONTROL_AT,
+    NEXMON_FAULTS,
     NO_CONTROL,
     PARTS_AT,
     POSSIBLY_AT,
     PROBABLY_AT,
     SURELY_AT,
-    UNSET,
     assemble_frames,
     read_headers,
     unpack_frames,
-)
-from stillroom.formats.options import NEXMON_CHIPS, ReadOptions
-from stillroom.formats.parser import (
-    ARRIVAL_NS,
-    CLOCK_NS,
-    COLUMNS,
-    DETAIL,
-    NO_RECORDS,
-    OFFSET,
-    POSITION,
-    SHAPE,
-    Bytes,
-    Csi,
-    Integers,
-    Layout,
-    Records,
-    Tally,
-    is_simulated,
-    mac_text,
 )
 
 FULL_TONES = {1: tones.HT20, 2: tones.HT40, 4: tones.VHT80}
 STATUS_SLOT = {1: 28, 2: 2, 4: 2}
 """The one used tone that the firmware overwrites, by the number of 20 MHz blocks."""
 
+NEXMON_FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 18, 1)
+
 _NO_FRAME = Records(np.frombuffer(b"", np.uint8), NO_RECORDS.table)
 
 
 class Nexmon(BinaryParser):
     anchors = pcap.ANCHORS
-    header_bytes = pcap.HEADER_BYTES
+    header_bytes = pcap.PACKET_HEADER_BYTES
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
-        self._chip = NEXMON_CHIPS.index(chip) if (chip := options.get("chip")) else UNSET
-        self._container = pcap.UNKNOWN
+        self._chip = NEXMON_CHIPS.index(chip) if (chip := options.get("chip")) else ANY_CHIP
+        self._container = pcap.UNKNOWN_CONTAINER
         self._open_frame = _NO_FRAME
         self._occupied_sets: dict[tuple[int, int], list[int]] = {}
 
@@ -70,13 +84,13 @@ class Nexmon(BinaryParser):
         self.others = self._container.others
         return self._container.preamble_bytes
 
-    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+    def headers(self, data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         container = self._container
         return pcap.find_datagrams(data, places, container.ticks_per_s, container.kind)
 
     def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
         lengths = [*map(len, datagrams)]
-        table = np.empty((len(datagrams), COLUMNS), np.int64)
+        table = np.empty((len(datagrams), RECORD_COLUMNS), np.int64)
         table[:, CLOCK_NS] = table[:, ARRIVAL_NS] = arrival_ns
         table[:, OFFSET] = [0, *accumulate(lengths[:-1])]
         table[:, DETAIL] = lengths
@@ -86,9 +100,9 @@ class Nexmon(BinaryParser):
     def accept(self, records: Records, *, final: bool) -> Records:
         """Datagrams in, frames out. The last frame is held back while it may get more parts."""
         data, table = records
-        skipped = np.zeros(len(CAUSES), np.int64)
+        skipped = np.zeros(len(NEXMON_FAULTS), np.int64)
         table = table[: read_headers(data, table, self._chip, skipped)]
-        self.tally.skip(CAUSES, skipped)
+        self.tally.skip(NEXMON_FAULTS, skipped)
         self.tally.records += len(table)
         held, held_rows = self._open_frame
         if len(held_rows):
@@ -103,7 +117,7 @@ class Nexmon(BinaryParser):
             self._open_frame = Records(np.frombuffer(b"".join(parts), np.uint8), rows)
         return Records((data, held, table), frames)
 
-    def layout(self, sender: int, shape: int) -> Layout:
+    def layout(self, sender: int, shape: int) -> RecordLayout:
         blocks, control = shape >> BLOCKS_AT & 7, shape >> CONTROL_AT & 511
         parts = [part for part in range(16) if shape >> PARTS_AT + part & 1]
         cores, streams = {part // 4 for part in parts}, {part % 4 for part in parts}
@@ -132,7 +146,7 @@ class Nexmon(BinaryParser):
             receive_antennas=len(cores) if is_grid else 1,
             simulated=is_simulated(sender),
         )
-        return Layout(
+        return RecordLayout(
             stream=stream,
             subcarriers=subcarriers,
             slots=slots,
@@ -154,7 +168,7 @@ class Nexmon(BinaryParser):
         known.append(probably)
         return probably
 
-    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
         csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
         data, held, datagrams = values
         unpack_frames(
@@ -163,8 +177,40 @@ class Nexmon(BinaryParser):
         return csi
 
 
-def _tones(blocks: int, occupied: int) -> Integers:
-    used: Integers = FULL_TONES[blocks]
+def nexmon_datagrams(capture: Capture, first_number: int) -> list[bytes]:
+    """One for each link of each packet, as from a Raspberry Pi."""
+    _, transmitters = antenna_counts(capture, 4)
+    spans = [np.arange(-32 * blocks, 32 * blocks) for blocks in FULL_TONES]
+    width = choose_tones(capture, spans)
+    pairs = np.fft.ifftshift(integer_pairs(capture, spans[width], 32767), 2).astype("<i2")
+    channel = channel_of(capture)
+    chanspec = channel | 0x1000 + 0x800 * width | 0xC000 * (channel > 14)
+    mac, data_frame = mac_bytes(capture.stream), 0x88
+    return [
+        struct.pack("<HbB6sH", 0x1111, rssi_dbm, data_frame, mac, number % 4096 << 4)
+        + struct.pack("<HHH", link // transmitters | link % transmitters << 3, chanspec, 0x0065)
+        + values.tobytes()
+        for number, (_, rssi_dbm, links) in enumerate(stamped_packets(capture, pairs), first_number)
+        for link, values in enumerate(links)
+    ]
+
+
+def nexmon_records(capture: Capture, first_number: int) -> list[bytes]:
+    payloads = nexmon_datagrams(capture, first_number)
+    size = len(payloads[0])
+    ethernet = b"\xff" * 6 + b"NEXMON\x08\x00"
+    addresses = bytes([10, 10, 10, 10, 255, 255, 255, 255])
+    ip = struct.pack(">BBHIBBH8s", 0x45, 0, size + 28, 0, 1, 17, 0, addresses)
+    headers = ethernet + ip + struct.pack(">HHHH", 5500, 5500, size + 8, 0)
+    clocks_us = (EPOCH_S * 10**6 + clocks_us_of(capture)).repeat(capture.csi.shape[1]).tolist()
+    return [
+        struct.pack("<4I", *divmod(clock_us, 10**6), size + 42, size + 42) + headers + payload
+        for clock_us, payload in zip(clocks_us, payloads, strict=True)
+    ]
+
+
+def _tones(blocks: int, occupied: int) -> Int64s:
+    used: Int64s = FULL_TONES[blocks]
     if not occupied & BETWEEN_BLOCKS:
         centres = [64 * block + 32 - 32 * blocks for block in range(4) if occupied >> block & 1]
         used = np.concatenate([centre + tones.LEGACY for centre in centres])

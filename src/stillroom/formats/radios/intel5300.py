@@ -1,20 +1,20 @@
 """Intel 5300 logs, as the Linux 802.11n CSI Tool writes them."""
 
+import struct
 from typing import Any
 
 import numpy as np
 
-from stillroom.capture import Stream
-from stillroom.formats import tones
-from stillroom.formats.framing import BinaryParser, Others
-from stillroom.formats.parser import (
+from stillroom.capture import Capture, Stream
+from stillroom.formats.decoding.framing import BinaryParser, OtherRecords
+from stillroom.formats.decoding.parser import (
     ABSENT,
     CLOCK_NS,
-    COLUMNS,
     COUNTER,
     DETAIL,
     OFFSET,
     POSITION,
+    RECORD_COLUMNS,
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
@@ -22,8 +22,15 @@ from stillroom.formats.parser import (
     U32_MICROSECONDS_NS,
     Bytes,
     Csi,
-    Integers,
-    Layout,
+    Int64s,
+    RecordLayout,
+)
+from stillroom.formats.radios import tones
+from stillroom.formats.radios.encoding import (
+    antenna_counts,
+    choose_tones,
+    integer_pairs,
+    stamped_packets,
 )
 from stillroom.jit import kernel
 
@@ -43,7 +50,7 @@ class Intel5300(BinaryParser):
     clock_period_ns = U32_MICROSECONDS_NS
     anchors = np.array([[2, CSI_CODE, CSI_CODE], [11, 1, 3], [12, 1, 3]])
     header_bytes = 23
-    others = Others(
+    others = OtherRecords(
         size_at=0,
         size_bytes=2,
         big_endian=1,
@@ -52,10 +59,10 @@ class Intel5300(BinaryParser):
         mark=(2, 1, FRAME_CODE),
     )
 
-    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+    def headers(self, data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         return _headers(data, places)
 
-    def layout(self, sender: int, shape: int) -> Layout:
+    def layout(self, sender: int, shape: int) -> RecordLayout:
         receivers, transmitters, width_mhz = shape.to_bytes(3)
         stream = Stream(
             format="intel5300",
@@ -67,9 +74,9 @@ class Intel5300(BinaryParser):
         slots = np.arange(30)
         subcarriers = slots if self.options.get("raw") else TONES[width_mhz]
         links = receivers * transmitters
-        return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
+        return RecordLayout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
 
-    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
         parts = np.empty((len(table), 60 * layout.links), np.float32)
         _unpack(values, table, layout.stream.receive_antennas, parts)
         csi = parts.view(np.complex64).reshape(-1, layout.links, 30)
@@ -90,9 +97,35 @@ def _scale(csi: Csi, rssi_dbm: Any, noise_dbm: Any, transmitters: int) -> Any:
     return np.where(known, np.sqrt(power_split * signal / noise), 1)[:, None, None]
 
 
+def intel5300_records(capture: Capture, first_number: int) -> list[bytes]:
+    receivers, transmitters = antenna_counts(capture, 3)
+    width_mhz = (20, 40)[choose_tones(capture, TONES.values())]
+    pairs = integer_pairs(capture, TONES[width_mhz], 127).astype(np.int8).transpose(0, 2, 1, 3)
+    bits = np.unpackbits(pairs.reshape(len(capture), 30, -1).view(np.uint8), -1, bitorder="little")
+    bits = np.pad(bits, [(0, 0), (0, 0), (3, 0)]).reshape(len(capture), -1)
+    matrices = np.packbits(bits, -1, bitorder="little")
+    length, mark = matrices.shape[1], SIMULATED_MARK * capture.stream.simulated
+    start = struct.pack(">HB", length + 21, CSI_CODE)
+    rate = 0x100 | 8 * (transmitters - 1) | 0x800 * (width_mhz == 40)
+    records = []
+    for number, (clock_us, rssi_dbm, matrix) in enumerate(
+        stamped_packets(capture, matrices), first_number
+    ):
+        level_db = rssi_dbm + RSSI_OFFSET_DB
+        gain_db = max(40 - level_db, 0)
+        shape = struct.pack(
+            "<IHHBB", clock_us % 2**32, number % 2**16, mark, receivers, transmitters
+        )
+        levels = struct.pack(
+            "<BBBbBBHH", level_db + gain_db, 0, 0, -92, gain_db, 0x24, length, rate
+        )
+        records.append(start + shape + levels + matrix.tobytes())
+    return records
+
+
 @kernel
-def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
-    table = np.empty((len(places), COLUMNS), np.int64)
+def _headers(data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
+    table = np.empty((len(places), RECORD_COLUMNS), np.int64)
     ends = np.empty((len(places), 2), np.int64)
     count = 0
     for start in places:
@@ -126,7 +159,7 @@ def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
 
 
 @kernel
-def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
+def _unpack(data: Bytes, table: Int64s, receivers: int, parts: Any) -> None:
     """Each tone is 3 spare bits, then a pair of bytes per link. Links go in antenna order."""
     links = parts.shape[1] // 60
     transmitters = links // receivers

@@ -21,7 +21,7 @@ EXPANSION_FREE_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
-class Variable:
+class StoredArray:
     """An array whose values are read only when asked for."""
 
     shape: tuple[int, ...]
@@ -40,8 +40,8 @@ class Variable:
         return math.prod(self.shape)
 
 
-def in_memory(array: NDArray[Any]) -> Variable:
-    return Variable(array.shape, array.dtype.kind, lambda: array)
+def in_memory(array: NDArray[Any]) -> StoredArray:
+    return StoredArray(array.shape, array.dtype.kind, lambda: array)
 
 
 def check_size(what: str, size_bytes: int, stored_bytes: int) -> None:
@@ -56,7 +56,7 @@ def check_expansion(what: str, size_bytes: int, stored_bytes: int) -> None:
         raise CaptureError(f"{what} is past the limit of {MAX_EXPANSION} times its stored size")
 
 
-def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
+def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
     def rewound() -> AbstractContextManager[IO[bytes]]:
         file.seek(0)
         return nullcontext(file)
@@ -64,7 +64,7 @@ def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
     return {"array": _npy_variable("the array", rewound, size_bytes)}
 
 
-def npz_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
+def npz_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
     archive = zipfile.ZipFile(file)
     return {
         name: _npy_variable(
@@ -77,7 +77,7 @@ def npz_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
 
 def _npy_variable(
     what: str, open_: Callable[[], AbstractContextManager[IO[bytes]]], stored_bytes: int
-) -> Variable:
+) -> StoredArray:
     with open_() as file:
         shape, fortran_order, dtype = read_npy_header(file)
         header_bytes = file.tell()
@@ -104,7 +104,7 @@ def _npy_variable(
                 return
             yield values[: len(values) // row_size * row_size].reshape(-1, *shape[1:])
 
-    return Variable(shape, dtype.kind, load, None if fortran_order else stream)
+    return StoredArray(shape, dtype.kind, load, None if fortran_order else stream)
 
 
 _MATLAB_BYTES = {"double": 8, "single": 4} | {
@@ -112,7 +112,7 @@ _MATLAB_BYTES = {"double": 8, "single": 4} | {
 }
 
 
-def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
+def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
     from scipy.io import loadmat, whosmat
 
     if file.read(10) == b"MATLAB 7.3":
@@ -126,7 +126,7 @@ def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, Variable]:
 
     file.seek(0)
     return {
-        name: Variable(
+        name: StoredArray(
             shape,
             "f" if matlab_class in _MATLAB_BYTES else "U" if matlab_class == "char" else "O",
             partial(load, name, math.prod(shape) * _MATLAB_BYTES.get(matlab_class, 4)),

@@ -16,20 +16,20 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Stream
 from stillroom.errors import CaptureError
-from stillroom.formats.arrays import (
+from stillroom.formats.decoding.parser import Tally
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.tables.array_files import check_size, in_memory
+from stillroom.formats.tables.arrays import (
     BLOCK_VALUES,
     MAX_PACKET_VALUES,
     SUBCARRIER,
     TIME,
     TIME_NAMES,
-    ArrayCapture,
-    Packets,
-    array_capture,
+    StoredPackets,
+    StoredStream,
+    array_stream,
     axis_roles,
 )
-from stillroom.formats.containers import check_size, in_memory
-from stillroom.formats.options import ReadOptions
-from stillroom.formats.parser import Tally
 
 FEWEST_COLUMNS = 6
 """A narrower table is something else."""
@@ -90,9 +90,9 @@ class _Table:
         return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
 
 
-def csv_capture(
+def csv_stream(
     head: bytes, chunks: Iterable[bytes], options: ReadOptions, tally: Tally
-) -> ArrayCapture | None:
+) -> StoredStream | None:
     """None unless `head`, with which `chunks` begin, shows a table of numbers."""
     encoding = "utf-16" if head[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
     sample = list(_lines([head], encoding))
@@ -190,7 +190,7 @@ def _refuse_unnamed_index(table: _Table, lines: list[str]) -> None:
         )
 
 
-def _packets(table: _Table, lines: Iterator[str], tally: Tally) -> Iterator[Packets]:
+def _packets(table: _Table, lines: Iterator[str], tally: Tally) -> Iterator[StoredPackets]:
     while batch := list(islice(lines, BLOCK_VALUES // table.width + 1)):
         rows = _parse(table, [line for line in batch if table.fits(line)])
         if len(rows) < len(batch):
@@ -244,7 +244,7 @@ def _seconds(cell: str, unit_s: float) -> float:
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _row_by_row(table: _Table, packets: Iterator[Packets]) -> ArrayCapture:
+def _row_by_row(table: _Table, packets: Iterator[StoredPackets]) -> StoredStream:
     header = table.header or []
     names = [header[i] if header else "" for i in table.csi]
     links, subcarriers, in_pairs = 1, np.arange(len(names)), False
@@ -262,17 +262,19 @@ def _row_by_row(table: _Table, packets: Iterator[Packets]) -> ArrayCapture:
     if len(names) > 2 * MAX_PACKET_VALUES:
         raise CaptureError(f"a packet of {len(names)} values is past the limit")
 
-    def shaped() -> Iterator[Packets]:
+    def shaped() -> Iterator[StoredPackets]:
         for values, stamps, rssi_dbm in packets:
             csi = values.take(order, 1).view(np.complex128) if in_pairs else values.take(order, 1)
             yield csi.reshape(len(csi), links, -1), stamps, rssi_dbm
 
     stream = Stream(simulated="simulated" in header)
     time_name = None if table.time is None else header[table.time]
-    return ArrayCapture(stream, subcarriers, shaped(), time_name=time_name, declared=None)
+    return StoredStream(stream, subcarriers, shaped(), time_name=time_name, declared=None)
 
 
-def _as_array(table: _Table, packets: Iterator[Packets], options: ReadOptions) -> ArrayCapture:
+def _as_array(
+    table: _Table, packets: Iterator[StoredPackets], options: ReadOptions
+) -> StoredStream:
     """Nothing says that rows are packets, so the table is treated like any other array."""
     parts, size_bytes = [], 0
     for values, _, _ in packets:
@@ -280,4 +282,4 @@ def _as_array(table: _Table, packets: Iterator[Packets], options: ReadOptions) -
         size_bytes += parts[-1].nbytes
         check_size("the table", size_bytes, size_bytes)
     array = np.concatenate(parts) if parts else np.empty((0, len(table.csi)))
-    return array_capture({"table": in_memory(array)}, options)
+    return array_stream({"table": in_memory(array)}, options)

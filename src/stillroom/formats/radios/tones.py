@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from stillroom.formats.parser import Integers
+from stillroom.formats.decoding.parser import Int64s
 
 
-def both_sides(first: int, last: int, step: int = 1) -> Integers:
+def both_sides(first: int, last: int, step: int = 1) -> Int64s:
     """
     >>> both_sides(1, 3).tolist()
     [-3, -2, -1, 1, 2, 3]
@@ -14,7 +14,7 @@ def both_sides(first: int, last: int, step: int = 1) -> Integers:
     return np.concatenate([-upper[::-1], upper])
 
 
-def two_halves(tones: Integers, centre: int) -> Integers:
+def two_halves(tones: Int64s, centre: int) -> Int64s:
     """A channel twice as wide, made of two copies of `tones`."""
     return np.concatenate([tones - centre, tones + centre])
 
@@ -28,7 +28,7 @@ HE40 = both_sides(3, 244)
 HE80 = both_sides(3, 500)
 
 
-def slots_of(tones: Integers, count: int, *, centred: bool) -> Integers:
+def slots_of(tones: Int64s, count: int, *, centred: bool) -> Int64s:
     """Where `tones` lie among `count` slots: in ascending order, or else in FFT order."""
     return tones + count // 2 if centred else tones % count
 

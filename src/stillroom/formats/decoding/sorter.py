@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
-from stillroom.formats.clock import Clock
-from stillroom.formats.options import is_selected
-from stillroom.formats.parser import (
+from stillroom.formats.decoding.clock import RadioClock
+from stillroom.formats.decoding.parser import (
     ABSENT,
     ARRIVAL_NS,
     CLOCK_NS,
@@ -20,11 +19,12 @@ from stillroom.formats.parser import (
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
-    Integers,
-    Layout,
+    Int64s,
     Parser,
+    RecordLayout,
     Records,
 )
+from stillroom.formats.options import is_selected
 from stillroom.jit import kernel
 
 MAX_LAYOUTS = 4096
@@ -37,10 +37,10 @@ _LONGEST_RUN_LOST = 1000
 
 @dataclass(eq=False)
 class _Track:
-    layout: Layout
+    layout: RecordLayout
     """That of its first record, which fixes the stream's tones."""
     selected: bool
-    clock: Clock | None = None
+    clock: RadioClock | None = None
     heard_ns: int = 0
 
 
@@ -50,9 +50,9 @@ class StreamSorter:
     def __init__(self, parser: Parser, origin_ns: int | None = None) -> None:
         self._parser = parser
         self._origin_ns = origin_ns
-        self._clock = Clock(parser.clock_period_ns)
+        self._clock = RadioClock(parser.clock_period_ns)
         self._packets_sent: Counter[int] = Counter()
-        self._routes: dict[tuple[int, int], tuple[_Track, Layout]] = {}
+        self._routes: dict[tuple[int, int], tuple[_Track, RecordLayout]] = {}
         self._tracks: dict[Stream, _Track] = {}
         self._waiting = NO_RECORDS
         self._swept_ns = 0
@@ -84,7 +84,7 @@ class StreamSorter:
             self._parser.tally.lost = (self._parser.tally.lost or 0) + lost
         now_ns = table.item(-1, ARRIVAL_NS)
         order, groups = _group(table)
-        parts: dict[_Track, list[tuple[Layout, Integers]]] = {}
+        parts: dict[_Track, list[tuple[RecordLayout, Int64s]]] = {}
         for sender, shape, first, last in groups.tolist():
             route = self._routes.get((sender, shape)) or self._add_route(sender, shape, now_ns)
             if route is None:
@@ -106,7 +106,7 @@ class StreamSorter:
             blocks.append(self._block(track, layout, csi, own, own_s))
         return blocks
 
-    def _shared_times_s(self, table: Integers, next_stamp_ns: int) -> NDArray[np.float64] | None:
+    def _shared_times_s(self, table: Int64s, next_stamp_ns: int) -> NDArray[np.float64] | None:
         rate_hz = self._parser.options.get("rate_hz")
         if rate_hz is None:
             return self._clock.times_s(table, next_stamp_ns) if self._origin_ns is None else None
@@ -121,15 +121,15 @@ class StreamSorter:
     def _block(
         self,
         track: _Track,
-        layout: Layout,
+        layout: RecordLayout,
         csi: NDArray[Any],
-        table: Integers,
+        table: Int64s,
         time_s: NDArray[np.float64] | None,
     ) -> Capture:
         if time_s is None:
             if track.clock is None:
                 start_ns = table.item(0, ARRIVAL_NS) - (self._origin_ns or 0)
-                track.clock = Clock(self._parser.clock_period_ns, start_ns)
+                track.clock = RadioClock(self._parser.clock_period_ns, start_ns)
             time_s = track.clock.times_s(table)
         rssi_dbm = _rssi_dbm(table) if track.layout.has_rssi else None
         return Capture._unchecked(csi, time_s, layout.subcarriers, rssi_dbm, layout.stream)
@@ -137,7 +137,7 @@ class StreamSorter:
     def _mixed_blocks(
         self,
         track: _Track,
-        layouts: list[tuple[Layout, Integers]],
+        layouts: list[tuple[RecordLayout, Int64s]],
         records: Records,
         time_s: NDArray[np.float64] | None,
     ) -> list[Capture]:
@@ -161,7 +161,9 @@ class StreamSorter:
             for first, last in pairwise([0, *changes.tolist(), len(rows)])
         ]
 
-    def _add_route(self, sender: int, shape: int, now_ns: int) -> tuple[_Track, Layout] | None:
+    def _add_route(
+        self, sender: int, shape: int, now_ns: int
+    ) -> tuple[_Track, RecordLayout] | None:
         if len(self._routes) >= MAX_LAYOUTS and now_ns - self._swept_ns > IDLE_NS:
             self._forget_idle_streams(now_ns)
         if len(self._routes) >= MAX_LAYOUTS:
@@ -190,7 +192,7 @@ class StreamSorter:
 
 
 @kernel
-def _count_lost(table: Integers, previous: int) -> tuple[int, int]:
+def _count_lost(table: Int64s, previous: int) -> tuple[int, int]:
     """The numbers that the radio's counter left out, and its last value."""
     lost = 0
     for row in range(len(table)):
@@ -202,7 +204,7 @@ def _count_lost(table: Integers, previous: int) -> tuple[int, int]:
 
 
 @kernel
-def _rssi_dbm(table: Integers) -> NDArray[np.float32]:
+def _rssi_dbm(table: Int64s) -> NDArray[np.float32]:
     rssi_dbm = np.empty(len(table), np.float32)
     for row in range(len(table)):
         milli_dbm = table[row, RSSI_MILLI_DBM]
@@ -211,7 +213,7 @@ def _rssi_dbm(table: Integers) -> NDArray[np.float32]:
 
 
 @kernel
-def _group(table: Integers) -> tuple[Integers, Integers]:
+def _group(table: Int64s) -> tuple[Int64s, Int64s]:
     """Row numbers ordered by group, and each group's sender, shape and span in that order."""
     size = 2
     while size < 2 * len(table):

@@ -1,11 +1,31 @@
 """The CSI buffer of an ESP32, which text lines, RuView and ESPectre all carry."""
 
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stillroom.formats.esp32_slots import (
+from stillroom.capture import Capture
+from stillroom.formats.decoding.parser import (
+    ABSENT,
+    OFFSET,
+    RECORD_COLUMNS,
+    SHAPE,
+    Csi,
+    Int64s,
+    Parser,
+    RecordLayout,
+    Records,
+)
+from stillroom.formats.radios import tones
+from stillroom.formats.radios.encoding import (
+    antenna_counts,
+    choose_tones,
+    integer_pairs,
+)
+from stillroom.formats.radios.esp32.slots import (
     HIGH_EDGE_ZERO,
     HT_EDGES_ZERO,
     LOW_EDGE_ZERO,
@@ -14,25 +34,15 @@ from stillroom.formats.esp32_slots import (
     SLOT_COUNTS,
     TWELVE_BIT,
     ZERO_FIRST,
-)
-from stillroom.formats.parser import (
-    ABSENT,
-    COLUMNS,
-    OFFSET,
-    SHAPE,
-    Csi,
-    Integers,
-    Layout,
-    Parser,
-    Records,
+    field_of,
 )
 from stillroom.jit import kernel
 
 _IS_SLOT_COUNT = np.isin(np.arange(1 << SLOT_BITS), SLOT_COUNTS)
-_pack_row = struct.Struct(f"{COLUMNS}q").pack
+_pack_row = struct.Struct(f"{RECORD_COLUMNS}q").pack
 
 
-class Buffers:
+class BufferBatch:
     """Gathers records whose values are bytes already."""
 
     def __init__(self) -> None:
@@ -51,7 +61,7 @@ class Buffers:
 class Esp32Parser(Parser):
     """Its `values` are integers, in pairs with the imaginary part first."""
 
-    def accept(self, values: Any, table: Integers) -> Records:
+    def accept(self, values: Any, table: Int64s) -> Records:
         """Add what the values say to each SHAPE, and drop buffers that no chip produces."""
         kept = _inspect(values, table)
         if kept < len(table):
@@ -59,18 +69,35 @@ class Esp32Parser(Parser):
         self.tally.records += kept
         return Records(values, table[:kept])
 
-    def accept_buffers(self, buffers: Buffers) -> Records:
-        table = np.frombuffer(buffers.rows, np.int64).reshape(-1, COLUMNS)
+    def accept_buffers(self, buffers: BufferBatch) -> Records:
+        table = np.frombuffer(buffers.rows, np.int64).reshape(-1, RECORD_COLUMNS)
         return self.accept(np.frombuffer(buffers.values, np.int8).astype(np.int16), table)
 
-    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
         csi = np.empty((len(table), 1, len(layout.slots)), np.complex64)
         _unpack(values, table, layout.slots, csi.view(np.float32))
         return csi
 
 
+def encode_buffers(
+    capture: Capture, names: Iterable[str] = ("LLTF", "HT20", "HT40", "HE20")
+) -> tuple[str, bool, NDArray[np.int8]]:
+    """The training field, whether it is centred, and the values of each packet."""
+    antenna_counts(capture, 1)
+    slot_counts = {"LLTF": 64, "HT20": 64, "HT40": 128, "HE20": 256}
+    fields = [field_of(name, slot_counts[name], centred=True) for name in names]
+    field = fields[choose_tones(capture, [field.tones for field in fields])]
+    count = slot_counts[field.name]
+    # Readers drop tone 1 from FFT order, so a capture without it goes back that way.
+    centred = count > 64 or len(capture.subcarriers) == len(field.tones)
+    buffers = np.zeros((len(capture), count, 2), np.int8)
+    slots = tones.slots_of(field.tones, count, centred=centred)
+    buffers[:, slots] = integer_pairs(capture, field.tones, 127)[:, 0, :, ::-1]
+    return field.name, centred, buffers.reshape(len(capture), -1)
+
+
 @kernel
-def _inspect(values: Any, table: Integers) -> int:
+def _inspect(values: Any, table: Int64s) -> int:
     kept = 0
     for row in range(len(table)):
         shape, at = table[row, SHAPE], table[row, OFFSET]
@@ -109,7 +136,7 @@ def _inspect(values: Any, table: Integers) -> int:
 
 
 @kernel
-def _unpack(values: Any, table: Integers, slots: Integers, parts: Any) -> None:
+def _unpack(values: Any, table: Int64s, slots: Int64s, parts: Any) -> None:
     for row in range(len(table)):
         start = table[row, OFFSET]
         if table[row, SHAPE] & TWELVE_BIT:

@@ -4,31 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from stillroom.formats.options import NEXMON_CHIPS
-from stillroom.formats.parser import (
+from stillroom.formats.decoding.parser import (
     ABSENT,
     ARRIVAL_NS,
     CLOCK_NS,
-    COLUMNS,
     COUNTER,
     DETAIL,
     OFFSET,
     POSITION,
+    RECORD_COLUMNS,
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
     Bytes,
-    Integers,
+    Int64s,
 )
+from stillroom.formats.options import NEXMON_CHIPS
 from stillroom.jit import kernel, vector_kernel
 
-CAUSES = (
+NEXMON_FAULTS = (
     "Nexmon datagram whose length fits no known header and width",
     f"unknown Nexmon chip id (name the chip with --chip: {', '.join(NEXMON_CHIPS)})",
 )
 _BAD_LENGTH, _UNKNOWN_CHIP = range(2)
 _PI, _BCM4339, _BCM4358, _BCM4366 = range(4)
-UNSET = -1
+ANY_CHIP = -1
 
 # A frame's SHAPE. The low bits come from the header. Then one bit for each part (4 * core + stream)
 # that is there, and three sets of occupied 20 MHz blocks: surely, probably and possibly.
@@ -50,7 +50,7 @@ _IS_REAL = 1 - _IS_IMAGINARY
 
 
 @kernel
-def read_headers(data: Bytes, table: Integers, chosen_chip: int, skipped: Integers) -> int:
+def read_headers(data: Bytes, table: Int64s, chosen_chip: int, skipped: Int64s) -> int:
     """Fill in each datagram's row, with its part as DETAIL and its sequence control as POSITION."""
     kept = 0
     for row in range(len(table)):
@@ -62,7 +62,7 @@ def read_headers(data: Bytes, table: Integers, chosen_chip: int, skipped: Intege
             skipped[_BAD_LENGTH] += 1
             continue
         chip, chip_id = chosen_chip, data[csi - 2] | data[csi - 1] << 8
-        if chip == UNSET:
+        if chip == ANY_CHIP:
             if chip_id in (0x0065, 0xA6DC):
                 chip = _PI
             elif chip_id == 0x0001:
@@ -190,9 +190,9 @@ def _occupancy(parts: Any, shape: int, measures: Any) -> int:
 
 
 @kernel
-def assemble_frames(data: Bytes, held: Bytes, table: Integers, final: bool) -> tuple[Integers, int]:
+def assemble_frames(data: Bytes, held: Bytes, table: Int64s, final: bool) -> tuple[Int64s, int]:
     """One row per frame, with its first datagram's row as OFFSET; and the datagrams used."""
-    frames = np.empty((len(table), COLUMNS), np.int64)
+    frames = np.empty((len(table), RECORD_COLUMNS), np.int64)
     values, measures = np.empty(512, np.float32), np.empty((4, 2))
     count = first = 0
     while first < len(table):
@@ -209,7 +209,7 @@ def assemble_frames(data: Bytes, held: Bytes, table: Integers, final: bool) -> t
             last += 1
         if last == len(table) and not final:
             break
-        for column in range(COLUMNS):
+        for column in range(RECORD_COLUMNS):
             frames[count, column] = table[first, column]
         start, slots, chip = (
             table[first, OFFSET],
@@ -230,9 +230,9 @@ def assemble_frames(data: Bytes, held: Bytes, table: Integers, final: bool) -> t
 def unpack_frames(
     data: Bytes,
     held: Bytes,
-    datagrams: Integers,
-    table: Integers,
-    slots: Integers,
+    datagrams: Int64s,
+    table: Int64s,
+    slots: Int64s,
     links: int,
     parts: Any,
 ) -> None:

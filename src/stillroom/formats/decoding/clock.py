@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.formats.parser import ABSENT, ARRIVAL_NS, CLOCK_NS, Integers
+from stillroom.formats.decoding.parser import ABSENT, ARRIVAL_NS, CLOCK_NS, Int64s
 from stillroom.jit import kernel
 
 LONGEST_GAP_OVER_A_WRAP_NS = 300 * 10**9
@@ -19,7 +19,7 @@ _SEEN, _STAMP, _TIME, _LATEST, _ARRIVAL, _MOVES, _AWAY, _HOME_STAMP, _HOME_TIME 
 _INTERVALS = 9
 
 
-class Clock:
+class RadioClock:
     """A record's time depends on earlier records only, and on the next one after a long leap.
 
     A step back continues one median interval later. If the stamps soon return to their old
@@ -32,13 +32,13 @@ class Clock:
         self._state = np.zeros(_INTERVALS + INTERVALS_KEPT, np.int64)
         self._state[_TIME] = start_ns
 
-    def ends_in_a_leap(self, table: Integers) -> bool:
+    def ends_in_a_leap(self, table: Int64s) -> bool:
         """Whether only the next record can tell if the last one follows a gap or is garbled."""
         earlier = table.item(-2, CLOCK_NS) if len(table) > 1 else self._state.item(_STAMP)
         is_first = len(table) == 1 and not self._state.item(_SEEN)
         return not is_first and abs(table.item(-1, CLOCK_NS) - earlier) > SMALLEST_SPIKE_NS
 
-    def times_s(self, table: Integers, next_stamp_ns: int = ABSENT) -> NDArray[np.float64]:
+    def times_s(self, table: Int64s, next_stamp_ns: int = ABSENT) -> NDArray[np.float64]:
         time_s = np.empty(len(table))
         _advance(table, next_stamp_ns, self._period_ns, self._state, time_s)
         return time_s
@@ -54,7 +54,7 @@ def _elapsed(earlier: int, later: int, period: int) -> int:
 
 
 @kernel
-def _median_interval(state: Integers) -> int:
+def _median_interval(state: Int64s) -> int:
     count = min(state[_MOVES], INTERVALS_KEPT)
     median = 0
     for i in range(_INTERVALS, _INTERVALS + count):
@@ -68,7 +68,7 @@ def _median_interval(state: Integers) -> int:
 
 @kernel
 def _advance(
-    table: Integers, next_stamp: int, period: int, state: Integers, time_s: NDArray[np.float64]
+    table: Int64s, next_stamp: int, period: int, state: Int64s, time_s: NDArray[np.float64]
 ) -> None:
     for row in range(len(table)):
         stamp, arrival, time = table[row, CLOCK_NS], table[row, ARRIVAL_NS], state[_TIME]

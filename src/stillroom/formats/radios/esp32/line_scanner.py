@@ -1,69 +1,51 @@
-"""The `CSI_DATA` lines of esp-csi and ESP32-CSI-Tool, however a logger has wrapped them.
+"""The compiled loops that find `CSI_DATA` records in text and read their numbers."""
 
-A record runs from `CSI_DATA` to the end of its array, so whatever stands before or after it is of
-no concern. The number of fields between the MAC address and the array tells the layout.
-"""
-
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from stillroom.formats.esp32 import Esp32Parser
-from stillroom.formats.esp32_slots import (
-    CHANNEL_SHIFT,
-    CSI_TOOL,
-    FIRST_WORD_JUNK,
-    ONE_FIELD,
-    SECONDARY_CHANNEL,
-    layout_of,
-)
-from stillroom.formats.options import ReadOptions
-from stillroom.formats.parser import (
+from stillroom.formats.decoding.parser import (
     ABSENT,
     CLOCK_NS,
-    COLUMNS,
     COUNTER,
     DETAIL,
-    NO_RECORDS,
     OFFSET,
     POSITION,
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
-    U32_MICROSECONDS_NS,
     Bytes,
-    Integers,
-    Layout,
-    Records,
-    Tally,
-    is_simulated,
-    mac_text,
-    stamp_arrivals,
+    Int64s,
+)
+from stillroom.formats.radios.esp32.slots import (
+    CHANNEL_SHIFT,
+    CSI_TOOL,
+    FIRST_WORD_JUNK,
+    ONE_FIELD,
+    SECONDARY_CHANNEL,
 )
 from stillroom.jit import kernel
 
-CAUSES = (
+LINE_FAULTS = (
     "line cut short or garbled",
     "line with lost characters",
     "line of amplitudes (build the firmware to print raw CSI)",
 )
 _GARBLED, _LOST, _AMPLITUDES = range(3)
 
-MARKER = b"CSI_DATA"
-MAX_LINE_BYTES = 1 << 16
-MAX_VALUES = 1024
+LINE_MARKER = b"CSI_DATA"
+MAX_LINE_VALUES = 1024
 _MAX_FIELDS = 32
-_SHORTEST_RECORD = 100
+SHORTEST_LINE_BYTES = 100
 _LINE_END_BYTES = 2
-_WINDOW = 128
-_PADDING = b"\n" * (_WINDOW + 8)
+SCAN_BYTES = 128
+LINE_PADDING = b"\n" * (SCAN_BYTES + 8)
 """Ends the text, so that no loop needs to test for the end and a window may overshoot it."""
 _NOT_IN_ARRAY = 2
 """The role of a byte; the others are 1 for the last digit of a number, and 0."""
 _NOT_A_NUMBER = -(1 << 62)
 
-_MARKER = np.frombuffer(MARKER, np.uint8)
+_MARKER = np.frombuffer(LINE_MARKER, np.uint8)
 _LF, _CR, _SPACE, _COMMA, _MINUS, _DOT, _ZERO, _COLON, _OPEN, _CLOSE, _PAD = b"\n\r ,-.0:[]="
 _SEMICOLON, _TAB, _QUOTE, _APOSTROPHE = b";\t\"'"
 
@@ -79,55 +61,6 @@ _HEX = np.maximum(_lookup(b"0123456789abcdef"), _lookup(b"0123456789ABCDEF"))
 _IS_WRAPPING = _lookup(b"\"'\\ ") >= 0
 _IS_SEPARATOR = _lookup(b",;\t|") >= 0
 _IS_IN_ARRAY = _lookup(b"0123456789-, ") >= 0
-
-
-class Esp32Lines(Esp32Parser):
-    clock_period_ns = U32_MICROSECONDS_NS
-
-    def __init__(self, options: ReadOptions, tally: Tally) -> None:
-        super().__init__(options, tally)
-        self._held = b""
-
-    def parse(self, data: bytes, *, final: bool) -> Records:
-        # Without its zero bytes, UTF-16 is ASCII in either byte order and from any starting byte.
-        data = b"".join([self._held, data.replace(b"\0", b"") if b"\0" in data else data, _PADDING])
-        end = len(data) - len(_PADDING)
-        stop = end if final else _end_of_whole_lines(data, end)
-        self._held = data[stop:end]
-        if not stop:
-            return NO_RECORDS
-        values = np.empty(stop + MAX_VALUES + _WINDOW, np.int16)
-        table = np.empty((stop // _SHORTEST_RECORD + 1, COLUMNS), np.int64)
-        skipped = np.zeros(len(CAUSES), np.int64)
-        count = _scan(np.frombuffer(data, np.uint8), stop, values, table, skipped)
-        self.tally.skip(CAUSES, skipped)
-        records = self.accept(values, table[:count])
-        self.tally.record_bytes += int(records.table[:, DETAIL].sum())
-        return records
-
-    def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
-        lines = [datagram.replace(b"\0", b"") + b"\n" for datagram in datagrams]
-        records = self.parse(b"".join(lines), final=True)
-        stamp_arrivals(records.table, lines, arrival_ns)
-        return records
-
-    def layout(self, sender: int, shape: int) -> Layout:
-        return layout_of(
-            shape,
-            format="esp32_csi_tool" if shape & CSI_TOOL else "esp_csi",
-            sender=mac_text(sender),
-            simulated=is_simulated(sender),
-            raw=self.options.get("raw", False),
-        )
-
-
-def _end_of_whole_lines(data: bytes, end: int) -> int:
-    stop = data.rfind(b"\n", 0, end) + 1
-    stop = max(stop, data.rfind(b"\r", stop) + 1)
-    if end - stop <= MAX_LINE_BYTES:
-        return stop
-    last_record = data.rfind(MARKER, end - MAX_LINE_BYTES // 2)
-    return last_record if last_record >= 0 else end - len(MARKER)
 
 
 @kernel
@@ -163,7 +96,7 @@ def _mac(text: Bytes, at: int) -> int:
 
 
 @kernel
-def _header(text: Bytes, at: int, fields: Integers) -> tuple[int, int, int, int]:
+def _header(text: Bytes, at: int, fields: Int64s) -> tuple[int, int, int, int]:
     """Read the fields up to the array: the MAC, the counter, how many follow the MAC, the place.
 
     Those after the MAC go into `fields`. Their count is -1 if the header is broken.
@@ -222,7 +155,7 @@ def _classify(text: Bytes, at: int, numbers: Any, roles: Bytes) -> None:
 
     Free of branches, so that it compiles to vector instructions.
     """
-    for i in range(_WINDOW):
+    for i in range(SCAN_BYTES):
         place = np.uint64(at + i - 5)
         byte, following = text[place + np.uint64(5)], text[place + np.uint64(6)]
         digit = np.uint8(byte - _ZERO)
@@ -249,17 +182,17 @@ def _classify(text: Bytes, at: int, numbers: Any, roles: Bytes) -> None:
 
 @kernel
 def _decimal_values(
-    text: Bytes, at: int, values: Any, first: int, numbers: Any, roles: Bytes, eights: Integers
+    text: Bytes, at: int, values: Any, first: int, numbers: Any, roles: Bytes, eights: Int64s
 ) -> tuple[int, int]:
     """Read `[1,-2 3]` from its bracket: the number of values, or -1, and the place reached.
 
     `eights` is `roles`, eight at a time.
     """
-    stored, stop = np.uint64(first), np.uint64(first + MAX_VALUES)
+    stored, stop = np.uint64(first), np.uint64(first + MAX_LINE_VALUES)
     at += 1
     while stored < stop:
         _classify(text, at, numbers, roles)
-        for eight in range(_WINDOW // 8):
+        for eight in range(SCAN_BYTES // 8):
             if eights[eight] & _NOT_IN_ARRAY * 0x0101010101010101:
                 for i in range(8 * eight, 8 * eight + 8):
                     if roles[i] == _NOT_IN_ARRAY:
@@ -272,7 +205,7 @@ def _decimal_values(
             for i in range(8):
                 values[stored] = numbers[8 * eight + i]
                 stored += np.uint64(roles[8 * eight + i])
-        at += _WINDOW
+        at += SCAN_BYTES
     return -1, at
 
 
@@ -283,17 +216,17 @@ def _base64_values(text: Bytes, at: int, values: Any, first: int) -> tuple[int, 
         bits, held = (bits << 6 | _BASE64[text[at]]) & 0xFFFF, held + 6
         if held >= 8:
             held -= 8
-            values[first + min(count, MAX_VALUES - 1)] = np.int8(bits >> held)
+            values[first + min(count, MAX_LINE_VALUES - 1)] = np.int8(bits >> held)
             count += 1
         at += 1
     while text[at] == _PAD:
         at += 1
-    return count if (at - start) % 4 == 0 and count < MAX_VALUES else -1, at
+    return count if (at - start) % 4 == 0 and count < MAX_LINE_VALUES else -1, at
 
 
 @kernel
 def _describe(
-    fields: Integers, count: int, values: Any, printed: int, table: Integers, row: int
+    fields: Int64s, count: int, values: Any, printed: int, table: Int64s, row: int
 ) -> int:
     """Fill in a row from the fields after the MAC. Returns why it cannot be, or -1."""
     is_tool = count == 22
@@ -327,9 +260,9 @@ def _describe(
 
 
 @kernel
-def _scan(text: Bytes, stop: int, values: Any, table: Integers, skipped: Integers) -> int:
+def scan_lines(text: Bytes, stop: int, values: Any, table: Int64s, skipped: Int64s) -> int:
     fields = np.empty(_MAX_FIELDS, np.int64)
-    numbers, eights = np.empty(_WINDOW, np.int16), np.empty(_WINDOW // 8, np.int64)
+    numbers, eights = np.empty(SCAN_BYTES, np.int16), np.empty(SCAN_BYTES // 8, np.int64)
     roles = eights.view(np.uint8)
     records = stored = at = int(np.int64(0))  # a literal would have each callee compiled twice
     line_counted = False
@@ -354,7 +287,7 @@ def _scan(text: Bytes, stop: int, values: Any, table: Integers, skipped: Integer
         cause = (
             _GARBLED if printed < 0 else _describe(fields, count, values, printed, table, records)
         )
-        if cause < 0 and at - start >= _SHORTEST_RECORD:
+        if cause < 0 and at - start >= SHORTEST_LINE_BYTES:
             table[records, DETAIL] = at - start + _LINE_END_BYTES
             records += 1
             stored += printed

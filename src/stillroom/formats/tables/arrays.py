@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, SettingError
-from stillroom.formats.containers import Variable
+from stillroom.formats.decoding.parser import ABSENT, CLOCK_NS, RECORD_COLUMNS, Tally
 from stillroom.formats.options import ReadOptions
-from stillroom.formats.parser import ABSENT, CLOCK_NS, COLUMNS, Tally
+from stillroom.formats.tables.array_files import StoredArray
 
 ARRAY_FILE_VERSION = 1
 MAX_PACKET_VALUES = 1 << 17
@@ -35,17 +35,17 @@ _AXIS_ROLES = {
     "tone": SUBCARRIER,
 }
 
-Packets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
+StoredPackets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 """CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
 
 
 @dataclass(frozen=True)
-class ArrayCapture:
+class StoredStream:
     """A stream, and its packets as they are stored."""
 
     stream: Stream
     subcarriers: NDArray[Any]
-    packets: Iterable[Packets]
+    packets: Iterable[StoredPackets]
     time_name: str | None
     """What the file calls its time stamps, if it has any."""
     declared: int | None
@@ -112,26 +112,21 @@ class _StampClock:
             if (joined_s[1:] >= joined_s[:-1]).all():
                 self._recent_s = joined_s[-64:]
                 return time_s
-            from stillroom.formats.clock import Clock
+            from stillroom.formats.decoding.clock import RadioClock
 
-            self._repair = Clock(start_ns=round(self._recent_s[0] * 1e9))
+            self._repair = RadioClock(start_ns=round(self._recent_s[0] * 1e9))
             self._repaired_s(self._recent_s)
         return self._repaired_s(time_s).clip(min=self._recent_s[-1])
 
     def _repaired_s(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        table = np.full((len(time_s), COLUMNS), ABSENT, np.int64)
+        table = np.full((len(time_s), RECORD_COLUMNS), ABSENT, np.int64)
         table[:, CLOCK_NS] = np.rint(time_s * 1e9)
         repaired_s: NDArray[np.float64] = self._repair.times_s(table)
         return repaired_s
 
 
-def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> ArrayCapture:
-    chosen = options.get("variable")
-    if chosen in (None, "csi_data") and {"csi_data", "duration_ms"} <= set(variables):
-        from stillroom.formats.espectre_npz import espectre_capture
-
-        return espectre_capture(variables, options)
-    name = _csi_name(variables, chosen)
+def array_stream(variables: Mapping[str, StoredArray], options: ReadOptions) -> StoredStream:
+    name = _csi_name(variables, options.get("variable"))
     csi = variables[name]
     if not csi.size:
         raise CaptureError(f"holds no packets: its array is {_shape_text(csi.shape)}")
@@ -152,12 +147,12 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
         raise CaptureError(f"has {count} packets but {stamps.size} time stamps; check --axes")
     rows = max(BLOCK_VALUES // (links * tones), 1)
 
-    def beside(variable: Variable | None) -> Iterator[NDArray[Any] | None]:
+    def beside(variable: StoredArray | None) -> Iterator[NDArray[Any] | None]:
         if variable is None or not _is_vector(variable) or variable.size != count:
             return repeat(None)
         return (part.ravel() for part in rows_of(variable, rows, variable.shape.index(count)))
 
-    def packets() -> Iterator[Packets]:
+    def packets() -> Iterator[StoredPackets]:
         parts = rows_of(csi, rows, order[0]), beside(stamps), beside(variables.get("rssi_dbm"))
         for part, time_s, rssi_dbm in zip(*parts, strict=False):
             yield part.transpose(order).reshape(-1, links, tones), time_s, rssi_dbm
@@ -169,10 +164,10 @@ def array_capture(variables: Mapping[str, Variable], options: ReadOptions) -> Ar
         subcarriers = np.arange(tones)
     receivers = csi.shape[roles.index(LINK)] if {LINK, TRANSMITTER} <= set(roles) else 1
     stream = _stream(variables.get("metadata"), receivers, links)
-    return ArrayCapture(stream, subcarriers, packets(), time_name=time_name, declared=count)
+    return StoredStream(stream, subcarriers, packets(), time_name=time_name, declared=count)
 
 
-def rows_of(variable: Variable, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
+def rows_of(variable: StoredArray, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
     if axis == 0 and variable.stream:
         yield from variable.stream(rows)
         return
@@ -180,7 +175,7 @@ def rows_of(variable: Variable, rows: int, axis: int = 0) -> Iterator[NDArray[An
     yield from np.split(array, range(rows, array.shape[axis], rows), axis)
 
 
-def _is_vector(variable: Variable) -> bool:
+def _is_vector(variable: StoredArray) -> bool:
     return variable.kind in "iuf" and variable.size == max(variable.shape, default=0)
 
 
@@ -188,7 +183,7 @@ def _shape_text(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape)) or "a single value"
 
 
-def _csi_name(variables: Mapping[str, Variable], chosen: str | None) -> str:
+def _csi_name(variables: Mapping[str, StoredArray], chosen: str | None) -> str:
     if chosen is None and "csi" in variables:
         chosen = "csi"
     numeric = [name for name, variable in variables.items() if variable.is_numeric]
@@ -248,7 +243,7 @@ def _roles_of(
     )
 
 
-def _stream(metadata: Variable | None, receivers: int, links: int) -> Stream:
+def _stream(metadata: StoredArray | None, receivers: int, links: int) -> Stream:
     """The stream that `write` described; another program's `metadata` is ignored."""
     try:
         text = metadata.load().item() if metadata and metadata.kind == "U" else "{}"

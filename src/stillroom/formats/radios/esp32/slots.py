@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stillroom.capture import Stream
-from stillroom.formats import tones
-from stillroom.formats.parser import Integers, Layout
+from stillroom.formats.decoding.parser import Int64s, RecordLayout
+from stillroom.formats.radios import tones
 
 SLOT_BITS = 10
 CHANNEL_SHIFT = 24
@@ -45,36 +45,46 @@ _C5_FIELDS = {
 }
 
 
-class Field(NamedTuple):
+class TrainingField(NamedTuple):
     """One training field at the start of a buffer."""
 
     name: str
     width_mhz: int
-    tones: Integers
-    slots: Integers
+    tones: Int64s
+    slots: Int64s
 
 
-def field_of(name: str, slot_count: int, *, centred: bool) -> Field:
+def field_of(name: str, slot_count: int, *, centred: bool) -> TrainingField:
     used = {"LLTF": tones.LEGACY, "HT20": tones.HT20, "HT40": tones.HT40, "HE20": tones.HE20}[name]
     slots = tones.slots_of(used, slot_count, centred=centred)
-    return Field(name, 40 if name == "HT40" else 20, used, slots)
+    return TrainingField(name, 40 if name == "HT40" else 20, used, slots)
 
 
-def without_first_word(field: Field) -> Field:
+def without_first_word(field: TrainingField) -> TrainingField:
     return field._replace(tones=field.tones[field.slots > 1], slots=field.slots[field.slots > 1])
+
+
+def espectre_field(
+    chip: str, slot_count: int, *, low_edge_zero: bool, middle_zero: bool, legacy: bool = False
+) -> TrainingField:
+    """ESPectre asks its chips for the HT field. The zeros tell its order, or else the chip does."""
+    centred = low_edge_zero if low_edge_zero != middle_zero else chip in ("c5", "c6")
+    name = {64: "LLTF" if legacy else "HT20", 128: "HT40", 256: "HE20"}[slot_count]
+    field = field_of(name, slot_count, centred=centred)
+    return field if chip in ("s3", "c3") else without_first_word(field)
 
 
 def slot_count_of(shape: int) -> int:
     return shape & (1 << SLOT_BITS) - 1
 
 
-def first_field(shape: int) -> Field:
+def first_field(shape: int) -> TrainingField:
     count = slot_count_of(shape)
     if count == 26 or shape & TWELVE_BIT:
-        return Field("LLTF/2", 20, _SPARSE_LEGACY, np.arange(26))
+        return TrainingField("LLTF/2", 20, _SPARSE_LEGACY, np.arange(26))
     if count == 52:  # esp-radar has removed the nulls, and zeroed the first tone
         used = tones.LEGACY[tones.LEGACY != 1]
-        return Field("LLTF", 20, used, np.where(used > 0, used - 1, used + 52))
+        return TrainingField("LLTF", 20, used, np.where(used > 0, used - 1, used + 52))
     if count in (62, 63):
         return field_of("HT20", 60 if count == 62 else 64, centred=True)
     if count == 121:
@@ -85,7 +95,7 @@ def first_field(shape: int) -> Field:
     return without_first_word(_field_in_64s(shape, count))
 
 
-def _field_in_64s(shape: int, count: int) -> Field:
+def _field_in_64s(shape: int, count: int) -> TrainingField:
     low, middle, high = (bool(shape & f) for f in (LOW_EDGE_ZERO, MIDDLE_ZERO, HIGH_EDGE_ZERO))
     one_field = bool(shape & ONE_FIELD)
     centred = low if low != middle else one_field or bool(shape & SECONDARY_CHANNEL)
@@ -101,12 +111,18 @@ def _field_in_64s(shape: int, count: int) -> Field:
 
 
 def layout_of(
-    shape: int, *, format: str, sender: str, simulated: bool, raw: bool, field: Field | None = None
-) -> Layout:
+    shape: int,
+    *,
+    format: str,
+    sender: str,
+    simulated: bool,
+    raw: bool,
+    field: TrainingField | None = None,
+) -> RecordLayout:
     field = field or first_field(shape)
     if raw:
         slots = np.arange(26 if shape & TWELVE_BIT else slot_count_of(shape))
-        field = Field(f"{len(slots)} slots", field.width_mhz, slots, slots)
+        field = TrainingField(f"{len(slots)} slots", field.width_mhz, slots, slots)
     stream = Stream(
         format=format,
         sender=sender,
@@ -116,4 +132,6 @@ def layout_of(
         simulated=simulated,
     )
     has_rssi = not shape & NO_RSSI
-    return Layout(stream=stream, subcarriers=field.tones, slots=field.slots, has_rssi=has_rssi)
+    return RecordLayout(
+        stream=stream, subcarriers=field.tones, slots=field.slots, has_rssi=has_rssi
+    )

@@ -14,13 +14,13 @@ from stillroom.capture import Stream
 from stillroom.formats.options import ReadOptions
 
 Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
+Int64s = NDArray[np.int64]
 Csi = NDArray[np.complex64]
 
-# Columns of the record table. SENDER and SHAPE together decide a record's `Layout`; SHAPE and
+# Columns of the record table. SENDER and SHAPE together decide a record's `RecordLayout`; SHAPE and
 # DETAIL mean what the format wants. OFFSET is where the CSI starts, and POSITION the record.
 SENDER, SHAPE, CLOCK_NS, ARRIVAL_NS, RSSI_MILLI_DBM, COUNTER, OFFSET, POSITION, DETAIL = range(9)
-COLUMNS = 9
+RECORD_COLUMNS = 9
 
 ABSENT = -1
 """In the SENDER, ARRIVAL_NS and COUNTER columns."""
@@ -34,19 +34,19 @@ U32_MICROSECONDS_NS = 1000 << 32
 class Records(NamedTuple):
     values: Any
     """Whatever the format's `unpack` needs; the OFFSET column points into it."""
-    table: Integers
+    table: Int64s
 
 
-NO_RECORDS = Records(None, np.empty((0, COLUMNS), np.int64))
+NO_RECORDS = Records(None, np.empty((0, RECORD_COLUMNS), np.int64))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class RecordLayout:
     """Which stream a kind of record belongs to, and where its tones are stored."""
 
     stream: Stream
-    subcarriers: Integers
-    slots: Integers
+    subcarriers: Int64s
+    slots: Int64s
     """The place in the record of each of `subcarriers`."""
     links: int = 1
     has_rssi: bool = True
@@ -63,7 +63,7 @@ class Tally:
     lost: int | None = None
     """Records that the radio numbered but that are not there; None where it numbers none."""
 
-    def skip(self, causes: Sequence[str], counts: Integers) -> None:
+    def skip(self, causes: Sequence[str], counts: Int64s) -> None:
         for cause, count in zip(causes, counts.tolist(), strict=True):
             if count:
                 self.skipped[cause] += count
@@ -92,17 +92,15 @@ class Parser(ABC):
         """The records in a batch of datagrams. None reaches from one datagram into the next."""
 
     @abstractmethod
-    def layout(self, sender: int, shape: int) -> Layout:
+    def layout(self, sender: int, shape: int) -> RecordLayout:
         """Called once for each new pair, in the order in which they first appear."""
 
     @abstractmethod
-    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
         """`(record, link, subcarrier)` for records that all have this layout."""
 
 
-def stamp_arrivals(
-    table: Integers, datagrams: Sequence[bytes], arrival_ns: Sequence[int]
-) -> Integers:
+def stamp_arrivals(table: Int64s, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Int64s:
     """For records found in the joined datagrams. Returns where each one's datagram ends."""
     ends = np.array([*accumulate(map(len, datagrams))])
     carriers = ends.searchsorted(table[:, POSITION], "right")

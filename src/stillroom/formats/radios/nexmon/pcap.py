@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillroom.formats.framing import REPEATED, Others
-from stillroom.formats.parser import (
+from stillroom.formats.decoding.framing import REPEATED, OtherRecords
+from stillroom.formats.decoding.parser import (
     CLOCK_NS,
-    COLUMNS,
     DETAIL,
     OFFSET,
     POSITION,
+    RECORD_COLUMNS,
     Bytes,
-    Integers,
+    Int64s,
 )
 from stillroom.jit import kernel
 
 ANCHORS = np.array([[0, 0x45, 0x45], [28, 0x11, 0x11], [29, 0x11, 0x11]])
 """An IPv4 header, and Nexmon's magic number after the UDP header."""
-HEADER_BYTES = 28 + 20 + 30
+PACKET_HEADER_BYTES = 28 + 20 + 30
 
 _PCAP_MAGICS = {
     b"\xd4\xc3\xb2\xa1": (False, 10**6),
@@ -39,16 +39,16 @@ _MOST_SPARE_BYTES = 64
 _MOST_OPTION_BYTES = 512
 
 
-class Container(NamedTuple):
+class PcapContainer(NamedTuple):
     preamble_bytes: int
-    ticks_per_s: Integers
+    ticks_per_s: Int64s
     """By interface."""
-    others: Others
+    others: OtherRecords
     kind: int
 
 
-def _pcap(big_endian: bool, ticks_per_s: int, file_header: bytes = b"") -> Container:
-    records = Others(
+def _pcap(big_endian: bool, ticks_per_s: int, file_header: bytes = b"") -> PcapContainer:
+    records = OtherRecords(
         size_at=8,
         size_bytes=4,
         big_endian=int(big_endian),
@@ -57,19 +57,19 @@ def _pcap(big_endian: bool, ticks_per_s: int, file_header: bytes = b"") -> Conta
         file_header_bytes=len(file_header),
         file_magic=int.from_bytes(file_header[:2]),
     )
-    return Container(len(file_header), np.array([ticks_per_s]), records, _PCAP)
+    return PcapContainer(len(file_header), np.array([ticks_per_s]), records, _PCAP)
 
 
-def _pcapng(big_endian: bool, ticks_per_s: list[int]) -> Container:
+def _pcapng(big_endian: bool, ticks_per_s: list[int]) -> PcapContainer:
     mark = (3 * big_endian, 1, _PACKET)
-    blocks = Others(size_at=4, size_bytes=4, big_endian=int(big_endian), mark=mark)
-    return Container(0, np.array(ticks_per_s), blocks, _PCAPNG)
+    blocks = OtherRecords(size_at=4, size_bytes=4, big_endian=int(big_endian), mark=mark)
+    return PcapContainer(0, np.array(ticks_per_s), blocks, _PCAPNG)
 
 
-UNKNOWN = _pcap(big_endian=False, ticks_per_s=10**6)._replace(kind=_EITHER)
+UNKNOWN_CONTAINER = _pcap(big_endian=False, ticks_per_s=10**6)._replace(kind=_EITHER)
 
 
-def container_of(head: bytes, record_at: int) -> Container:
+def container_of(head: bytes, record_at: int) -> PcapContainer:
     """By the file's header or, if that is gone, by the record at `record_at`."""
     if head[:4] in _PCAP_MAGICS:
         return _pcap(*_PCAP_MAGICS[head[:4]], head[:24])
@@ -82,7 +82,7 @@ def container_of(head: bytes, record_at: int) -> Container:
             return _pcapng(order == ">", [10**9 if words[3] > 1 << 24 else 10**6])
         if words[0] != _PACKET << 24 and words[2] < 1 << 16:
             return _pcap(order == ">", 10**9 if words[1] >= 10**6 else 10**6)
-    return UNKNOWN
+    return UNKNOWN_CONTAINER
 
 
 def _time_units(head: bytes, order: str) -> list[int]:
@@ -112,10 +112,10 @@ def _u32(data: Bytes, at: int, big_endian: bool) -> int:
 
 @kernel
 def find_datagrams(
-    data: Bytes, places: Integers, ticks_per_s: Integers, kind: int
-) -> tuple[Integers, Integers]:
+    data: Bytes, places: Int64s, ticks_per_s: Int64s, kind: int
+) -> tuple[Int64s, Int64s]:
     """OFFSET is that of the UDP payload, and DETAIL its length, or -1 if it is not all there."""
-    table = np.empty((len(places), COLUMNS), np.int64)
+    table = np.empty((len(places), RECORD_COLUMNS), np.int64)
     ends = np.empty((len(places), 2), np.int64)
     count = 0
     for ip in places:

@@ -6,33 +6,25 @@ from itertools import chain
 import numpy as np
 
 from stillroom.errors import CaptureError
-from stillroom.formats.arrays import ArrayCapture, Packets, rows_of
-from stillroom.formats.containers import Variable
-from stillroom.formats.esp32_slots import (
-    NO_RSSI,
-    Field,
-    field_of,
-    layout_of,
-    without_first_word,
-)
 from stillroom.formats.options import ReadOptions
+from stillroom.formats.radios.esp32.slots import (
+    NO_RSSI,
+    espectre_field,
+    layout_of,
+)
+from stillroom.formats.tables.array_files import StoredArray
+from stillroom.formats.tables.arrays import StoredPackets, StoredStream, rows_of
 
-CHIPS = ("unknown", "esp32", "s2", "s3", "c3", "c5", "c6")
-"""By the number that datagrams give them."""
 _BLOCK_PACKETS = 4096
 
 
-def espectre_field(
-    chip: str, slot_count: int, *, low_edge_zero: bool, middle_zero: bool, legacy: bool = False
-) -> Field:
-    """ESPectre asks its chips for the HT field. The zeros tell its order, or else the chip does."""
-    centred = low_edge_zero if low_edge_zero != middle_zero else chip in ("c5", "c6")
-    name = {64: "LLTF" if legacy else "HT20", 128: "HT40", 256: "HE20"}[slot_count]
-    field = field_of(name, slot_count, centred=centred)
-    return field if chip in ("s3", "c3") else without_first_word(field)
-
-
-def espectre_capture(variables: Mapping[str, Variable], options: ReadOptions) -> ArrayCapture:
+def espectre_stream(
+    variables: Mapping[str, StoredArray], options: ReadOptions
+) -> StoredStream | None:
+    """None unless the variables are ESPectre's."""
+    is_espectre = {"csi_data", "duration_ms"} <= set(variables)
+    if not is_espectre or options.get("variable") not in (None, "csi_data"):
+        return None
     stored = variables["csi_data"]
     if stored.kind != "i" or stored.shape[1:] not in ((128,), (256,), (512,)) or not stored.size:
         raise CaptureError(f"is an ESPectre file with no usable packets: csi_data {stored.shape}")
@@ -56,7 +48,7 @@ def espectre_capture(variables: Mapping[str, Variable], options: ReadOptions) ->
         field=field,
     )
 
-    def packets() -> Iterator[Packets]:
+    def packets() -> Iterator[StoredPackets]:
         done = 0
         for part in chain([first], parts):
             csi = np.empty((len(part), 1, len(layout.slots)), np.complex64)
@@ -67,6 +59,6 @@ def espectre_capture(variables: Mapping[str, Variable], options: ReadOptions) ->
             yield csi, np.arange(done, done + len(part)) * interval_s, None
             done += len(part)
 
-    return ArrayCapture(
+    return StoredStream(
         layout.stream, layout.subcarriers, packets(), time_name="time_s", declared=count
     )

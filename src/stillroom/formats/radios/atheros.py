@@ -1,20 +1,20 @@
 """Atheros CSI Tool logs, in the byte order of whichever host captured them."""
 
+import struct
 from typing import Any
 
 import numpy as np
 
-from stillroom.capture import Stream
-from stillroom.formats import tones
-from stillroom.formats.framing import BinaryParser, Others
-from stillroom.formats.parser import (
+from stillroom.capture import Capture, Stream
+from stillroom.formats.decoding.framing import BinaryParser, OtherRecords
+from stillroom.formats.decoding.parser import (
     ABSENT,
     CLOCK_NS,
-    COLUMNS,
     COUNTER,
     DETAIL,
     OFFSET,
     POSITION,
+    RECORD_COLUMNS,
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
@@ -22,12 +22,20 @@ from stillroom.formats.parser import (
     U32_MICROSECONDS_NS,
     Bytes,
     Csi,
-    Integers,
-    Layout,
+    Int64s,
+    RecordLayout,
+)
+from stillroom.formats.radios import tones
+from stillroom.formats.radios.encoding import (
+    antenna_counts,
+    channel_of,
+    choose_tones,
+    integer_pairs,
+    stamped_packets,
 )
 from stillroom.jit import kernel
 
-TONES = {56: tones.HT20, 114: tones.HT40}
+_TONES = {56: tones.HT20, 114: tones.HT40}
 NOISE_FLOOR_DBM = -95
 """The card gives RSSI in dB over the noise floor; this is the floor that ath9k assumes."""
 SIMULATED_FRAME = b"SIM\x01"
@@ -45,7 +53,7 @@ class Atheros(BinaryParser):
         """Some versions start with a byte that marks the order, but a size can look like it."""
         table, _ = self.find(head)
         big_endian = bool(table[:1, DETAIL].any())
-        self.others = Others(
+        self.others = OtherRecords(
             size_at=0,
             size_bytes=2,
             big_endian=int(big_endian),
@@ -59,10 +67,10 @@ class Atheros(BinaryParser):
         follows_marker = 1 in table[:1, POSITION] or size == 25 + frame_bytes
         return int(follows_marker and head[0] == 0xFF * big_endian)
 
-    def headers(self, data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+    def headers(self, data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         return _headers(data, places)
 
-    def layout(self, sender: int, shape: int) -> Layout:
+    def layout(self, sender: int, shape: int) -> RecordLayout:
         receivers, transmitters, count = (shape & 0xFFFFFF).to_bytes(3)
         width_mhz = 20 if count == 56 else 40
         stream = Stream(
@@ -74,14 +82,38 @@ class Atheros(BinaryParser):
             simulated=sender == SIMULATOR,
         )
         slots = np.arange(count)
-        subcarriers = slots if self.options.get("raw") else TONES[count]
+        subcarriers = slots if self.options.get("raw") else _TONES[count]
         links = receivers * transmitters
-        return Layout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
+        return RecordLayout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
 
-    def unpack(self, values: Any, table: Integers, layout: Layout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
         csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
         _unpack(values, table, layout.stream.receive_antennas, csi.view(np.float32))
         return csi
+
+
+def atheros_records(capture: Capture, first_number: int) -> list[bytes]:
+    receivers, transmitters = antenna_counts(capture, 3)
+    is_wide = choose_tones(capture, _TONES.values())
+    used = _TONES[(56, 114)[is_wide]]
+    pairs = integer_pairs(capture, used, 511).reshape(len(capture), receivers, transmitters, -1, 2)
+    fours = pairs.transpose(0, 3, 2, 1, 4)[..., ::-1].reshape(len(capture), -1, 4)
+    words = ((fours.astype(np.int64) & 0x3FF) << [0, 10, 20, 30]).sum(axis=-1).astype("<i8")
+    matrices = np.ascontiguousarray(words)[..., None].view(np.uint8)[..., :5]
+    length, frame = 5 * words.shape[1], SIMULATED_FRAME * capture.stream.simulated
+    mhz = tones.frequency_mhz(channel_of(capture))
+    rate = 0x80 + 8 * (transmitters - 1)
+    shape = struct.pack(
+        "<HH7B", length, mhz, 0, 0, rate, is_wide, len(used), receivers, transmitters
+    )
+    return [
+        struct.pack("<HQ", 25 + length + len(frame), clock_us % 2**32)
+        + shape
+        + struct.pack("<4bH", *[rssi_dbm - NOISE_FLOOR_DBM] * 4, len(frame))
+        + matrix.tobytes()
+        + frame
+        for clock_us, rssi_dbm, matrix in stamped_packets(capture, matrices)
+    ]
 
 
 @kernel
@@ -93,9 +125,9 @@ def _number(data: Bytes, at: int, size: int, big_endian: int) -> int:
 
 
 @kernel
-def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
+def _headers(data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
     """DETAIL is 1 for a big-endian record."""
-    table = np.empty((len(places), COLUMNS), np.int64)
+    table = np.empty((len(places), RECORD_COLUMNS), np.int64)
     ends = np.empty((len(places), 2), np.int64)
     count = 0
     for start in places:
@@ -132,7 +164,7 @@ def _headers(data: Bytes, places: Integers) -> tuple[Integers, Integers]:
 
 
 @kernel
-def _unpack(data: Bytes, table: Integers, receivers: int, parts: Any) -> None:
+def _unpack(data: Bytes, table: Int64s, receivers: int, parts: Any) -> None:
     """Pairs of 10-bit numbers, imaginary first: tone slowest, then stream, then antenna."""
     links, tone_count = parts.shape[1], parts.shape[2] // 2
     transmitters = links // receivers

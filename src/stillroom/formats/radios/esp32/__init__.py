@@ -1,0 +1,1 @@
+"""The ESP32's CSI buffer, and the text lines and datagrams in which firmwares send it."""

@@ -1,0 +1,1 @@
+"""Nexmon CSI, from Broadcom chips such as the Raspberry Pi's."""
