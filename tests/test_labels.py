@@ -21,6 +21,7 @@ SAVED_AS = {
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("1200.25", '"1200,25"'),
     "tabs": CLEAN.replace(",", "\t"),
     "byte order mark": "\ufeff" + CLEAN,
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows lines": CLEAN.replace("\n", "\r\n"),
     "old mac lines": CLEAN.replace("\n", "\r"),
     "header case": CLEAN.replace(

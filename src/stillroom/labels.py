@@ -12,16 +12,23 @@ from pathlib import Path, PureWindowsPath
 
 from stillroom.errors import LabelError, StoreError
 from stillroom.files import write_atomically
+from stillroom.text_table import (
+    REAL_NUMBER,
+    find_row,
+    plain_numbers,
+    plain_title,
+    split_rows,
+    text_lines,
+)
 
 MOTION_LABEL = "motion"
 QUIET_LABELS = ("empty", "resting", "still")
 MAX_FILE_BYTES = 64 * 2**20
 
 _NUMBER_COLUMNS = ("start_s", "end_s", "x_m", "y_m")
-_SEPARATORS = ",;\t|"
 _MAX_LINES_ABOVE_HEADER = 100
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_PLAIN_NUMBER = re.compile(REAL_NUMBER)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _THOUSANDS = re.compile(r"(?<=\d)[\s'](?=\d{3}\b)|(?<=\d)[.,](?=\d{3}(?:[.,]\d{3})*[.,]\d+$)")
 
@@ -31,13 +38,16 @@ class Label:
     """One row of a label file."""
 
     path: Path
+    """The recording."""
     label: str
+    """What happened, or where."""
     start_s: float | None = None
     """On the recording's clock; None is its beginning."""
     end_s: float | None = None
     """Not included in the span; None is the recording's end."""
     x_m: float | None = None
     y_m: float | None = None
+    """With `x_m`, the place in metres from any origin."""
     groups: Mapping[str, str] = field(default_factory=dict)
     """Every other column, under its name as `column_name` spells it."""
     row: int = field(default=0, compare=False)
@@ -46,6 +56,7 @@ class Label:
 
     @property
     def where(self) -> str:
+        """The file and row, to begin a message with."""
         return f"{self.file}: row {self.row}"
 
     @property
@@ -66,7 +77,7 @@ def column_name(title: str) -> str:
     >>> column_name(" Start (s) "), column_name("End-S"), column_name("Site")
     ('start_s', 'end_s', 'site')
     """
-    name = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", title).casefold()))
+    name = plain_title(title)
     return {known.replace("_", ""): known for known in _NUMBER_COLUMNS}.get(name, name)
 
 
@@ -80,7 +91,19 @@ def spreadsheet_safe(text: str) -> str:
 
 
 def read_labels(path: str | os.PathLike[str]) -> list[Label]:
-    """Read a label file as a spreadsheet in any locale saves it. Recordings are not opened."""
+    """Read a label file as a spreadsheet in any locale saves it. Recordings are not opened.
+
+    The columns are `path` (absolute, or relative to the file) and `label`; optionally `start_s`
+    and `end_s`, `x_m` and `y_m`; any other is a group. `LabelError` names a row that is wrong.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "labels.csv")
+    ...     _ = path.write_text("Path;Label;End (s);Site\\nwalk.dat;motion;12,5;hall")
+    ...     [label] = read_labels(path)
+    >>> label.path.name, label.label, label.end_s, label.groups
+    ('walk.dat', 'motion', 12.5, {'site': 'hall'})
+    """
     table = _read_table(Path(path))
     if not table.rows:
         raise LabelError(f"{path}: there are no rows under the header")
@@ -120,11 +143,13 @@ class _Table:
 
 
 def _read_table(path: Path) -> _Table:
-    text = _read_text(path)
-    separator, header_index = _find_header(path, text)
+    lines = _read_lines(path)
+    if not (found := find_row(lines[:_MAX_LINES_ABOVE_HEADER], _is_header)):
+        raise LabelError(f"{path}: found no header row with the columns path and label")
+    separator, header_index = found
     records: list[list[str]] = []
     try:
-        records.extend(_records(text, separator, strict=True))
+        records.extend(split_rows(lines, separator, strict=True))
     except csv.Error as error:
         raise LabelError(f"{path}: row {len(records) + 1}: broken quotes ({error})") from error
     header = [column_name(title) for title in records[header_index]]
@@ -151,37 +176,24 @@ def _read_table(path: Path) -> _Table:
     return _Table(path, separator, records, header_index, header, rows)
 
 
-def _read_text(path: Path) -> str:
+def _read_lines(path: Path) -> list[str]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise LabelError(f"{path}: a label file may hold at most {MAX_FILE_BYTES >> 20} MiB")
+        return list(text_lines([data]))
     except OSError as error:
         raise LabelError(f"{path}: {error.strerror}") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise LabelError(f"{path}: a label file may hold at most {MAX_FILE_BYTES // 2**20} MiB")
-    try:
-        return data.decode("utf-8-sig")
+    except csv.Error as error:
+        raise LabelError(f"{path}: {error}") from error
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise LabelError(f"{path}: line {line} is not UTF-8 text; save it as CSV UTF-8") from error
 
 
-def _records(text: str, separator: str, *, strict: bool = False) -> Iterable[list[str]]:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _find_header(path: Path, text: str) -> tuple[str, int]:
-    for separator in _SEPARATORS:
-        try:
-            for index, record in zip(
-                range(_MAX_LINES_ABOVE_HEADER), _records(text, separator), strict=False
-            ):
-                if {"path", "label"} <= set(map(column_name, record)):
-                    return separator, index
-        except csv.Error:
-            continue
-    raise LabelError(f"{path}: found no header row with the columns path and label")
+def _is_header(cells: list[str]) -> bool:
+    return {"path", "label"} <= set(map(column_name, cells))
 
 
 def _plain_cell(cell: str) -> str:
@@ -264,7 +276,7 @@ def _number(cell: str, decimal_mark: str, where: str) -> float | None:
             f"{where} {cell!r} could have a decimal mark or a thousands separator; "
             "write every number the same way, with no thousands separator"
         )
-    text = _THOUSANDS.sub("", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = plain_numbers(_THOUSANDS.sub("", cell))
     if not _PLAIN_NUMBER.fullmatch(text) or not math.isfinite(float(text)):
         raise LabelError(f"{where} {cell!r} is not a plain number, such as 12.5")
     return float(text)

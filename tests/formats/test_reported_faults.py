@@ -12,7 +12,7 @@ import stillroom
 from stillroom.errors import CaptureError, SettingError
 from stillroom.formats import ByteDecoder, DatagramDecoder, open_capture, require_clock
 from stillroom.formats.radios import tones
-from stillroom.formats.summary import summarise
+from stillroom.formats.summary import summarise_file
 from stillroom.formats.writing import datagrams, encode
 from tests.formats.samples import (
     assert_same,
@@ -37,7 +37,7 @@ def save(tmp_path):
 
 def summary_of(path):
     with open_capture(path, timed=False) as file:
-        return summarise(file)
+        return summarise_file(file)
 
 
 def nexmon_file(payloads):

@@ -4,6 +4,8 @@ import termios
 import numpy as np
 import pytest
 
+from stillroom.formats import open_capture
+from stillroom.formats.summary import summarise_file
 from stillroom.sources import open_source
 from stillroom.sources.checkup import examine
 from tests.sources.radios import MAC, esp32_line, esp32_lines, free_port, transmitting
@@ -12,7 +14,7 @@ from tests.sources.radios import MAC, esp32_line, esp32_lines, free_port, transm
 def findings_of(tmp_path, data):
     (tmp_path / "log").write_bytes(data)
     checkup = examine(open_source("replay:log?speed=1000", base_dir=tmp_path), 90)
-    return [finding.name for finding in checkup.findings], checkup.is_usable
+    return [finding.name for finding in checkup.problems], checkup.is_usable
 
 
 def cut_every_tenth(index):
@@ -28,6 +30,8 @@ def cut_every_tenth(index):
         (esp32_lines(200, rssi=-88), ["weak-signal"], True),
         (esp32_lines(200, frozen=True), ["frozen"], False),
         (esp32_lines(200) + esp32_lines(200, first=400), ["pauses"], True),
+        (b"".join(esp32_line(i) for i in range(300) if i % 4), ["loss"], True),
+        (b"".join(esp32_lines(3, first=400 * i) for i in range(4)), ["low-rate", "pauses"], False),
         (b"".join(map(cut_every_tenth, range(200))), ["damaged"], True),
         (
             b"".join(esp32_line(i, mac=f"02:00:00:00:00:0{i % 2}") for i in range(200)),
@@ -39,6 +43,15 @@ def cut_every_tenth(index):
 )
 def test_each_fault_is_found_and_no_other(tmp_path, data, names, is_usable):
     assert findings_of(tmp_path, data) == (names, is_usable)
+
+
+def test_a_file_gets_the_same_advice_as_a_live_source(tmp_path):
+    (tmp_path / "log").write_bytes(esp32_lines(200, rate_hz=70, rssi=-88, frozen=True))
+    checkup = examine(open_source("replay:log?speed=1000", base_dir=tmp_path), 90)
+    with open_capture(tmp_path / "log") as file:
+        advice = summarise_file(file).advice
+    assert len(advice) == 2
+    assert [line.lower() for line in advice] == [f"{p.message.lower()}." for p in checkup.problems]
 
 
 def test_a_healthy_board(board, run_cli):
@@ -64,7 +77,7 @@ def test_the_right_baud_rate_is_found(board, run_cli):
 def test_a_serial_line_at_its_limit_is_named(board):
     with transmitting(lambda index: board.offer(esp32_line(index, rate_hz=28)), rate_hz=28):
         checkup = examine(open_source(f"{board.url}?baud=115200"), 1.5)
-    assert "line-full" in [finding.name for finding in checkup.findings]
+    assert "line-full" in [finding.name for finding in checkup.problems]
 
 
 def test_silence_is_one_line_with_the_fix(run_cli):

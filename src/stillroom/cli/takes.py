@@ -13,9 +13,9 @@ from pathlib import Path
 from stillroom.capture import Capture
 from stillroom.cli.output import complain, print_json, printable, progress
 from stillroom.errors import SettingError, SourceError, StoreError
+from stillroom.formats.diagnosis import LEAST_RATE_HZ
 from stillroom.labels import Label, append_labels, column_name
 from stillroom.sources import Hub, Source
-from stillroom.sources.checkup import LEAST_RATE_HZ
 from stillroom.sources.listening import listen_for
 from stillroom.sources.recording import SavedFile, TakeWriter
 

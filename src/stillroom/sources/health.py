@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from stillroom.detect.verdicts import GAP_S
+from stillroom.formats.diagnosis import BAUD_RATES
 from stillroom.sources.address import Address, as_setting
 
 _FOREIGN = "they are in no known format; check what is sending them"
 NEXMON_PORT = 5500
-USUAL_BAUDS = (921_600, 2_000_000, 115_200, 1_000_000)
 
 
 @dataclass(slots=True)
@@ -43,7 +43,7 @@ def is_working(health: SourceHealth, now_s: float) -> bool:
     return not (health.error or health.ended) and now_s - heard_s < GAP_S
 
 
-def diagnose(address: Address, health: SourceHealth, now_s: float) -> str:
+def explain_silence(address: Address, health: SourceHealth, now_s: float) -> str:
     """Why no packets are coming, with the likely fix."""
 
     def lately(time_s: float | None) -> bool:
@@ -63,7 +63,7 @@ def diagnose(address: Address, health: SourceHealth, now_s: float) -> str:
 def _unreadable(address: Address, cause: str | None) -> str:
     if address.scheme != "serial":
         return f"bytes arrive, but none is CSI that can be read: {as_setting(cause or _FOREIGN)}"
-    others = ", ".join(str(baud) for baud in USUAL_BAUDS if baud != address.baud)
+    others = ", ".join(str(baud) for baud in BAUD_RATES if baud != address.baud)
     return (
         f"bytes arrive, but no CSI line can be read at {address.baud} baud: try another baud rate "
         f"({others}) with ?baud=N, and check that the transmitter is on"

@@ -10,7 +10,7 @@ from stillroom.capture import Capture
 from stillroom.detect.verdicts import GAP_S
 from stillroom.formats import ByteDecoder, DatagramDecoder
 from stillroom.sources.address import Address
-from stillroom.sources.health import SourceHealth, diagnose, is_working
+from stillroom.sources.health import SourceHealth, explain_silence, is_working
 
 MAX_SENDERS = 512
 FORGET_AFTER_S = 600.0
@@ -61,7 +61,7 @@ class Source(ABC):
 
     def why_no_packets(self) -> str:
         """One line with the likely cause and its fix."""
-        return diagnose(self.address, self.health, time.monotonic())
+        return explain_silence(self.address, self.health, time.monotonic())
 
     def open(self) -> None:
         """Start connecting. A failure shows in `health` and is retried."""

@@ -1,5 +1,6 @@
 """`stillroom doctor`: is this radio good enough to guard a room?"""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,8 +22,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Listen to a live source, and say what is wrong with it and how to fix it."""
+    from stillroom.formats.diagnosis import StreamProblem
     from stillroom.sources import open_source
-    from stillroom.sources.checkup import Finding, examine, find_baud
+    from stillroom.sources.checkup import examine, find_baud
     from stillroom.sources.transports import only_usb_serial_port
 
     url = source or only_usb_serial_port()
@@ -35,11 +37,11 @@ def command(
         at_baud = url.partition("?")[0] + "?baud="
         if baud := find_baud(lambda baud: open_source(f"{at_baud}{baud}"), radio.address.baud):
             message = f"wrong baud rate: the board sends at {baud}; use '{at_baud}{baud}'"
-            checkup.findings[:] = [Finding("wrong-baud", message, is_fatal=True)]
+            checkup.problems[:] = [StreamProblem("wrong-baud", message, is_fatal=True)]
 
     (_print_json if as_json else _print_report)(url, checkup)
     if not checkup.is_usable:
-        cause = next(finding.message for finding in checkup.findings if finding.is_fatal)
+        cause = next(problem.message for problem in checkup.problems if problem.is_fatal)
         raise SourceError(f"{url}: {cause}")
 
 
@@ -50,45 +52,37 @@ def _print_report(url: str, checkup: "Checkup") -> None:
         ["Stream", "Format", "Links x tones", "Packets", "Packets/s", "Signal", "Longest pause"],
         [
             [
-                tally.stream.name,
-                tally.stream.format,
-                f"{tally.links} x {tally.subcarriers}",
-                str(tally.packets),
-                f"{tally.rate_hz:.1f}",
-                "" if tally.rssi_dbm is None else f"{tally.rssi_dbm:.0f} dBm",
-                f"{tally.longest_pause_s:.2f} s",
+                stream.name,
+                stream.format,
+                f"{stream.links} x {stream.subcarriers}",
+                str(stream.packets),
+                f"{stream.rate_hz:.1f}",
+                "" if stream.rssi_dbm is None else f"{stream.rssi_dbm:.0f} dBm",
+                f"{stream.longest_pause_s:.2f} s",
             ]
-            for tally in checkup.streams
+            for stream in checkup.streams
         ],
     )
     print()
-    for finding in checkup.findings:
-        if not finding.is_fatal:
-            print(f"Warning: {printable(finding.message)}.")
+    for problem in checkup.problems:
+        if not problem.is_fatal:
+            print(f"Warning: {printable(problem.message)}.")
     if checkup.is_usable:
-        print("The source can be used." if checkup.findings else "The source is in good order.")
+        print("The source can be used." if checkup.problems else "The source is in good order.")
 
 
 def _print_json(url: str, checkup: "Checkup") -> None:
     health = checkup.health
-    streams = [
-        {"sender": tally.stream.sender, "kind": tally.stream.kind}
-        | {
-            name: getattr(tally, name)
-            for name in ("links", "subcarriers", "packets", "rate_hz", "rssi_dbm")
-        }
-        for tally in checkup.streams
-    ]
     counts = ("format", "bytes", "packets", "skipped", "dropped", "refused")
     print_json(
         {
             "source": url,
             "usable": checkup.is_usable,
             **{name: getattr(health, name) for name in counts},
-            "streams": streams,
+            "streams": [asdict(stream) for stream in checkup.streams],
             "findings": [
                 {"name": name, "message": message, "fatal": is_fatal}
-                for name, message, is_fatal in checkup.findings
+                for name, message, is_fatal in checkup.problems
             ],
         }
     )

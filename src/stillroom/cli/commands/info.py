@@ -17,9 +17,10 @@ from stillroom.cli.output import (
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
-    from stillroom.formats.summary import StreamSummary, Summary
+    from stillroom.formats.meter import StreamSummary
+    from stillroom.formats.summary import FileSummary
 
-COLUMNS = (
+_TITLES = (
     "Stream",
     "Packets",
     "Links x tones",
@@ -41,11 +42,11 @@ def command(
 ) -> None:
     """Show a capture's format, streams, packet rate and damage."""
     from stillroom.formats import open_capture
-    from stillroom.formats.summary import summarise
+    from stillroom.formats.summary import summarise_file
 
     def describe(name: str) -> None:
         with open_capture(name, timed=False, **options) as file, progress(name) as advance:
-            summary = summarise(file, lambda: advance(file.bytes_read, file.size_bytes))
+            summary = summarise_file(file, lambda: advance(file.bytes_read, file.size_bytes))
         if as_json:
             reading.warn_of_skipped(file)
             print_json({"file": name, **asdict(summary)})
@@ -55,7 +56,7 @@ def command(
     for_each_file(files, describe)
 
 
-def _print_summary(name: str, summary: "Summary") -> None:
+def _print_summary(name: str, summary: "FileSummary") -> None:
     facts = [str(summary.format), f"{summary.records} record{'s' * (summary.records != 1)}"]
     if summary.duration_s:
         facts.append(f"{summary.duration_s:.1f} s")
@@ -64,7 +65,7 @@ def _print_summary(name: str, summary: "Summary") -> None:
     if any(stream.simulated for stream in summary.streams):
         facts.append("simulated")
     print(printable(f"{name}: {', '.join(facts)}"))
-    print_table(COLUMNS, map(_row, summary.streams))
+    print_table(_TITLES, map(_row, summary.streams))
     for cause, count in summary.skipped_causes.items():
         print(f"Skipped {count} x {cause}.")
     print(*summary.advice, "", sep="\n")

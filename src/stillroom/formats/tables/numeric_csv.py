@@ -1,6 +1,5 @@
 """Plain tables of numbers, one packet per row, as scripts and spreadsheets save them."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -8,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -30,10 +29,19 @@ from stillroom.formats.tables.arrays import (
     array_stream,
     axis_roles,
 )
+from stillroom.text_table import (
+    REAL_NUMBER,
+    SEPARATORS,
+    find_row,
+    is_blank,
+    plain_numbers,
+    plain_title,
+    split_rows,
+    text_lines,
+)
 
 FEWEST_COLUMNS = 6
 """A narrower table is something else."""
-MAX_LINE_CHARACTERS = 32 << 20
 _SAMPLE_LINES = 200
 _TIME_UNITS = dict.fromkeys(TIME_NAMES, 1.0) | {
     f"{name}_{unit}": scale
@@ -42,15 +50,16 @@ _TIME_UNITS = dict.fromkeys(TIME_NAMES, 1.0) | {
 }
 _NOT_CSI = {"", "index", "unnamed_0", "id", "seq", "label", "channel", "simulated"}
 _OUR_COLUMN = re.compile(r"link(\d+)_tone(-?\d+)(_re|_im)?")
-_REAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_NUMBER = re.compile(rf"\(?(?:{_REAL}(?:{_REAL}[ij]|[ij])?|[-+]?nan|[-+]?inf)\)?", re.IGNORECASE)
+_NUMBER = re.compile(
+    rf"\(?(?:{REAL_NUMBER}(?:{REAL_NUMBER}[ij]|[ij])?|[-+]?nan|[-+]?inf)\)?", re.IGNORECASE
+)
 
 
 @dataclass
 class _Table:
     """How the rows are written, and what each column holds."""
 
-    delimiter: str
+    separator: str
     width: int
     header: list[str] | None = None
     csi: list[int] = field(default_factory=list)
@@ -59,20 +68,16 @@ class _Table:
     is_complex: bool = False
 
     def cells(self, line: str) -> list[str]:
-        if self.delimiter == " ":
-            return line.split()
-        cells = line.split(self.delimiter)
-        if '"' in line:
-            cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        cells = next(split_rows([line], self.separator))
         while len(cells) > self.width and not cells[-1].strip():
             cells.pop()
         return cells
 
     def fits(self, line: str) -> bool:
         if (
-            self.delimiter != " "
+            self.separator != " "
             and '"' not in line
-            and line.count(self.delimiter) + 1 == self.width
+            and line.count(self.separator) + 1 == self.width
         ):
             return True
         try:
@@ -81,30 +86,30 @@ class _Table:
             return False
 
     def normalised(self, line: str) -> str:
-        line = line.replace("\N{MINUS SIGN}", "-")
         line = line.replace("i", "j") if self.is_complex else line
-        return line if self.delimiter == "," else line.replace(",", ".")
+        return plain_numbers(line, decimal_comma=self.separator != ",")
 
-    def numbers_in(self, line: str) -> int:
-        cells = self.cells(self.normalised(line))
-        return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+
+def _numbers_in(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if _NUMBER.fullmatch(plain_numbers(cell.strip()))]
+
+
+def _is_packet(cells: list[str]) -> bool:
+    return len(_numbers_in(cells)) >= max(FEWEST_COLUMNS, sum(map(bool, cells)) / 2)
 
 
 def csv_stream(
     head: bytes, chunks: Iterable[bytes], options: ReadOptions, tally: Tally
 ) -> StoredStream | None:
     """None unless `head`, with which `chunks` begin, shows a table of numbers."""
-    encoding = "utf-16" if head[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
-    sample = list(_lines([head], encoding))
+    sample = list(_lines([head]))
     try:
         table, first_row = _recognise(sample[:_SAMPLE_LINES])
     except csv.Error:
         return None
-    if table is None:
+    if table is None or len(table.csi) < FEWEST_COLUMNS:
         return None
-    if len(table.csi) < FEWEST_COLUMNS:
-        return None
-    packets = _packets(table, islice(_lines(chunks, encoding), first_row, None), tally)
+    packets = _packets(table, islice(_lines(chunks), first_row, None), tally)
     if table.header is None:
         _refuse_unnamed_index(table, sample[first_row:])
     if axes := options.get("axes"):
@@ -114,14 +119,11 @@ def csv_stream(
     return _row_by_row(table, packets) if rows_are_packets else _as_array(table, packets, options)
 
 
-def _lines(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
-    """Those with something in them."""
-    rest = ""
-    for text in chain(codecs.iterdecode(chunks, encoding, "replace"), "\n"):
-        *lines, rest = (rest + text).replace("\r", "\n").split("\n")
-        if len(rest) > MAX_LINE_CHARACTERS:
-            raise CaptureError(f"a line is past the limit of {MAX_LINE_CHARACTERS >> 20} MiB")
-        yield from (line for line in lines if line.strip(' ,;\t|"\0\x1a'))
+def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    try:
+        yield from filterfalse(is_blank, text_lines(chunks, errors="replace"))
+    except csv.Error as error:
+        raise CaptureError(str(error)) from error
 
 
 def _recognise(lines: list[str]) -> tuple[_Table | None, int]:
@@ -129,24 +131,17 @@ def _recognise(lines: list[str]) -> tuple[_Table | None, int]:
     if not lines:
         return None, 0
     typical = lines[(len(lines) - 1) * 2 // 3 + (len(lines) == 2)]
-    if "[" in typical:  # a logger's table, whose other numbers are not the CSI
+    # With brackets it is a logger's table, whose other numbers are not the CSI.
+    if "[" in typical or not (found := find_row([typical], _is_packet, SEPARATORS + " ")):
         return None, 0
-    for delimiter in ";\t|, ":
-        table = _Table(delimiter, 0)
-        if table.numbers_in(typical) >= max(FEWEST_COLUMNS, len(table.cells(typical)) / 2):
-            break
-    else:
-        return None, 0
+    table = _Table(found[0], 0)
     table.width = Counter(len(table.cells(line)) for line in lines[::-1]).most_common(1)[0][0]
     whole = [line for line in lines if len(table.cells(line)) == table.width]
-    typical = max(whole[::-1] or [typical], key=table.numbers_in)
+    typical = max(whole[::-1] or [typical], key=lambda line: len(_numbers_in(table.cells(line))))
     for number, line in enumerate(lines):
-        cells = table.cells(table.normalised(line.removeprefix("#")))
-        names = [
-            re.sub(r"[^\w-]+", "_", cell.lower()).strip("_")
-            for cell in table.cells(line.removeprefix("#"))
-        ]
-        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell.strip())]
+        cells = table.cells(line.removeprefix("#"))
+        names = [plain_title(cell, signed=True) for cell in cells]
+        numbers = [plain_numbers(cell) for cell in _numbers_in(cells)]
         is_header = 2 * len(numbers) < len(cells) or not _TIME_UNITS.keys().isdisjoint(names)
         if not is_header and (table.header or not _counts_up(numbers)):
             _assign_columns(table, typical)
@@ -221,7 +216,7 @@ def _parse(table: _Table, lines: list[str]) -> NDArray[Any]:
             map(table.normalised, lines),
             complex if table.is_complex else float,
             comments=None,
-            delimiter=table.delimiter.strip(" ") or None,
+            delimiter=table.separator.strip(" ") or None,
             converters=converters,
             usecols=columns,
             ndmin=2,
