@@ -15,7 +15,7 @@ from scipy.io import savemat
 import stillroom
 from stillroom.errors import CaptureError, SettingError, StoreError
 from stillroom.files import write_atomically
-from stillroom.formats import open_capture
+from stillroom.formats import ByteDecoder, open_capture
 from stillroom.formats.writing import encode, write
 from tests.formats.samples import assert_same, sample
 
@@ -238,3 +238,47 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert path.stat().st_mode & 0o777 == 0o600
     with pytest.raises(StoreError, match="absent"), write_atomically(tmp_path / "absent" / "file"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rate": 10}, "'rate' is not an option for reading; use rate_hz"),
+        ({"colour": 1}, "use sender, stream, rate_hz"),
+        ({"rate_hz": "fast"}, "the rate must be"),
+        ({"rate_hz": float("nan")}, "the rate must be"),
+        ({"axes": (0, 1, 2)}, "axes must be text"),
+    ],
+)
+def test_every_reader_refuses_a_wrong_option(tmp_path, options, message):
+    write(sample(), tmp_path / "a.npz")
+    for reader in (stillroom.read, stillroom.read_streams):
+        with pytest.raises(SettingError, match=message):
+            reader(tmp_path / "a.npz", **options)
+    with pytest.raises(SettingError, match=message), open_capture(tmp_path / "a.npz", **options):
+        pass
+    with pytest.raises(SettingError, match=message):
+        ByteDecoder(**options)
+
+
+def test_what_could_not_be_read_back_is_not_written(tmp_path):
+    for wrong in (sample()[:0], [sample()]):
+        with pytest.raises(CaptureError):
+            write(wrong, tmp_path / "a.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_frequencies_are_not_taken_for_tone_numbers(tmp_path):
+    np.savez(tmp_path / "a", csi=CSI, time_s=TIME_S, subcarriers=np.linspace(2.40, 2.42, 30))
+    assert stillroom.read(tmp_path / "a.npz").subcarriers.tolist() == list(range(30))
+
+
+def test_a_header_that_lost_its_minus_signs_is_refused(tmp_path):
+    path = tmp_path / "a.csv"
+    write(capture := sample(), path)
+    header, rows = path.read_text().split("\n", 1)
+    path.write_text(header.replace("_tone", " Tone ") + "\n" + rows)
+    assert_same(stillroom.read(path), capture)
+    path.write_text(header.replace("-", " ") + "\n" + rows)
+    with pytest.raises(CaptureError, match="minus signs"):
+        stillroom.read(path)

@@ -10,6 +10,8 @@ _SPARE = 1.05
 
 
 class BlockCollector:
+    """Starts from a stream's first block."""
+
     def __init__(self, first: Capture) -> None:
         self._first = first
         self._csi = first.csi
@@ -18,6 +20,7 @@ class BlockCollector:
         self._rssi_dbm = [first.rssi_dbm]
 
     def add(self, block: Capture, fraction_read: float) -> None:
+        """`fraction_read` of the file, from 0 to 1, tells how much room to reserve."""
         needed = self._count + len(block)
         if self._csi is self._first.csi:
             # Memory that is reserved but never written to costs nothing.
@@ -32,6 +35,7 @@ class BlockCollector:
         self._rssi_dbm.append(block.rssi_dbm)
 
     def capture(self) -> Capture:
+        """All the blocks as one. Call it last."""
         if self._csi is self._first.csi:
             return self._first
         self._resize(self._count)

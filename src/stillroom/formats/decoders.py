@@ -19,6 +19,8 @@ _WITHOUT_MAGIC = [format for format in RADIO_FORMATS if not format.magics]
 
 
 class Decoder:
+    """What both decoders count. The keywords are those of `ReadOptions`."""
+
     def __init__(self, **options: Unpack[ReadOptions]) -> None:
         self.options = checked_options(options)
         self.tally = Tally()
@@ -36,14 +38,17 @@ class Decoder:
 
     @property
     def records(self) -> int:
+        """CSI records decoded, over all streams; for Nexmon, datagrams."""
         return self.tally.records
 
     @property
     def skipped(self) -> int:
+        """Damaged records, or stretches of bytes, that were left out."""
         return self.tally.skipped.total()
 
     @property
     def skipped_causes(self) -> Counter[str]:
+        """`skipped`, by cause."""
         return self.tally.skipped
 
     def _adopt(self, parser: Parser, origin_ns: int | None = None) -> Parser:

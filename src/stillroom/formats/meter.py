@@ -61,6 +61,7 @@ class StreamMeter:
         self._rssi_count = 0
 
     def add(self, block: Capture) -> None:
+        """Take the stream's next block, the first one included."""
         intervals_s = np.diff(block.time_s, prepend=self.last_s)[0 if self.packets else 1 :]
         bins = np.rint(np.log(intervals_s.clip(min=1e-9)) * _BINS_PER_E_FOLD).astype(int)
         self._counts.update(bins.tolist())
@@ -83,6 +84,7 @@ class StreamMeter:
         return (self.packets - 1) / span_s if span_s else 0.0
 
     def summary(self) -> StreamSummary:
+        """Of the blocks so far."""
         rssi_dbm = self._rssi_sum_dbm / self._rssi_count if self._rssi_count else np.nan
         return StreamSummary(
             name=self.stream.name,

@@ -60,6 +60,7 @@ class CaptureFile:
 
     @property
     def bytes_read(self) -> int:
+        """Of `size_bytes`, for showing progress."""
         if self._array_fraction_read is not None and self.size_bytes:
             return round(self._array_fraction_read * self.size_bytes)
         return self._chunks.stored_bytes_read
@@ -71,18 +72,22 @@ class CaptureFile:
 
     @property
     def format(self) -> str | None:
+        """Such as `intel5300`; None until a record has been decoded."""
         return next((stream.format for stream in self.streams), None)
 
     @property
     def records(self) -> int:
+        """CSI records decoded, over all streams; for Nexmon, datagrams."""
         return self._decoder.records
 
     @property
     def skipped(self) -> int:
+        """Damaged records, or stretches of bytes, that were left out."""
         return self._decoder.skipped
 
     @property
     def skipped_causes(self) -> Counter[str]:
+        """`skipped`, by cause."""
         return self._decoder.skipped_causes
 
     @property
@@ -180,7 +185,8 @@ class CaptureFile:
 
 
 def describe_skipped(causes: Counter[str]) -> str:
-    """
+    """The causes in one line, the commonest first.
+
     >>> describe_skipped(Counter({"record cut short": 2}))
     '2 x record cut short'
     """
@@ -194,7 +200,7 @@ def open_capture(
     """Open a capture to go through it block by block, in flat memory. `-` is standard input.
 
     Unless `timed` is off, a capture whose clock is stuck or missing raises an error that asks for
-    the rate.
+    the rate. The other keywords are those of `ReadOptions`.
     """
     name = os.fspath(path)
     with ExitStack() as stack:
@@ -238,6 +244,14 @@ def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
 
     The keywords are those of `ReadOptions`: `sender`, `stream`, `rate_hz`, `variable`, `axes`,
     `chip`, `scaled` and `raw`. Damaged records are left out, and logged as one warning.
+    `CaptureError` names the file and the cause if nothing can be read.
+
+    >>> import numpy as np
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(f"{folder}/walk.npy", np.ones((200, 3, 30)))
+    ...     capture = read(f"{folder}/walk.npy", rate_hz=100)
+    >>> capture.csi.shape, capture.duration_s  # (time, link, subcarrier), and seconds
+    ((200, 3, 30), 1.99)
     """
     return read_streams(path, **options)[0]
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.errors import SettingError
+from stillroom.errors import CaptureError, SettingError
 from stillroom.files import write_atomically
 from stillroom.formats.registry import RADIO_FORMATS
 from stillroom.formats.tables.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
@@ -55,22 +55,42 @@ class Encoder:
 
 
 def encode(capture: Capture, format: str) -> bytes:
-    """A whole file in a radio's format."""
+    """A whole file in one of `FILE_FORMATS`, with values rounded to the radio's integers."""
     return Encoder(format).encode(capture)
 
 
 def datagrams(capture: Capture, format: str) -> list[bytes]:
+    """The UDP payloads that the radio would send."""
     return Encoder(format).datagrams(capture)
 
 
 def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = False) -> None:
-    """Write .npz, .mat or .csv, as the name ends. `stillroom.read` reads each of them back."""
+    """Write .npz, .mat or .csv, as the name ends. `stillroom.read` reads each of them back.
+
+    .npz and .mat hold `csi` as `(time, link, subcarrier)`, `time_s`, `subcarriers`, `rssi_dbm` and
+    the stream. CSV has a row per packet. A failure leaves an older file of that name as it was,
+    and a `private` file is readable by its owner only.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> capture = Capture(csi=np.ones((2, 1, 3)), time_s=[0, 0.01], subcarriers=[-1, 1, 2])
+    >>> with TemporaryDirectory() as folder:
+    ...     write(capture, f"{folder}/walk.csv")
+    ...     print(Path(folder, "walk.csv").read_text(), end="")
+    time_s,link0_tone-1,link0_tone1,link0_tone2
+    0.000000,1,1,1
+    0.010000,1,1,1
+    """
+    if not isinstance(capture, Capture):
+        raise CaptureError(f"write takes a Capture and then a path, not a {type(capture).__name__}")
+    if not len(capture):
+        raise CaptureError(f"{os.fspath(path)}: the capture has no packets to write")
     writer = writer_for(path)
     with write_atomically(path, private=private) as file:
         writer(capture, file)
 
 
 def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], None]:
+    """What `write` would use for this name; `SettingError` if there is none."""
     writers = {".npz": _write_npz, ".mat": _write_mat, ".csv": _write_csv}
     if writer := writers.get(Path(path).suffix.lower()):
         return writer

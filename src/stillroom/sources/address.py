@@ -50,6 +50,7 @@ class Address(BaseModel):
 
     @property
     def read_options(self) -> ReadOptions:
+        """Those of its settings that are for the decoder."""
         return checked_options({"rate_hz": self.rate_hz, "chip": self.chip})
 
     @model_validator(mode="after")

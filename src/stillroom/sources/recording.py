@@ -17,6 +17,8 @@ PART_BYTES = 64 << 20
 
 
 class SavedFile(NamedTuple):
+    """One file of a take."""
+
     path: Path
     stream: Stream
     packets: int
@@ -35,6 +37,7 @@ class TakeWriter:
         self._bytes = 0
 
     def add(self, block: Capture) -> None:
+        """Hold the block, and save a part if it is full."""
         held = self._blocks.get(block.stream)
         if held and not np.array_equal(held[0].subcarriers, block.subcarriers):
             self.save()  # A radio that reconnects may come back with other tones.

@@ -76,7 +76,8 @@ class Source(ABC):
         """The blocks in the slices taken since the last call."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the port, socket or file."""
 
     def _note_decoder(self, decoder: ByteDecoder | DatagramDecoder, origin: Origin) -> None:
         if (skipped := decoder.skipped) > origin.skipped:

@@ -28,6 +28,8 @@ KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}
 
 
 class StreamMark(Enum):
+    """What a transport yields between its bytes."""
+
     RESTART = auto()
     """The stream is over; any bytes that follow begin a new one."""
     PAST = auto()
@@ -40,6 +42,7 @@ Pieces = Generator[bytes | StreamMark, None, None]
 
 
 def read_serial(address: Address, is_first: bool) -> Pieces:
+    """Hold the port exclusively, at the address's baud rate."""
     # DTR and RTS stay as the driver sets them: changing either alone resets most ESP32 boards.
     with serial.Serial(str(address.path), address.baud, timeout=0, exclusive=True) as port:
         while True:
@@ -47,6 +50,7 @@ def read_serial(address: Address, is_first: bool) -> Pieces:
 
 
 def read_tcp(address: Address, is_first: bool) -> Pieces:
+    """Connect to a node that serves its bytes."""
     with socket.create_connection((address.host, address.port), CONNECT_TIMEOUT_S) as link:
         yield from _read_connection(link)
     raise ConnectionResetError(errno.ECONNRESET, "the other end closed the connection")
@@ -96,6 +100,7 @@ def _read_connection(link: socket.socket) -> Pieces:
 
 
 def read_stdin(address: Address, is_first: bool) -> Pieces:
+    """Until standard input is closed."""
     descriptor = sys.stdin.fileno()
     while True:
         if not select.select([descriptor], [], [], 0)[0]:

@@ -39,6 +39,7 @@ class RadioClock:
         return not is_first and abs(table.item(-1, CLOCK_NS) - earlier) > SMALLEST_SPIKE_NS
 
     def times_s(self, table: Int64s, next_stamp_ns: int = ABSENT) -> NDArray[np.float64]:
+        """`(record,)`: seconds, for the next rows of the record table."""
         time_s = np.empty(len(table))
         _advance(table, next_stamp_ns, self._period_ns, self._state, time_s)
         return time_s

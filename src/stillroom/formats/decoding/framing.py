@@ -56,6 +56,8 @@ class OtherRecords(NamedTuple):
 
 
 class BinaryParser(Parser):
+    """For a format whose records begin with a binary header that states their length."""
+
     anchors: Int64s
     """Three rows of (offset, lowest value, highest value) that a header's bytes must meet."""
     header_bytes: int
@@ -80,6 +82,7 @@ class BinaryParser(Parser):
         return len(self.find(head)[0]) > 0
 
     def find(self, data: bytes) -> tuple[Int64s, Int64s]:
+        """As `headers`, for every place in `data` that meets the anchors."""
         array = np.frombuffer(data, np.uint8)
         return self.headers(array, _matches(array, self.anchors))
 
@@ -106,6 +109,7 @@ class BinaryParser(Parser):
         return self.accept(Records(np.frombuffer(data, np.uint8), table), final=True)
 
     def accept(self, records: Records, *, final: bool) -> Records:
+        """Count intact records; a format that joins several into a frame does so here."""
         self.tally.records += len(records.table)
         return records
 

@@ -32,6 +32,8 @@ U32_MICROSECONDS_NS = 1000 << 32
 
 
 class Records(NamedTuple):
+    """Records that were found but not yet unpacked; `table` is `(record, RECORD_COLUMNS)`."""
+
     values: Any
     """Whatever the format's `unpack` needs; the OFFSET column points into it."""
     table: Int64s
@@ -54,6 +56,8 @@ class RecordLayout:
 
 @dataclass
 class Tally:
+    """The running counts of one file or decoder."""
+
     records: int = 0
     """CSI records decoded, over all streams."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -64,6 +68,7 @@ class Tally:
     """Records that the radio numbered but that are not there; None where it numbers none."""
 
     def skip(self, causes: Sequence[str], counts: Int64s) -> None:
+        """Add a kernel's count for each of the causes."""
         for cause, count in zip(causes, counts.tolist(), strict=True):
             if count:
                 self.skipped[cause] += count
@@ -109,8 +114,10 @@ def stamp_arrivals(table: Int64s, datagrams: Sequence[bytes], arrival_ns: Sequen
 
 
 def mac_text(sender: int) -> str:
+    """A SENDER as a MAC address, such as `02:00:00:00:00:01`."""
     return sender.to_bytes(6).hex(":")
 
 
 def is_simulated(sender: int) -> bool:
+    """Whether a SENDER is the simulator."""
     return sender == SIMULATOR or (sender > 0 and mac_text(sender).startswith(SIMULATED_MAC_PREFIX))

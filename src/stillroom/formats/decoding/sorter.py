@@ -60,6 +60,7 @@ class StreamSorter:
 
     @property
     def streams(self) -> list[Stream]:
+        """Those seen so far, selected or not."""
         return list(self._tracks)
 
     def sort(self, records: Records, *, final: bool) -> list[Capture]:

@@ -45,6 +45,8 @@ _LONGEST_CSI = 4096
 
 
 class Atheros(BinaryParser):
+    """10-bit values for up to 3 x 3 links of 56 or 114 tones."""
+
     clock_period_ns = U32_MICROSECONDS_NS
     anchors = np.array([[17, 0, 1], [19, 1, 3], [20, 1, 3]])
     header_bytes = _HEADER
@@ -93,6 +95,7 @@ class Atheros(BinaryParser):
 
 
 def atheros_records(capture: Capture, first_number: int) -> list[bytes]:
+    """One little-endian record per packet."""
     receivers, transmitters = antenna_counts(capture, 3)
     is_wide = choose_tones(capture, _TONES.values())
     used = _TONES[(56, 114)[is_wide]]

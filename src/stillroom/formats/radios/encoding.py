@@ -26,6 +26,7 @@ def channel_of(capture: Capture) -> int:
 
 
 def antenna_counts(capture: Capture, most: int) -> tuple[int, int]:
+    """Receive antennas and transmit streams; an error if either is past `most`."""
     receivers = capture.stream.receive_antennas
     transmitters, left_over = divmod(capture.csi.shape[1], receivers)
     if left_over or max(receivers, transmitters) > most:
@@ -61,10 +62,12 @@ def integer_pairs(capture: Capture, used: Int64s, largest: int) -> NDArray[np.in
 
 
 def clocks_us_of(capture: Capture) -> Int64s:
+    """`(time,)`: whole microseconds."""
     return np.rint(capture.time_s * 1e6).astype(np.int64)
 
 
 def stamped_packets(capture: Capture, values: Iterable[Any]) -> Iterable[tuple[int, int, Any]]:
+    """Each packet's microseconds, whole dBm, and item of `values`."""
     rssi_dbm = np.full(len(capture), np.nan) if capture.rssi_dbm is None else capture.rssi_dbm
     whole_dbm = np.rint(np.nan_to_num(rssi_dbm, nan=_DEFAULT_RSSI_DBM)).clip(-127, -1).astype(int)
     return zip(clocks_us_of(capture).tolist(), whole_dbm.tolist(), values, strict=True)

@@ -41,6 +41,8 @@ LEGACY, HT, VHT, HE = 1, 2, 3, 4
 
 
 class FrameKind(NamedTuple):
+    """The tones of one modulation at one width."""
+
     modulation: int
     width_mhz: int
     tones: Int64s
@@ -49,9 +51,11 @@ class FrameKind(NamedTuple):
 
     @property
     def data_slots(self) -> Int64s:
+        """The places in a record of the tones that are not pilots."""
         return np.flatnonzero(~np.isin(self.tones, self.pilots))
 
     def doubled(self, centre: int) -> "FrameKind":
+        """The 160 MHz kind whose halves lie `centre` tones from the middle."""
         halves = (tones.two_halves(half, centre) for half in (self.tones, self.pilots))
         return FrameKind(self.modulation, 160, *halves)
 
@@ -77,6 +81,8 @@ _TONE_COUNTS = tuple(len(signal.tones) for signal in FRAME_KINDS)
 
 
 class FeitCsi(BinaryParser):
+    """16-bit values for up to 2 x 2 links, at 20 to 160 MHz."""
+
     clock_period_ns = U32_MICROSECONDS_NS
     anchors = np.array([[3, 0, 0], [46, 1, 2], [47, 1, 2]])
     header_bytes = 96
@@ -109,6 +115,7 @@ class FeitCsi(BinaryParser):
 
 
 def feitcsi_records(capture: Capture, first_number: int) -> list[bytes]:
+    """One record per packet."""
     receivers, transmitters = antenna_counts(capture, 2)
     signals = sorted(FRAME_KINDS, key=lambda s: s.width_mhz != capture.stream.bandwidth_mhz)
     signal = signals[choose_tones(capture, [signal.tones for signal in signals])]

@@ -47,6 +47,8 @@ _MILLIWATTS = np.concatenate([[0], 10 ** (np.arange(1, 256) / 10)])
 
 
 class Intel5300(BinaryParser):
+    """8-bit values for up to 3 x 3 links of 30 tones."""
+
     clock_period_ns = U32_MICROSECONDS_NS
     anchors = np.array([[2, CSI_CODE, CSI_CODE], [11, 1, 3], [12, 1, 3]])
     header_bytes = 23
@@ -98,6 +100,7 @@ def _scale(csi: Csi, rssi_dbm: Any, noise_dbm: Any, transmitters: int) -> Any:
 
 
 def intel5300_records(capture: Capture, first_number: int) -> list[bytes]:
+    """One record per packet."""
     receivers, transmitters = antenna_counts(capture, 3)
     width_mhz = (20, 40)[choose_tones(capture, TONES.values())]
     pairs = integer_pairs(capture, TONES[width_mhz], 127).astype(np.int8).transpose(0, 2, 1, 3)

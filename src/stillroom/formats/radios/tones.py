@@ -6,7 +6,8 @@ from stillroom.formats.decoding.parser import Int64s
 
 
 def both_sides(first: int, last: int, step: int = 1) -> Int64s:
-    """
+    """Tone numbers from `first` to `last` on each side of the centre, ascending.
+
     >>> both_sides(1, 3).tolist()
     [-3, -2, -1, 1, 2, 3]
     """
@@ -34,7 +35,8 @@ def slots_of(tones: Int64s, count: int, *, centred: bool) -> Int64s:
 
 
 def channel_number(frequency_mhz: int) -> int | None:
-    """
+    """The Wi-Fi channel with this centre, if there is one.
+
     >>> [channel_number(mhz) for mhz in (2437, 2484, 5180, 5955, 0)]
     [6, 14, 36, 1, None]
     """
@@ -47,4 +49,5 @@ def channel_number(frequency_mhz: int) -> int | None:
 
 
 def frequency_mhz(channel: int) -> int:
+    """The centre of a 2.4 or 5 GHz channel."""
     return 2484 if channel == 14 else (2407 if channel < 14 else 5000) + 5 * channel

@@ -41,10 +41,12 @@ class StoredArray:
 
 
 def in_memory(array: NDArray[Any]) -> StoredArray:
+    """An array that has been read already."""
     return StoredArray(array.shape, array.dtype.kind, lambda: array)
 
 
 def check_size(what: str, size_bytes: int, stored_bytes: int) -> None:
+    """Refuse what is past the limit of size, or of growth when unpacked."""
     if size_bytes > MAX_ARRAY_BYTES:
         limit = f"the limit of {MAX_ARRAY_BYTES >> 30} GiB"
         raise CaptureError(f"{what} is {size_bytes / 2**30:.1f} GiB, past {limit}")
@@ -52,11 +54,14 @@ def check_size(what: str, size_bytes: int, stored_bytes: int) -> None:
 
 
 def check_expansion(what: str, size_bytes: int, stored_bytes: int) -> None:
+    """Refuse what grows too much when unpacked."""
     if size_bytes > max(EXPANSION_FREE_BYTES, MAX_EXPANSION * stored_bytes):
         raise CaptureError(f"{what} is past the limit of {MAX_EXPANSION} times its stored size")
 
 
 def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
+    """The one array of an .npy file, named `array`."""
+
     def rewound() -> AbstractContextManager[IO[bytes]]:
         file.seek(0)
         return nullcontext(file)
@@ -65,6 +70,7 @@ def npy_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
 
 
 def npz_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
+    """The arrays of an .npz file, by name."""
     archive = zipfile.ZipFile(file)
     return {
         name: _npy_variable(
@@ -113,6 +119,7 @@ _MATLAB_BYTES = {"double": 8, "single": 4} | {
 
 
 def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
+    """The variables of a MATLAB file older than version 7.3, by name."""
     from scipy.io import loadmat, whosmat
 
     if file.read(10) == b"MATLAB 7.3":

@@ -52,6 +52,7 @@ class StoredStream:
     """How many packets the file says it has."""
 
     def blocks(self, options: ReadOptions, tally: Tally) -> Iterator[Capture]:
+        """With tones and time put in order, and packets that hold NaN counted and dropped."""
         order = np.argsort(self.subcarriers, kind="stable")
         in_order = bool((order[1:] > order[:-1]).all())
         clock, seen = _StampClock(), 0
@@ -126,6 +127,7 @@ class _StampClock:
 
 
 def array_stream(variables: Mapping[str, StoredArray], options: ReadOptions) -> StoredStream:
+    """Find the CSI, its axes, time, tones and RSSI; an error names the option to settle it."""
     name = _csi_name(variables, options.get("variable"))
     csi = variables[name]
     if not csi.size:
@@ -168,6 +170,7 @@ def array_stream(variables: Mapping[str, StoredArray], options: ReadOptions) -> 
 
 
 def rows_of(variable: StoredArray, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
+    """The array in parts of `rows` along `axis`, read as they are needed where possible."""
     if axis == 0 and variable.stream:
         yield from variable.stream(rows)
         return
@@ -202,7 +205,8 @@ def _csi_name(variables: Mapping[str, StoredArray], chosen: str | None) -> str:
 
 
 def axis_roles(axes: str) -> list[int]:
-    """
+    """What each axis that the option `axes` names stands for.
+
     >>> axis_roles("Tones, time") == [SUBCARRIER, TIME]
     True
     """

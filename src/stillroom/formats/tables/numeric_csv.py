@@ -49,7 +49,7 @@ _TIME_UNITS = dict.fromkeys(TIME_NAMES, 1.0) | {
     for unit, scale in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
 }
 _NOT_CSI = {"", "index", "unnamed_0", "id", "seq", "label", "channel", "simulated"}
-_OUR_COLUMN = re.compile(r"link(\d+)_tone(-?\d+)(_re|_im)?")
+_OUR_COLUMN = re.compile(r"link_?(\d+)_?tone_?(-?\d+)(_re|_im)?")
 _NUMBER = re.compile(
     rf"\(?(?:{REAL_NUMBER}(?:{REAL_NUMBER}[ij]|[ij])?|[-+]?nan|[-+]?inf)\)?", re.IGNORECASE
 )
@@ -251,7 +251,10 @@ def _row_by_row(table: _Table, packets: Iterator[StoredPackets]) -> StoredStream
         links, in_pairs = len({key[0] for key in keys}), any(key[2] for key in keys)
         subcarriers = np.array(sorted({key[1] for key in keys}))
         if not len(keys) == len(set(keys)) == links * len(subcarriers) * (1 + in_pairs):
-            raise CaptureError("lacks the columns of some links or tones, or repeats some")
+            raise CaptureError(
+                "lacks the columns of some links or tones, or repeats some;"
+                " check that the header has kept its minus signs"
+            )
     elif all(re.fullmatch(r"-?\d{1,4}", name) for name in names) and len(set(names)) == len(names):
         subcarriers = np.array(names, np.int64)
     if len(names) > 2 * MAX_PACKET_VALUES:

@@ -50,6 +50,7 @@ class BufferBatch:
         self.rows = bytearray()
 
     def add(self, sender: int, shape: int, time_ns: int, rssi_dbm: int, values: bytes) -> None:
+        """One record; `values` are pairs of signed bytes."""
         shape |= min(len(values) // 2, (1 << SLOT_BITS) - 1)
         offset = len(self.values)
         self.rows += _pack_row(
@@ -70,6 +71,7 @@ class Esp32Parser(Parser):
         return Records(values, table[:kept])
 
     def accept_buffers(self, buffers: BufferBatch) -> Records:
+        """As `accept`."""
         table = np.frombuffer(buffers.rows, np.int64).reshape(-1, RECORD_COLUMNS)
         return self.accept(np.frombuffer(buffers.values, np.int8).astype(np.int16), table)
 

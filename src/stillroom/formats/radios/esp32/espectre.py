@@ -27,6 +27,8 @@ _HEADER_BYTES = {header + 2 * slots: header for header in (6, 7) for slots in (6
 
 
 class Espectre(Esp32Parser):
+    """The chip's number stands in for the sender."""
+
     def parse(self, data: bytes, *, final: bool) -> Records:
         return NO_RECORDS
 
@@ -57,6 +59,7 @@ class Espectre(Esp32Parser):
 
 
 def espectre_datagrams(capture: Capture, first_number: int) -> list[bytes]:
+    """One per packet."""
     _, centred, buffers = encode_buffers(capture)
     chip, flags = 6 if centred else 1, 1 | _SIMULATED_FLAG * capture.stream.simulated
     return [

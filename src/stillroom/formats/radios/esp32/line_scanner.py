@@ -261,6 +261,7 @@ def _describe(
 
 @kernel
 def scan_lines(text: Bytes, stop: int, values: Any, table: Int64s, skipped: Int64s) -> int:
+    """Fill `values`, `table` and `skipped` from padded text; returns how many records."""
     fields = np.empty(_MAX_FIELDS, np.int64)
     numbers, eights = np.empty(SCAN_BYTES, np.int16), np.empty(SCAN_BYTES // 8, np.int64)
     roles = eights.view(np.uint8)

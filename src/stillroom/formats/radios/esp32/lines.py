@@ -47,6 +47,8 @@ _NUMBER_TEXT = np.array([str(number).encode() for number in range(-128, 128)], o
 
 
 class Esp32Lines(Esp32Parser):
+    """Holds back a line until its end has come."""
+
     clock_period_ns = U32_MICROSECONDS_NS
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
@@ -105,6 +107,7 @@ def esp_csi_records(capture: Capture, first_number: int) -> list[bytes]:
 
 
 def esp32_csi_tool_records(capture: Capture, first_number: int) -> list[bytes]:
+    """One line of 26 fields per packet."""
     _, centred, buffers = encode_buffers(capture, ["LLTF"])
     mac, channel = mac_bytes(capture.stream).hex(":").encode(), channel_of(capture)
     line = b"CSI_DATA,STA,%b,%%d,11,0,0,0,0,0,0,0,0,0,-96,0,%d,%d," % (mac, channel, centred)

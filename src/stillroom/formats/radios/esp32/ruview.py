@@ -37,6 +37,8 @@ _JSON = json.JSONDecoder()
 
 
 class RuView(Esp32Parser):
+    """The node's id is the sender."""
+
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
         self._held = b""
@@ -97,6 +99,7 @@ class RuView(Esp32Parser):
 
 
 def ruview_datagrams(capture: Capture, first_number: int) -> list[bytes]:
+    """One per packet."""
     name, _, buffers = encode_buffers(capture, ["LLTF", "HT40", "HE20"])
     start = _MAGIC, _node(capture.stream), 1, buffers.shape[1] // 2
     mhz = tones.frequency_mhz(channel_of(capture))
@@ -111,6 +114,7 @@ def ruview_datagrams(capture: Capture, first_number: int) -> list[bytes]:
 
 
 def ruview_records(capture: Capture, first_number: int) -> list[bytes]:
+    """One line of JSON per packet."""
     _, _, buffers = encode_buffers(capture, ["LLTF", "HT40", "HE20"])
     fixed = {
         "type": "raw_csi",

@@ -55,12 +55,14 @@ class TrainingField(NamedTuple):
 
 
 def field_of(name: str, slot_count: int, *, centred: bool) -> TrainingField:
+    """The field LLTF, HT20, HT40 or HE20, stored in ascending order or else in FFT order."""
     used = {"LLTF": tones.LEGACY, "HT20": tones.HT20, "HT40": tones.HT40, "HE20": tones.HE20}[name]
     slots = tones.slots_of(used, slot_count, centred=centred)
     return TrainingField(name, 40 if name == "HT40" else 20, used, slots)
 
 
 def without_first_word(field: TrainingField) -> TrainingField:
+    """Without the two slots that the hardware may overwrite."""
     return field._replace(tones=field.tones[field.slots > 1], slots=field.slots[field.slots > 1])
 
 
@@ -75,10 +77,12 @@ def espectre_field(
 
 
 def slot_count_of(shape: int) -> int:
+    """How many complex values a record of this SHAPE has."""
     return shape & (1 << SLOT_BITS) - 1
 
 
 def first_field(shape: int) -> TrainingField:
+    """The field that a record of this SHAPE begins with."""
     count = slot_count_of(shape)
     if count == 26 or shape & TWELVE_BIT:
         return TrainingField("LLTF/2", 20, _SPARSE_LEGACY, np.arange(26))
@@ -119,6 +123,7 @@ def layout_of(
     raw: bool,
     field: TrainingField | None = None,
 ) -> RecordLayout:
+    """The layout of `field`, which is the SHAPE's first unless it is given."""
     field = field or first_field(shape)
     if raw:
         slots = np.arange(26 if shape & TWELVE_BIT else slot_count_of(shape))

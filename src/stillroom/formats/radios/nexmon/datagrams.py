@@ -67,6 +67,8 @@ _NO_FRAME = Records(np.frombuffer(b"", np.uint8), NO_RECORDS.table)
 
 
 class Nexmon(BinaryParser):
+    """Joins the datagrams of one Wi-Fi frame into one packet."""
+
     anchors = pcap.ANCHORS
     header_bytes = pcap.PACKET_HEADER_BYTES
 
@@ -196,6 +198,7 @@ def nexmon_datagrams(capture: Capture, first_number: int) -> list[bytes]:
 
 
 def nexmon_records(capture: Capture, first_number: int) -> list[bytes]:
+    """Each datagram as a record of an Ethernet pcap."""
     payloads = nexmon_datagrams(capture, first_number)
     size = len(payloads[0])
     ethernet = b"\xff" * 6 + b"NEXMON\x08\x00"

@@ -40,6 +40,8 @@ _MOST_OPTION_BYTES = 512
 
 
 class PcapContainer(NamedTuple):
+    """What a packet capture's header says about its records."""
+
     preamble_bytes: int
     ticks_per_s: Int64s
     """By interface."""
