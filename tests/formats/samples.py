@@ -1,6 +1,7 @@
 """Small captures in every format, and ways to decode and compare them."""
 
 import struct
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -52,7 +53,7 @@ def pieces(capture, format):
 def by_stream(blocks):
     streams = {}
     for block in blocks:
-        streams.setdefault(block.stream, []).append(block)
+        streams.setdefault(block.stream, []).append(replace(block))  # which checks it
     return sorted(map(concatenate, streams.values()), key=len, reverse=True)
 
 
