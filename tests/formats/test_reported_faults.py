@@ -10,7 +10,7 @@ import pytest
 
 import stillroom
 from stillroom.errors import CaptureError, SettingError
-from stillroom.formats import ByteDecoder, DatagramDecoder, open_capture, require_clock
+from stillroom.formats import ByteDecoder, DatagramDecoder, open_capture
 from stillroom.formats.radios import tones
 from stillroom.formats.summary import summarise_file
 from stillroom.formats.writing import datagrams, encode
@@ -160,8 +160,6 @@ def test_the_clock_is_unwrapped_and_a_stuck_one_asks_for_a_rate(save):
     path = save(encode(sample("intel5300", time_s=np.full(20, 4e-6)), "intel5300"))
     with pytest.raises(CaptureError, match="--rate"), open_capture(path) as file:
         list(file)
-    with pytest.raises(CaptureError, match="--rate"):
-        require_clock(stillroom.read(path))
     assert stillroom.read(path, rate_hz=50).rate_hz == pytest.approx(50)
     assert summary_of(path).duration_s is None
 

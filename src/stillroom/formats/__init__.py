@@ -7,7 +7,7 @@ CSV. numba is imported only once a format needs it.
 
 from stillroom.formats.decoders import ByteDecoder, DatagramDecoder
 from stillroom.formats.options import ReadOptions, checked_options
-from stillroom.formats.reader import CaptureFile, open_capture, read, read_streams, require_clock
+from stillroom.formats.reader import CaptureFile, open_capture, read, read_streams
 from stillroom.formats.writing import write
 
 __all__ = [
@@ -19,6 +19,5 @@ __all__ = [
     "open_capture",
     "read",
     "read_streams",
-    "require_clock",
     "write",
 ]

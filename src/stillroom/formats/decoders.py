@@ -1,5 +1,6 @@
 """Bytes or datagrams in, `Capture` blocks out, for whichever format they turn out to be."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
@@ -18,22 +19,19 @@ _BY_MAGIC = {magic: format for format in RADIO_FORMATS for magic in format.magic
 _WITHOUT_MAGIC = [format for format in RADIO_FORMATS if not format.magics]
 
 
-class Decoder:
-    """What both decoders count. The keywords are those of `ReadOptions`."""
+class ReadCounts(ABC):
+    """What a decoder or an open file has found so far."""
 
-    def __init__(self, **options: Unpack[ReadOptions]) -> None:
-        self.options = checked_options(options)
-        self.tally = Tally()
-        self._sorters: dict[Parser, StreamSorter] = {}
+    tally: Tally
 
     @property
+    @abstractmethod
     def streams(self) -> list[Stream]:
         """Those seen so far, whether or not the options select them."""
-        return [stream for sorter in self._sorters.values() for stream in sorter.streams]
 
     @property
     def format(self) -> str | None:
-        """None until a record has been decoded."""
+        """Such as `intel5300`; None until a record has been decoded."""
         return next((stream.format for stream in self.streams), None)
 
     @property
@@ -51,6 +49,17 @@ class Decoder:
         """`skipped`, by cause."""
         return self.tally.skipped
 
+
+class _Decoder(ReadCounts):
+    def __init__(self, **options: Unpack[ReadOptions]) -> None:
+        self.options = checked_options(options)
+        self.tally = Tally()
+        self._sorters: dict[Parser, StreamSorter] = {}
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [stream for sorter in self._sorters.values() for stream in sorter.streams]
+
     def _adopt(self, parser: Parser, origin_ns: int | None = None) -> Parser:
         from stillroom.formats.decoding.sorter import StreamSorter  # imports numba
 
@@ -58,10 +67,11 @@ class Decoder:
         return parser
 
 
-class ByteDecoder(Decoder):
+class ByteDecoder(_Decoder):
     """For a file, a serial port, a pipe or a TCP socket. Any chunking gives the same packets.
 
     A binary record is released once the next header has arrived, which shows that it is whole.
+    The keywords are those of `ReadOptions`.
     """
 
     def __init__(self, **options: Unpack[ReadOptions]) -> None:
@@ -94,7 +104,7 @@ class ByteDecoder(Decoder):
         return self._sorters[self._parser].sort(records, final=final)
 
 
-class DatagramDecoder(Decoder):
+class DatagramDecoder(_Decoder):
     """For UDP. Senders and formats may mix; time counts from the first datagram's arrival."""
 
     def __init__(self, **options: Unpack[ReadOptions]) -> None:

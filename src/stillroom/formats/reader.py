@@ -15,7 +15,7 @@ from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, StillroomError
 from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import BlockCollector
-from stillroom.formats.decoders import ByteDecoder
+from stillroom.formats.decoders import ByteDecoder, ReadCounts
 from stillroom.formats.options import ReadOptions, is_selected
 from stillroom.formats.tables import array_files
 from stillroom.formats.tables.array_files import StoredArray
@@ -39,7 +39,7 @@ _LOG = logging.getLogger("stillroom")
 FilePath = str | os.PathLike[str]
 
 
-class CaptureFile:
+class CaptureFile(ReadCounts):
     """Iterate it once for `Capture` blocks. Its counts are complete when that ends."""
 
     def __init__(self, name: str, file: IO[bytes], options: ReadOptions, timed: bool) -> None:
@@ -47,8 +47,8 @@ class CaptureFile:
         self.has_time_stamps = True
         self._timed = timed
         self._decoder = ByteDecoder(**options)
-        self._options = self._decoder.options
-        self._chunks = Chunks(file, self._decoder.tally)
+        self._options, self.tally = self._decoder.options, self._decoder.tally
+        self._chunks = Chunks(file, self.tally)
         self._array_stream: Stream | None = None
         self._array_fraction_read: float | None = None
         self._head = b""
@@ -67,38 +67,7 @@ class CaptureFile:
 
     @property
     def streams(self) -> list[Stream]:
-        """Those seen so far, whether or not the options select them."""
         return [self._array_stream] if self._array_stream else self._decoder.streams
-
-    @property
-    def format(self) -> str | None:
-        """Such as `intel5300`; None until a record has been decoded."""
-        return next((stream.format for stream in self.streams), None)
-
-    @property
-    def records(self) -> int:
-        """CSI records decoded, over all streams; for Nexmon, datagrams."""
-        return self._decoder.records
-
-    @property
-    def skipped(self) -> int:
-        """Damaged records, or stretches of bytes, that were left out."""
-        return self._decoder.skipped
-
-    @property
-    def skipped_causes(self) -> Counter[str]:
-        """`skipped`, by cause."""
-        return self._decoder.skipped_causes
-
-    @property
-    def record_bytes(self) -> int:
-        """The length of all decoded ESP32 lines, without what a logger has added to them."""
-        return self._decoder.tally.record_bytes
-
-    @property
-    def lost(self) -> int | None:
-        """Records missing from the radio's own count, where it keeps one."""
-        return self._decoder.tally.lost
 
     def __iter__(self) -> Iterator[Capture]:
         packets, clock_moved = 0, False
@@ -124,7 +93,7 @@ class CaptureFile:
                 return
         yield from self._decoder.feed(head)
         if not (self.records or self.skipped):
-            table = csv_stream(head, chunks, self._options, self._decoder.tally)
+            table = csv_stream(head, chunks, self._options, self.tally)
             if table:
                 yield from self._blocks_of(table)
                 return
@@ -163,7 +132,7 @@ class CaptureFile:
         self.has_time_stamps = bool(array.time_name or self._options.get("rate_hz"))
         if not is_selected(array.stream, self._options):
             return
-        for block in array.blocks(self._options, self._decoder.tally):
+        for block in array.blocks(self._options, self.tally):
             if array.declared:
                 self._array_fraction_read = self.records / array.declared
             yield block
@@ -254,14 +223,6 @@ def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
     ((200, 3, 30), 1.99)
     """
     return read_streams(path, **options)[0]
-
-
-def require_clock(capture: Capture, path: FilePath | None = None) -> Capture:
-    """For work that needs time: refuse a capture whose clock is stuck, and ask for the rate."""
-    if len(capture) > 1 and not capture.duration_s:
-        error = _no_clock_error(has_time_stamps=True)
-        raise CaptureError(f"{os.fspath(path)}: {error}") if path else error
-    return capture
 
 
 def _no_clock_error(has_time_stamps: bool) -> CaptureError:

@@ -42,7 +42,7 @@ def summarise_file(file: CaptureFile, on_block: Callable[[], None] = lambda: Non
         records=file.records,
         skipped=file.skipped,
         skipped_causes=dict(file.skipped_causes.most_common()),
-        lost=file.lost,
+        lost=file.tally.lost,
         duration_s=duration_s,
         streams=streams,
         advice=[*_advice(file, streams, duration_s)],
@@ -58,13 +58,13 @@ def _advice(
     if len(streams) > 1:
         yield "Streams are not comparable with each other; choose with --sender or --stream."
     problems = [*stream_problems(streams[0])]
-    if duration_s and file.record_bytes:
+    if duration_s and file.tally.record_bytes:
         lines = file.records + file.skipped
         problems += serial_problems(
             lines=lines,
             skipped=file.skipped,
-            lost=file.lost or 0,
-            line_bytes=file.record_bytes / file.records,
+            lost=file.tally.lost or 0,
+            line_bytes=file.tally.record_bytes / file.records,
             lines_per_s=lines / duration_s,
         )
     yield from (f"{message[0].upper()}{message[1:]}." for _, message, _ in problems)

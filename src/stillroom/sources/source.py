@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stillroom.capture import Capture
 from stillroom.detect.verdicts import GAP_S
-from stillroom.formats import ByteDecoder, DatagramDecoder
+from stillroom.formats.decoders import ReadCounts
 from stillroom.sources.address import Address
 from stillroom.sources.health import SourceHealth, explain_silence, is_working
 
@@ -79,7 +79,7 @@ class Source(ABC):
     def close(self) -> None:
         """Release the port, socket or file."""
 
-    def _note_decoder(self, decoder: ByteDecoder | DatagramDecoder, origin: Origin) -> None:
+    def _note_decoder(self, decoder: ReadCounts, origin: Origin) -> None:
         if (skipped := decoder.skipped) > origin.skipped:
             self.health.skipped += skipped - origin.skipped
             [(self.health.skip_cause, _)] = decoder.skipped_causes.most_common(1)
