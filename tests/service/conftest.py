@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service.loopback import Mosquitto
+from tests.service.loopback import Inbox, Mosquitto
 from tests.service.stepped_system import LevelDetector, SteppedSystem
 
 
@@ -8,6 +8,14 @@ from tests.service.stepped_system import LevelDetector, SteppedSystem
 def new_system(tmp_path, monkeypatch):
     monkeypatch.setattr("stillroom.service.sensors.setup.new_detector", LevelDetector)
     return lambda *args, **sections: SteppedSystem(tmp_path / "state", *args, **sections)
+
+
+@pytest.fixture
+def inbox(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("stillroom.service.notify.FIRST_RETRY_S", 0.05)
+    with Inbox() as server:
+        yield server
 
 
 @pytest.fixture

@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -97,6 +99,10 @@ class Server:
         answer = self.http.post("/api/alarm", json={"action": action, "code": code})
         return answer.raise_for_status().json()
 
+    def incidents(self, kind):
+        """Oldest first."""
+        return [each for each in self.get("/api/incidents")[::-1] if each["kind"] == kind]
+
     def wait_for_sensor(self, state, name="hall"):
         wait_for(lambda: self.state()["sensors"].get(name, {}).get("state") == state)
 
@@ -176,10 +182,48 @@ class Listener:
         self.latest[message.topic] = text
 
 
+class Inbox(HTTPServer):
+    """Stands in for a notification service. It takes what is posted to a `working` path."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self._answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+        def do_GET(self):
+            self._answer({})
+
+        def log_message(self, *_):
+            pass
+
+        def _answer(self, message):
+            is_taken = self.path in self.server.working
+            (self.server.taken if is_taken else self.server.refused).append((self.path, message))
+            self.send_response(200 if is_taken else 503)
+            self.end_headers()
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.working, self.taken, self.refused = {"/phone"}, [], []
+        self.url = f"json://me:s3cret@127.0.0.1:{self.server_port}"
+        self.section = f"[notify]\nurls = ['{self.url}/phone']\n"
+        threading.Thread(target=self.serve_forever, args=[0.05]).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def told(self, words):
+        texts = (f"{each.get('title')}: {each.get('message')}" for _, each in self.taken)
+        return [text for text in texts if words in text]
+
+    def wait_for(self, words):
+        return wait_for(lambda: self.told(words))
+
+
 @contextmanager
-def radio(port, node=1):
+def radio(port, node=1, doing="quiet"):
     """A node at 100 packets/s. Set `.doing` to "quiet", "moving", "frozen" or None."""
-    control = SimpleNamespace(doing="quiet")
+    control = SimpleNamespace(doing=doing)
 
     def send(index):
         if doing := control.doing:

@@ -59,7 +59,7 @@ class SteppedSystem:
     def crash(self, down_s=0.0):
         """Lose whatever is not committed, and start again."""
         self.store._connection.close()
-        self._pass(down_s)
+        self.wait(down_s)
         self.start()
 
     def run(self, seconds, **levels):
@@ -70,7 +70,7 @@ class SteppedSystem:
                 for source, level in levels.items()
                 for senders in [level if isinstance(level, dict) else {"a": level}]
             ]
-            self._pass(TICK_S)
+            self.wait(TICK_S)
             self.parts.tick(batches)
             self.parts.tidy()
         return self.state
@@ -91,7 +91,7 @@ class SteppedSystem:
     def incidents(self):
         return self.parts.incidents.latest(1000)[::-1]
 
-    def _pass(self, seconds):
+    def wait(self, seconds):
         self.steady_s += seconds
         self.wall_at += seconds
         self._packet_s += seconds

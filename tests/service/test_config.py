@@ -29,7 +29,7 @@ def test_defaults_are_safe_and_paths_start_at_the_file(load, tmp_path):
 
 def test_a_mode_overrides_only_the_delays_that_it_names(load):
     config = load("[alarm]\nexit_delay_s = 45\n[alarm.night]\nentry_delay_s = 0\n" + SENSOR)
-    assert config.alarm.rules.delays == {"away": (45, 30), "home": (45, 30), "night": (45, 0)}
+    assert config.rules.delays == {"away": (45, 30), "home": (45, 30), "night": (45, 0)}
 
 
 def test_a_file_saved_on_windows_reads_the_same(load):

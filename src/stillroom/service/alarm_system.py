@@ -3,24 +3,30 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from math import inf
 
-from stillroom.service import status, wording
-from stillroom.service.alarm.machine import Action, AlarmState
+from stillroom.errors import StillroomError, StoreError
+from stillroom.service import status
+from stillroom.service.alarm.machine import Action
+from stillroom.service.alerts import Alert, AlertKind
 from stillroom.service.clock import Moment, SystemClock
 from stillroom.service.config import Config
 from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.errors import WrongPinError
+from stillroom.service.heartbeat import Heartbeat
 from stillroom.service.mqtt.publisher import MqttPublisher
 from stillroom.service.notify import Notifier
 from stillroom.service.schemas import StateView, ZoneView
+from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.setup import SensorSetup
-from stillroom.service.storage.clips import ClipStore
-from stillroom.service.storage.incidents import Incident, IncidentLog
+from stillroom.service.storage.clips import ClipStore, last_clip_id
+from stillroom.service.storage.incidents import IncidentLog
 from stillroom.service.storage.state import StateStore
+from stillroom.service.wording import duration
 from stillroom.sources import Batch, Source
 
 log = logging.getLogger(__name__)
@@ -30,6 +36,12 @@ REVIEW_S = 0.5
 """How often what is not urgent is published: problems, activity, position and discovery."""
 
 STALL_S = 2.0
+"""After this long without listening, packets have queued up; they are worked off within as long."""
+OUTAGE_S = 5.0
+STUCK_ALERT_S = 60.0
+"""An outage is told when it ends, and also once it has lasted this long."""
+
+REPEAT_REFUSAL_S = 60.0
 
 ARMED_CHECKPOINT_S = 5.0
 DISARMED_CHECKPOINT_S = 60.0
@@ -46,40 +58,54 @@ class AlarmSystem:
         sources: Mapping[str, Source],
         store: StateStore,
         clock: SystemClock,
-        on_alert: Callable[[Incident], None],
+        on_alert: Callable[[Alert], None],
     ) -> None:
         now = clock.now()
         self.lock = threading.RLock()
         self.clips_lock = threading.Lock()
         self._sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
-        self._ticked_s = now.steady_s
+        self._listened_s, self._backlog_until_s = now.steady_s, -inf
+        self._has_told_stuck = self._is_rewriting_pin = False
+        self._damage: str | None = None
+        self._refused_s: dict[tuple[Action, type], float] = {}
         self._logged_problems: list[str] = []
-        self.pin = PinLock(config.data_dir, store, clock)
-        self.incidents = IncidentLog(store)
+        self.pin = PinLock(config.data_dir, store, clock, self._tell_guessing)
+        self.incidents = IncidentLog(store, last_clip_id(config.data_dir))
         self.clips = ClipStore(config.data_dir, self.incidents, config.limits.clips_mb * 1e6)
         self.recorder = ClipRecorder(self.clips)
         self.notifier = Notifier(config.notify.urls, store)
         self.mqtt = MqttPublisher(config.mqtt, store, self._obey_mqtt) if config.mqtt else None
+        self.heartbeat = config.heartbeat and Heartbeat(config.heartbeat, lambda: self.is_listening)
         self.registry = SensorRegistry(config, setups, store, now.steady_s)
         self.controller = AlarmController(
-            config.alarm, self.registry, store, self.incidents, self.recorder, self._alert, now
+            config, self.registry, store, self.incidents, self.recorder, self._alert, now
         )
         if config.mqtt and config.mqtt.panel and not self.pin.is_set:
             log.warning("disarming over MQTT needs a PIN; set one with `stillroom init --pin`")
         self.tick([])
 
+    @property
+    def is_listening(self) -> bool:
+        """Packets are being looked for and judged."""
+        return self._clock.now().steady_s - self._listened_s < MAX_SILENCE_S
+
     def tick(self, batches: Sequence[Batch], *, listened: bool = True) -> None:
         """`listened` is false when the sources could not be read, and time passes all the same."""
         with self.lock:
             now = self._clock.now()
-            if not listened or now.steady_s - self._ticked_s > STALL_S:
-                self.controller.excuse_sensors(now)
-            self._ticked_s = now.steady_s
+            self._notice_stall(now)
+            if listened:
+                self.controller.see_again(now)
+                self._listened_s, self._has_told_stuck = now.steady_s, False
+            else:
+                self._tell_if_stuck(now.steady_s - self._listened_s)
+            is_backlog = now.steady_s < self._backlog_until_s
             for batch in batches:
-                self.registry.route(batch.name, batch.blocks, now.steady_s)
+                self.registry.route(batch.name, batch.blocks, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
             self.controller.tick(now)
+            self._tell_damage()
             self.recorder.finish(now.steady_s)
             self._publish(now)
             for batch in batches:  # last, since the alarm must not wait for it
@@ -95,10 +121,23 @@ class AlarmSystem:
         interval_s = ARMED_CHECKPOINT_S if is_armed else DISARMED_CHECKPOINT_S
         with self.lock:
             now = self._clock.now()
+            self._notice_stall(now)
             if now.steady_s - self._checkpoint_s >= interval_s:
                 self._checkpoint_s = now.steady_s
                 self.controller.checkpoint(now)
+        self.pin.note_ended_waits()
         self._store.commit()
+        with self.lock:
+            self._tell_damage()
+        if self._is_rewriting_pin:
+            with suppress(StoreError):
+                self.pin.write_back()
+                self._is_rewriting_pin = False
+
+    def say_goodbye(self) -> None:
+        """Nobody could tell a clean stop from an intruder's, so one while armed is told."""
+        if self.controller.panel.mode:
+            self._tell("stopped", "Stillroom was stopped")
 
     def finish(self) -> None:
         with self.lock:
@@ -107,24 +146,39 @@ class AlarmSystem:
         self.tidy()
 
     def command(self, action: Action, code: str | None, by: str) -> None:
-        """Any order but arming a disarmed alarm could weaken it, and so needs the PIN."""
+        def carry_out() -> None:
+            now = self._clock.now()
+            self._notice_stall(now)
+            self._damage = None  # Whoever gives a command has had the chance to see it.
+            self.controller.command(action, by, now)
+            self._publish(now)
+
+        self.change(carry_out, lambda: self.controller.would_weaken(action), code, by)
+
+    def change(
+        self, carry_out: Callable[[], None], weakens: Callable[[], bool], code: str | None, by: str
+    ) -> None:
+        """The one way to change anything. What weakens an armed alarm needs the PIN."""
         with self.lock:
-            panel = self.controller.panel
-            is_repeat = action == f"arm_{panel.mode}" and not panel.breached
-            if panel.state is AlarmState.DISARMED or is_repeat:
-                self._carry_out(action, by)
+            if self.controller.panel.mode is None or not weakens():
+                carry_out()
+                self._store.commit()
                 return
         if self.pin.is_set:
             self.pin.check(code, by)  # slow on purpose, so not under the lock
         elif by == MQTT:
             raise WrongPinError("this needs a PIN over MQTT; set one with `stillroom init --pin`")
         with self.lock:
-            self._carry_out(action, by)
+            carry_out()
+            self._store.commit()
 
     def problems(self, now_s: float) -> list[str]:
         faults = [
             self._store.error and f"the state is not being saved: {self._store.error}",
+            self._damage,
+            self.pin.problem,
             self.recorder.error,
+            self.heartbeat.problem if self.heartbeat else None,
             self.mqtt.broker.error if self.mqtt else None,
         ]
         return [
@@ -147,7 +201,7 @@ class AlarmSystem:
                     state=zone.judge(registry.sensors, now.steady_s).state,
                     sensors=list(zone.sensors),
                     modes=list(zone.modes),
-                    armed=controller.panel.guarding and controller.panel.mode in zone.modes,
+                    armed=controller.panel.guarded_mode in zone.modes,
                 )
                 for zone in registry.zones
             }
@@ -158,6 +212,7 @@ class AlarmSystem:
                 changed_at=controller.changed_at,
                 changed_by=controller.changed_by,
                 pin_set=self.pin.is_set,
+                unguarded=controller.unguarded(),
                 simulated=any(sensor.simulated for sensor in sensors.values()),
                 sensors=sensors,
                 zones=zones,
@@ -171,19 +226,55 @@ class AlarmSystem:
                 now_at=now.wall_at,
             )
 
+    def _notice_stall(self, now: Moment) -> None:
+        """Whichever thread wakes first must not stretch the old picture over the lost time."""
+        stalled_s, controller = now.steady_s - self._listened_s, self.controller
+        if stalled_s <= STALL_S:
+            return
+        self._backlog_until_s = now.steady_s + STALL_S
+        controller.excused_until_s = self._backlog_until_s + MAX_SILENCE_S
+        if stalled_s > OUTAGE_S and not controller.blind_since:
+            controller.go_blind(now.at(self._listened_s))
+        # Delays that ran out come before the packets that waited.
+        self.registry.settle(now.steady_s)
+        controller.tick(now)
+
     def _obey_mqtt(self, action: Action, code: str | None) -> None:
-        self.command(action, code, MQTT)
+        """Home Assistant shows no answer to a command, so a refusal goes to the phone."""
+        try:
+            self.command(action, code, MQTT)
+        except StillroomError as error:
+            key, now_s = (action, type(error)), self._clock.now().steady_s
+            if now_s - self._refused_s.get(key, -inf) >= REPEAT_REFUSAL_S:
+                self._refused_s[key] = now_s
+                self._tell("refused", f"Refused {action.replace('_', ' ')} over MQTT: {error}")
+            raise
 
-    def _carry_out(self, action: Action, by: str) -> None:
-        now = self._clock.now()
-        self.controller.command(action, by, now)
-        self._publish(now)
+    def _tell_if_stuck(self, stalled_s: float) -> None:
+        if stalled_s > STUCK_ALERT_S and self.controller.panel.mode and not self._has_told_stuck:
+            self._has_told_stuck = True
+            self._tell("stopped", f"Stillroom hangs, and has been blind for {duration(stalled_s)}")
 
-    def _alert(self, incident: Incident) -> None:
-        self.notifier.post(wording.title(incident), wording.message(incident))
+    def _tell_guessing(self, count: int, channel: str) -> None:
+        self._tell("wrong_pins", f"{count} wrong PINs in a row by {channel}")
+
+    def _tell_damage(self) -> None:
+        while self._store.damage:
+            self._damage, self._is_rewriting_pin = self._store.damage.pop(0), True
+            self._tell("damage", self._damage[0].upper() + self._damage[1:])
+
+    def _tell(self, kind: AlertKind, summary: str) -> None:
+        with self.lock:
+            with self._store.together():
+                self.controller.tell(kind, summary, self._clock.now())
+            if self.mqtt:
+                self.mqtt.show(self.controller)
+
+    def _alert(self, alert: Alert) -> None:
+        self.notifier.post(alert.title, alert.message)
         if self.mqtt:
-            self.mqtt.announce(incident)
-        self._on_alert(incident)
+            self.mqtt.announce(alert)
+        self._on_alert(alert)
 
     def _publish(self, now: Moment) -> None:
         if mqtt := self.mqtt:

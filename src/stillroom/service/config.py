@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    HttpUrl,
     PrivateAttr,
     SecretStr,
     StringConstraints,
@@ -49,6 +50,13 @@ def _host(text: str) -> str:
         raise ValueError("give only a name or an address here, with no scheme, login or port")
     text.encode("idna")  # sockets fail on a name that fails this
     return text
+
+
+def _web_address(url: SecretStr) -> SecretStr:
+    address = HttpUrl(url.get_secret_value())
+    if address.username:
+        raise ValueError("must not hold a login")
+    return SecretStr(str(address))
 
 
 def _lower_case(text: object) -> object:
@@ -103,16 +111,12 @@ class AlarmConfig(ConfigSection):
     home: ModeConfig = ModeConfig()
     night: ModeConfig = ModeConfig()
 
-    @property
-    def rules(self) -> Rules:
-        def delays(mode: ModeConfig) -> Delays:
-            return Delays(
-                self.exit_delay_s if mode.exit_delay_s is None else mode.exit_delay_s,
-                self.entry_delay_s if mode.entry_delay_s is None else mode.entry_delay_s,
-            )
-
-        by_mode = {mode: delays(getattr(self, mode)) for mode in ARM_MODES}
-        return Rules(delays=by_mode, trigger_s=self.trigger_s)
+    def delays(self, mode: ArmMode) -> Delays:
+        own: ModeConfig = getattr(self, mode)
+        return Delays(
+            self.exit_delay_s if own.exit_delay_s is None else own.exit_delay_s,
+            self.entry_delay_s if own.entry_delay_s is None else own.entry_delay_s,
+        )
 
 
 class SensorConfig(ConfigSection):
@@ -160,6 +164,11 @@ class NotifyConfig(ConfigSection):
     urls: tuple[SecretStr, ...] = ()
 
 
+class HeartbeatConfig(ConfigSection):
+    url: Annotated[SecretStr, AfterValidator(_web_address)]
+    every_s: float = Field(default=60.0, ge=1, le=86_400, strict=True)
+
+
 class LimitsConfig(ConfigSection):
     clips_mb: float = Field(default=500.0, ge=0, strict=True)
     senders: int = Field(default=256, ge=1, strict=True)
@@ -173,6 +182,7 @@ class Config(ConfigSection):
     zone: tuple[ZoneConfig, ...] = ()
     mqtt: MqttConfig | None = None
     notify: NotifyConfig = NotifyConfig()
+    heartbeat: HeartbeatConfig | None = None
     limits: LimitsConfig = LimitsConfig()
     _folder: Path = PrivateAttr(Path())
 
@@ -180,6 +190,17 @@ class Config(ConfigSection):
     def folder(self) -> Path:
         """Where the relative paths of sources start."""
         return self._folder
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(
+            delays={mode: self.alarm.delays(mode) for mode in ARM_MODES},
+            trigger_s=self.alarm.trigger_s,
+            zones={
+                mode: frozenset(zone.name for zone in self.zone if mode in zone.modes)
+                for mode in ARM_MODES
+            },
+        )
 
     @model_validator(mode="after")
     def _note_folder(self, info: ValidationInfo) -> Self:

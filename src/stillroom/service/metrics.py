@@ -9,8 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from stillroom.service.alarm.machine import AlarmState
+from stillroom.service.alerts import AlertKind
 from stillroom.service.schemas import StateView
-from stillroom.service.storage.incidents import IncidentKind
 
 View = TypeVar("View")
 
@@ -23,7 +23,7 @@ class PrometheusMetrics(Collector):
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        self.alerts = Counter(dict.fromkeys(get_args(IncidentKind), 0))
+        self.alerts = Counter(dict.fromkeys(get_args(AlertKind), 0))
         self.tick_seconds = Histogram(
             "stillroom_tick_seconds",
             "Time to judge one tick's packets and publish the result",
@@ -42,7 +42,7 @@ class PrometheusMetrics(Collector):
         yield _gauge("problems", "Things that need attention", len(state.problems))
         yield _gauge("outbox_notifications", "Notifications not yet delivered", self._unsent())
         blind_s = state.outage.blind_s if state.outage else 0
-        yield _gauge("blind_seconds", "Length of the outage before this start", blind_s)
+        yield _gauge("blind_seconds", "Length of the last outage", blind_s)
 
         sensors, zones, sources = state.sensors, state.zones, state.sources
         yield _family("zone_motion", "1 during motion", "zone", zones, lambda z: _MOTION[z.state])

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -67,6 +68,12 @@ class Notifier:
             threading.Thread(
                 target=self._deliver, args=[target], name="notify", daemon=True
             ).start()
+
+    def flush(self, limit_s: float) -> None:
+        """Give what is waiting this long to go out."""
+        deadline_s = time.monotonic() + limit_s
+        while self._targets and len(self.outbox) and time.monotonic() < deadline_s:
+            time.sleep(0.05)
 
     def stop(self) -> None:
         """A message that is under way stays in the outbox, and may arrive twice."""

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -13,15 +13,15 @@ from stillroom.errors import SettingError, StoreError
 from stillroom.service import status
 from stillroom.service.alarm.machine import Action
 from stillroom.service.alarm_system import AlarmSystem
+from stillroom.service.alerts import Alert
 from stillroom.service.clock import SystemClock
 from stillroom.service.config import Config, SensorConfig
-from stillroom.service.control.access import find_token, make_data_dir
+from stillroom.service.control.access import find_token, keep_token, make_data_dir
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
 from stillroom.service.metrics import PrometheusMetrics
 from stillroom.service.schemas import ChartRows, IncidentView, StateView, TimelineView
 from stillroom.service.sensors.chart import chart_rows, no_chart_rows
-from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.history import HISTORY_S, HistoryPart, join_parts
 from stillroom.service.sensors.setup import SensorSetup
 from stillroom.service.storage.incidents import Clip, Incident, IncidentMark
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 TIDY_S = 1.0
 REPEAT_ERROR_S = 60.0
+GOODBYE_S = 8.0
+"""For alerts to go out at a stop. Docker kills what takes 10 s."""
 
 LIGHT_WORK_S = 0.002
 LIGHT_TICK_S = 0.06
@@ -51,7 +53,6 @@ class Service:
         self.token = find_token(config.data_dir)
         self._clock = SystemClock()
         self._metrics = PrometheusMetrics(self.state, lambda: len(self._system.notifier.outbox))
-        self._ticked_s = time.monotonic()
         self._stopping = threading.Event()
         self._has_clips = threading.Event()
 
@@ -59,16 +60,21 @@ class Service:
         with ExitStack() as stack:
             self._store = StateStore(self.config.data_dir)
             stack.callback(self._store.close)
-            self._store.keep_reserve()
             system = self._system = AlarmSystem(
                 self.config, self._setups, self._sources, self._store, self._clock, self._count
             )
             stack.callback(system.finish)
+            self._store.keep_reserve()
             system.notifier.start()
             stack.callback(system.notifier.stop)
             if system.mqtt:
                 system.mqtt.broker.start()
                 stack.callback(system.mqtt.broker.stop)
+            if system.heartbeat:
+                system.heartbeat.start()
+                stack.callback(system.heartbeat.stop)
+            stack.callback(system.notifier.flush, GOODBYE_S)
+            stack.callback(system.say_goodbye)
             self._hub = stack.enter_context(Hub(self._sources))
             for name, step in (("alarm", self._tick), ("disk", self._tidy)):
                 thread = threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
@@ -85,7 +91,7 @@ class Service:
     @property
     def healthy(self) -> bool:
         """Packets are being looked for and judged."""
-        return time.monotonic() - self._ticked_s < MAX_SILENCE_S
+        return self._system.is_listening
 
     def check_token(self, text: str) -> bool:
         given, wanted = (each.encode(errors="backslashreplace") for each in (text, self.token))
@@ -115,16 +121,18 @@ class Service:
         start_s = newest_s - HISTORY_S if after_s is None else after_s - 1.0
         return chart_rows(join_parts(parts, start_s), stream.detector.threshold, after_s)
 
-    def set_sensitivity(self, sensor: str, value: float) -> None:
-        with self._system.lock:
-            self._system.registry.set_sensitivity(sensor, value, self._clock.now().steady_s)
-        self._store.commit()
+    def set_sensitivity(self, sensor: str, value: float, code: str | None = None) -> None:
+        registry = self._system.registry
+        self._system.change(
+            lambda: registry.set_sensitivity(sensor, value, self._clock.now().steady_s),
+            lambda: value < registry.sensitivity(sensor, registry[sensor].setup),
+            code,
+            "web",
+        )
 
-    def forget_sensor(self, sensor: str) -> None:
+    def forget_sensor(self, sensor: str, code: str | None = None) -> None:
         """Drop a sensor that was found on a source. It comes back if it is heard again."""
-        with self._system.lock:
-            self._system.registry.forget(sensor)
-        self._store.commit()
+        self._system.change(lambda: self._system.registry.forget(sensor), lambda: True, code, "web")
 
     def timeline(self, hours: float = 24) -> TimelineView:
         system = self._system
@@ -183,8 +191,8 @@ class Service:
                 return clip
         raise NotFoundError(f"incident {id} has no clip of {sensor!r}")
 
-    def _count(self, incident: Incident) -> None:
-        self._metrics.alerts[incident.kind] += 1
+    def _count(self, alert: Alert) -> None:
+        self._metrics.alerts[alert.kind] += 1
 
     def _tick(self) -> None:
         batches, worked_s = [], time.thread_time()
@@ -193,7 +201,6 @@ class Service:
         finally:  # Delays must run out and sensors be missed, whatever a source does.
             with self._metrics.tick_seconds.time():
                 self._system.tick(batches)
-        self._ticked_s = time.monotonic()
         if self._system.recorder.has_work:
             self._has_clips.set()
         if time.thread_time() - worked_s < LIGHT_WORK_S:
@@ -212,6 +219,8 @@ class Service:
         self._store.keep_reserve()
         if self.healthy:
             systemd.feed_watchdog()
+        with suppress(StoreError):
+            keep_token(self.config.data_dir, self.token)
 
     def _repeat(self, step: Callable[[], None]) -> None:
         logged_s = -REPEAT_ERROR_S

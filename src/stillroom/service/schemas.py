@@ -75,7 +75,7 @@ class SourceView(BaseModel):
 
 
 class Outage(BaseModel):
-    """The time before this start in which the service was not running."""
+    """The last time in which the service was not running, or hung."""
 
     ended_at: float
     blind_s: float
@@ -89,7 +89,9 @@ class StateView(BaseModel):
     changed_at: float
     changed_by: str
     pin_set: bool
-    """If so, every command needs the PIN, except arming while disarmed."""
+    """If so, whatever would weaken an armed alarm needs it."""
+    unguarded: list[str]
+    """The sensors that the mode relies on and that cannot see."""
     simulated: bool
     sensors: dict[str, SensorView]
     zones: dict[str, ZoneView]

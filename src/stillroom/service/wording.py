@@ -1,29 +1,16 @@
 """Incidents in words, for the dashboard and for notifications."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from stillroom.service.storage.incidents import Incident
 
 MAX_NAMES = 5
 
 
-def title(incident: Incident) -> str:
-    titles = {"intrusion": "Motion", "tamper": "Sensor lost", "outage": "The alarm was off"}
-    text = "ALARM" if incident.triggered else titles[incident.kind]
-    return f"Stillroom: {text}{' (simulated)' if incident.simulated else ''}"
-
-
-def message(incident: Incident) -> str:
-    """Dated, because an outage may deliver it late."""
-    began = datetime.fromtimestamp(incident.started_at).astimezone()
-    return f"{summary(incident)}, armed {incident.mode}, {began:%Y-%m-%d %H:%M:%S %Z}."
-
-
 def summary(incident: Incident) -> str:
     match incident.kind:
         case "intrusion":
-            return f"Motion in {listing(incident.zones)}"
+            return f"Motion in {listing(incident.zones) or 'an unknown zone'}"
         case "tamper":
             return f"Lost {listing(incident.sensors)}"
         case "outage":

@@ -77,7 +77,7 @@ def test_only_a_command_disarms_and_only_a_breach_triggers(action, steps):
     panel, now_s, was_breached = obey(Panel(), action, 0, RULES), 0, False
     for step_s, breach in steps:
         now_s += step_s
-        was_breached |= breach is not None and panel.guarding
+        was_breached |= breach is not None and panel.guarded_mode is not None
         panel = advance(panel, breach, now_s, RULES)
         assert panel.mode == ACTIONS[action]
         assert was_breached or not panel.breached

@@ -66,6 +66,7 @@ def test_guessing_is_slowed_on_its_own_channel_and_a_restart_does_not_help(syste
 
 def test_a_damaged_pin_file_opens_nothing(system, tmp_path):
     (tmp_path / "state" / "pin").write_text("")
+    system.crash()
     with pytest.raises(WrongPinError, match="damaged"):
         system.command("disarm", PIN)
 

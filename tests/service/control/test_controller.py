@@ -22,7 +22,10 @@ def test_a_break_in_runs_through_every_state_and_alerts_once(new_system):
     (incident,) = system.incidents
     assert (incident.kind, incident.triggered, incident.sensors) == ("intrusion", True, ("hall",))
     assert incident.ended_at - incident.started_at == pytest.approx(5.9, abs=0.01)
-    assert [alert.id for alert in system.alerts] == [incident.id]
+    assert [(alert.kind, alert.incident) for alert in system.alerts] == [
+        ("intrusion", incident.id),
+        ("silenced", None),
+    ]
 
 
 def test_coming_home_is_recorded_but_alerts_nobody(new_system):
@@ -124,7 +127,18 @@ def test_a_stall_of_the_service_is_never_quiet_and_is_not_blamed_on_the_sensor(n
         system.parts.tick([], listened=False)
     assert system.sensors == {"hall": "unavailable"}
     system.run(10, hall=QUIET)
-    assert not system.incidents
+    assert [incident.kind for incident in system.incidents] == ["outage"]
+
+
+def test_a_hang_is_told_while_it_lasts_and_a_kill_does_not_shorten_it(new_system):
+    system = armed(new_system())
+    for _ in range(300):
+        system.wait(1)
+        system.parts.tick([], listened=False)
+        system.parts.tidy()
+    assert [alert.kind for alert in system.alerts] == ["stopped"]
+    system.crash()
+    assert system.state.outage.blind_s == pytest.approx(300, abs=5)
 
 
 def test_after_a_restart_sensors_get_time_to_come_up(new_system):
@@ -142,7 +156,7 @@ def test_a_crash_loop_is_told_once_but_a_long_outage_always(new_system):
     system = armed(new_system())
     for down_s in (2, 2, 2, 3600):
         system.crash(down_s)
-    assert ([alert.id for alert in system.alerts], len(system.incidents)) == ([1, 4], 4)
+    assert ([alert.incident for alert in system.alerts], len(system.incidents)) == ([1, 4], 4)
 
 
 def test_a_crash_keeps_the_entry_delay_and_the_incident_and_reports_the_blind_time(new_system):

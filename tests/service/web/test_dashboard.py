@@ -79,6 +79,29 @@ def test_sensitivity_and_a_silent_sensor(page, service):
     expect(page.locator("#alarm-detail")).to_contain_text("no data from 1 of 2")
 
 
+def test_an_armed_alarm_asks_for_the_pin_only_to_be_weakened(page, service):
+    def sensitivity():
+        return service.state()["sensors"]["hall"]["sensitivity"]
+
+    sign_in(page, service)
+    before, slider = sensitivity(), page.locator(".sensor").first.get_by_role("slider")
+    service.silent.add(ODD_NAME)
+    page.get_by_role("button", name="Home").click()
+    expect(page.locator("#alarm-state")).to_have_text("Armed home")
+    page.get_by_role("button", name="Away").click()
+    expect(page.locator("#alarm-state")).to_have_text("Armed away")
+    expect(page.locator("#unguarded")).to_have_text(f"Not guarded: {ODD_NAME}")
+
+    slider.fill("1")
+    page.get_by_role("button", name="Cancel").click()
+    expect(slider).to_have_value(f"{before:g}")
+    slider.fill("4")
+    page.locator("#pin input").fill(PIN)
+    assert sensitivity() == before
+    page.keyboard.press("Enter")
+    eventually(lambda: sensitivity() == 4)
+
+
 def test_another_sites_page_cannot_arm_while_the_user_is_signed_in(page, service, tmp_path):
     sign_in(page, service)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)

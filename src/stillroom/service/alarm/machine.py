@@ -12,8 +12,9 @@ triggered
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
+from math import inf
 from typing import Literal, NamedTuple
 
 ArmMode = Literal["away", "home", "night"]
@@ -56,6 +57,18 @@ class Rules:
     delays: Mapping[ArmMode, Delays]
     trigger_s: float = 0.0
     """How long the alarm stays triggered before it arms again; 0 means until it is disarmed."""
+    zones: Mapping[ArmMode, frozenset[str]] = field(
+        default_factory=lambda: dict.fromkeys(ARM_MODES, frozenset())
+    )
+    """What each mode arms. Zones that every mode arms may be left out."""
+
+    def covers(self, mode: ArmMode, other: ArmMode) -> bool:
+        """Whether `mode` guards at least as much. Only away takes the faintest motion seriously."""
+        return (
+            self.zones[mode] >= self.zones[other]
+            and self.delays[mode].entry_s <= self.delays[other].entry_s
+            and (mode == "away" or other != "away")
+        )
 
 
 @dataclass(frozen=True)
@@ -64,11 +77,13 @@ class Panel:
     mode: ArmMode | None = None
     deadline_s: float | None = None
     """When the running delay ends, on the clock that the caller passes as `now_s`."""
+    earlier_mode: ArmMode | None = None
+    """Stays in force through the exit delay of a change to a mode that arms more zones."""
 
     @property
-    def guarding(self) -> bool:
-        """The exit delay is over, so what the sensors see counts."""
-        return self.state not in (AlarmState.DISARMED, AlarmState.ARMING)
+    def guarded_mode(self) -> ArmMode | None:
+        """The mode whose zones count now."""
+        return self.earlier_mode or (None if self.state is AlarmState.ARMING else self.mode)
 
     @property
     def breached(self) -> bool:
@@ -78,29 +93,47 @@ class Panel:
         return None if self.deadline_s is None else max(0.0, self.deadline_s - now_s)
 
 
+def weakens(panel: Panel, action: Action, rules: Rules) -> bool:
+    """Whether the command would silence the alarm, or leave anything less guarded."""
+    mode = ACTIONS[action]
+    if panel.mode is None:
+        return False
+    return mode is None or panel.state is AlarmState.TRIGGERED or not rules.covers(mode, panel.mode)
+
+
 def obey(panel: Panel, action: Action, now_s: float, rules: Rules) -> Panel:
+    """A command that weakens nothing puts off no deadline, so repeating it buys no time."""
     mode = ACTIONS[action]
     if mode is None:
         return Panel()
-    if mode == panel.mode and not panel.breached:
-        return panel  # a repeated command must not open a new exit delay
     exit_s = rules.delays[mode].exit_s
-    return Panel(AlarmState.ARMING, mode, now_s + exit_s) if exit_s else _armed(mode)
+    if panel.mode is None or weakens(panel, action, rules):
+        return Panel(AlarmState.ARMING, mode, now_s + exit_s) if exit_s else _armed(mode)
+    if mode == panel.mode:
+        return panel
+    if panel.state is AlarmState.PENDING:
+        return replace(panel, mode=mode, earlier_mode=panel.guarded_mode)
+    guarded = panel.guarded_mode
+    if not exit_s or (guarded and rules.zones[mode] == rules.zones[guarded]):
+        return _armed(mode)
+    return Panel(AlarmState.ARMING, mode, min(now_s + exit_s, panel.deadline_s or inf), guarded)
 
 
 def advance(panel: Panel, breach: Breach | None, now_s: float, rules: Rules) -> Panel:
     """Take at most one step, so that whoever watches sees every state."""
     if panel.mode is None:
         return panel
-    expired = panel.remaining_s(now_s) == 0
-    if panel.state in (AlarmState.ARMING, AlarmState.TRIGGERED):
+    expired, guarded = panel.remaining_s(now_s) == 0, panel.guarded_mode
+    is_breach = breach and guarded and panel.state is not AlarmState.TRIGGERED
+    if panel.state in (AlarmState.ARMING, AlarmState.TRIGGERED) and not is_breach:
         return _armed(panel.mode) if expired else panel
-    entry_s = rules.delays[panel.mode].entry_s
-    if expired or breach is Breach.INSTANT or (breach and not entry_s):
+    is_pending = panel.state is AlarmState.PENDING
+    entry_s = rules.delays[guarded or panel.mode].entry_s
+    if (is_pending and expired) or breach is Breach.INSTANT or (breach and not entry_s):
         deadline_s = now_s + rules.trigger_s if rules.trigger_s else None
         return Panel(AlarmState.TRIGGERED, panel.mode, deadline_s)
-    if breach and panel.state is not AlarmState.PENDING:
-        return Panel(AlarmState.PENDING, panel.mode, now_s + entry_s)
+    if breach and not is_pending:
+        return replace(panel, state=AlarmState.PENDING, deadline_s=now_s + entry_s)
     return panel
 
 

@@ -6,16 +6,22 @@ import math
 import os
 import secrets
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from stillroom.errors import SettingError, StoreError
 from stillroom.files import write_atomically
-from stillroom.service.clock import SystemClock
+from stillroom.service.clock import Moment, SystemClock
 from stillroom.service.errors import LockedOutError, WrongPinError
 from stillroom.service.storage.state import StateStore
 
 TOKEN_VARIABLE = "STILLROOM_TOKEN"
 PIN_DIGITS = range(4, 17)
+HASH_BYTES = 32
+DAMAGED_PIN = "the stored PIN is damaged; set it again with `stillroom init --pin`"
+TOLD_GUESSES = 3
 FREE_GUESSES = 5
 FIRST_LOCKOUT_S = 30.0
 LONGEST_LOCKOUT_S = 3600.0
@@ -38,6 +44,12 @@ def find_token(data_dir: Path) -> str:
     return token
 
 
+def keep_token(data_dir: Path, token: str) -> None:
+    """Write back a token that went with its folder, so that nobody is signed out by a restart."""
+    if not os.environ.get(TOKEN_VARIABLE, "").strip() and not (data_dir / "token").exists():
+        _write_secret(data_dir / "token", token)
+
+
 def set_pin(data_dir: Path, pin: str) -> None:
     """Store a salted hash. A running service uses it from its next command on."""
     if not (pin.isascii() and pin.isdigit() and len(pin) in PIN_DIGITS):
@@ -47,53 +59,116 @@ def set_pin(data_dir: Path, pin: str) -> None:
 
 
 class PinLock:
-    """Guesses are counted per channel, so that a stranger on MQTT cannot lock the dashboard."""
+    """Guesses are counted per channel, so that a stranger on MQTT cannot lock the dashboard.
 
-    def __init__(self, data_dir: Path, store: StateStore, clock: SystemClock) -> None:
-        self._path = data_dir / "pin"
-        self._store = store
-        self._clock = clock
+    It holds on to a PIN whose file is deleted or damaged, for as long as the service runs.
+    """
+
+    def __init__(
+        self,
+        data_dir: Path,
+        store: StateStore,
+        clock: SystemClock,
+        on_guessing: Callable[[int, str], None],
+    ) -> None:
+        """`on_guessing` is given the number of wrong PINs in a row, and their channel."""
+        self.problem: str | None = None
+        self._path, self._store, self._clock = data_dir / "pin", store, clock
+        self._on_guessing = on_guessing
+        self._lock = threading.RLock()
         self._one_guess_at_a_time = threading.Lock()
-        self._wrong: dict[str, int] = store.get("wrong_pins", {})
-        self._last_wrong_s = dict.fromkeys(self._wrong, clock.now().steady_s)
+        self._pin: _StoredPin | None = None
+        self._counts: dict[str, int] = {}
+        self._free_at_s: dict[str, float] = {}
+        self._read()
+        saved, now = store.get("wrong_pins"), clock.now()
+        if saved and self._pin and saved["pin"] in (None, self._pin.salt):
+            self._counts = saved["counts"]
+            for channel, wait_s in saved["waits_s"].items():
+                gone_s = now.since(Moment(**saved["saved"]))
+                self._free_at_s[channel] = now.steady_s + wait_s - gone_s
 
     @property
     def is_set(self) -> bool:
-        return self._path.exists()
+        self._read()
+        return self._pin is not None
 
     def check(self, code: str | None, channel: str) -> None:
         if not code:
             raise WrongPinError("this needs the PIN")
         with self._one_guess_at_a_time:
-            if (wait_s := self._wait_s(channel)) > 0:
+            self._read()
+            if not (pin := self._pin) or not pin.digest:
+                raise WrongPinError(DAMAGED_PIN)
+            if (wait_s := self._free_at_s.get(channel, 0.0) - self._clock.now().steady_s) > 0:
                 raise LockedOutError(math.ceil(wait_s))
-            is_right = self._matches(code)
-            wrong = 0 if is_right else self._wrong.get(channel, 0) + 1
-            if wrong != self._wrong.get(channel, 0):
-                self._wrong[channel] = wrong
-                self._last_wrong_s[channel] = self._clock.now().steady_s
-                with self._store.together():
-                    self._store.put("wrong_pins", self._wrong)
+            is_right = hmac.compare_digest(_hash(code, pin.salt).encode(), pin.digest.encode())
+            count = 0 if is_right else self._counts.get(channel, 0) + 1
+            if count != self._counts.get(channel, 0):
+                self._count(channel, count)
+        if count == TOLD_GUESSES or count >= FREE_GUESSES:
+            self._on_guessing(count, channel)
         if not is_right:
             raise WrongPinError("wrong PIN")
 
-    def _wait_s(self, channel: str) -> float:
-        doublings = self._wrong.get(channel, 0) - FREE_GUESSES
-        if doublings < 0:
-            return 0.0
-        lockout_s = min(FIRST_LOCKOUT_S * 2.0 ** min(doublings, 16), LONGEST_LOCKOUT_S)
-        return self._last_wrong_s[channel] + lockout_s - self._clock.now().steady_s
+    def note_ended_waits(self) -> None:
+        """On disk, since after a power cut the clock may not show that they are over."""
+        with self._lock:
+            if min(self._free_at_s.values(), default=math.inf) <= self._clock.now().steady_s:
+                self._save()
 
-    def _matches(self, code: str) -> bool:
-        match _read_secret(self._path).split():
-            case ["scrypt-1", salt, digest]:
-                return hmac.compare_digest(_hash(code, salt).encode(), digest.encode())
-        raise WrongPinError("the stored PIN is damaged; set it again with `stillroom init --pin`")
+    def write_back(self) -> None:
+        """For when the data folder has been emptied."""
+        if self._pin and self._pin.digest and not self._path.exists():
+            _write_secret(self._path, f"scrypt-1 {self._pin.salt} {self._pin.digest}")
+
+    def _read(self) -> None:
+        with self._lock:
+            words = []
+            with suppress(StoreError):
+                words = _read_secret(self._path).split()
+            match words:
+                case ["scrypt-1", salt, digest] if len(digest) == 2 * HASH_BYTES:
+                    if self._pin != (salt, digest):  # Guesses at the old one no longer count.
+                        self._counts, self._free_at_s = {}, {}
+                    self._pin, self.problem = _StoredPin(salt, digest), None
+                case _ if self._pin and self._pin.digest:
+                    self.problem = (
+                        "the PIN's file is gone or damaged; the PIN holds until a restart"
+                    )
+                case _ if self._pin or os.path.lexists(self._path):
+                    self._pin, self.problem = _StoredPin("", ""), DAMAGED_PIN
+
+    def _count(self, channel: str, count: int) -> None:
+        with self._lock:
+            self._counts[channel] = count
+            if (doublings := count - FREE_GUESSES) >= 0:
+                wait_s = min(FIRST_LOCKOUT_S * 2.0 ** min(doublings, 16), LONGEST_LOCKOUT_S)
+                self._free_at_s[channel] = self._clock.now().steady_s + wait_s
+            self._save()
+
+    def _save(self) -> None:
+        now = self._clock.now()
+        self._free_at_s = {c: at_s for c, at_s in self._free_at_s.items() if at_s > now.steady_s}
+        guesses = {
+            "pin": self._pin and self._pin.salt,
+            "counts": self._counts,
+            "waits_s": {channel: at_s - now.steady_s for channel, at_s in self._free_at_s.items()},
+            "saved": now._asdict(),
+        }
+        with self._store.together():
+            self._store.put("wrong_pins", guesses)
+
+
+class _StoredPin(NamedTuple):
+    salt: str
+    digest: str
+    """Empty where the file is damaged, which opens nothing."""
 
 
 def _hash(pin: str, salt: str) -> str:
     data = pin.encode(errors="replace")
-    return hashlib.scrypt(data, salt=salt.encode(), n=2**14, r=8, p=1, dklen=32).hex()
+    return hashlib.scrypt(data, salt=salt.encode(), n=2**14, r=8, p=1, dklen=HASH_BYTES).hex()
 
 
 def _read_secret(path: Path) -> str:

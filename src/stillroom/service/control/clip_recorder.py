@@ -43,7 +43,7 @@ class ClipRecorder:
 
     def start(self, incident: Incident, name: str, sensor: Sensor, now_s: float) -> None:
         stream = sensor.deciding_stream(now_s)
-        is_stale = now_s - sensor.heard_at_s > HISTORY_S
+        is_stale = incident.kind == "tamper" and now_s - sensor.heard_at_s > HISTORY_S
         if stream is None or is_stale or incident.sensors.index(name) >= MAX_CLIPS:
             return
         clip = PendingClip(incident.id, name, stream, now_s, stream.history.parts())

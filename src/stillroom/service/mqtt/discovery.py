@@ -8,9 +8,9 @@ from importlib.metadata import version
 from typing import Any, get_args
 
 from stillroom.service.alarm.machine import ARM_MODES
+from stillroom.service.alerts import AlertKind
 from stillroom.service.config import MqttConfig
 from stillroom.service.sensors.recognition import RecognitionKind
-from stillroom.service.storage.incidents import IncidentKind
 
 Component = dict[str, Any]
 
@@ -73,7 +73,7 @@ def components(
         "event": {
             "platform": "event",
             "name": "Event",
-            "event_types": [*get_args(IncidentKind), "refused"],
+            "event_types": list(get_args(AlertKind)),
             "state_topic": topics.event,
         },
     }

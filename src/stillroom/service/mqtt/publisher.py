@@ -10,15 +10,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from stillroom.errors import StillroomError
 from stillroom.service.alarm.machine import Action
 from stillroom.service.alarm.zones import ZoneReading
+from stillroom.service.alerts import Alert
 from stillroom.service.config import MqttConfig
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.mqtt import discovery
 from stillroom.service.mqtt.broker import Broker
 from stillroom.service.sensors.recognition import RECOGNITION_KINDS, RecognitionKind
 from stillroom.service.sensors.registry import SensorRegistry
-from stillroom.service.storage.incidents import Incident
 from stillroom.service.storage.state import StateStore
-from stillroom.service.wording import summary
 
 log = logging.getLogger(__name__)
 
@@ -56,18 +55,12 @@ class MqttPublisher:
         self._events: list[dict[str, Any]] = []
         self._refusal: str | None = None
 
-    def announce(self, incident: Incident) -> None:
+    def announce(self, alert: Alert) -> None:
         """The event goes out with the next `show`, by when the incident is on disk."""
-        event = {
-            "event_type": incident.kind,
-            "incident": incident.id,
-            "summary": summary(incident),
-            "zones": incident.zones,
-            "sensors": incident.sensors,
-            "started_at": incident.started_at,
-            "simulated": incident.simulated,
-        }
-        self._events.append(event)
+        if alert.kind != "refused":  # `_receive` tells those, also of what is no command at all
+            fields = ("incident", "summary", "zones", "sensors", "started_at", "simulated")
+            details = {name: getattr(alert, name) for name in fields}
+            self._events.append({"event_type": alert.kind} | details)
 
     def show(self, controller: AlarmController) -> None:
         """The urgent part, cheap enough for every tick."""

@@ -72,12 +72,14 @@ class SensorRegistry:
             raise NotFoundError(f"there is no sensor named {name!r}")
         return self.sensors[name]
 
-    def route(self, source: str, blocks: Sequence[Capture], now_s: float) -> None:
+    def route(
+        self, source: str, blocks: Sequence[Capture], now_s: float, *, is_backlog: bool = False
+    ) -> None:
         heard = self._heard[source]
         for block in blocks:
             sender = block.stream.sender
             if sensor := heard.get(sender) or self._admit(source, sender, now_s):
-                sensor.process(block, now_s)
+                sensor.process(block, now_s, is_backlog=is_backlog)
             else:
                 self.ignored[source] += len(block)
 

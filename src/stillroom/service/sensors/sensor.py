@@ -37,8 +37,8 @@ class WatchedStream:
         self.history = History(head_start)
         self.state = NO_DATA
         self.score = nan
-        self.moved = False
-        """There was motion since the last tick, even if it is over."""
+        self.moved_at_s: float | None = None
+        """Of the latest motion since the last tick, even if it is over."""
         self.error: str | None = None
 
     def process(self, block: Capture, now_s: float) -> None:
@@ -47,14 +47,22 @@ class WatchedStream:
         self.history.add(block, verdicts, now_s)
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
-            self.moved |= MOTION in states
+            if (last := states.rfind(MOTION)) >= 0:
+                self.moved_at_s = now_s - max(block.time_s.item(-1) - verdicts.time_s.item(last), 0)
             if self.state != NO_DATA:
                 self.health.decide(now_s)
+
+    def came_at_s(self, block: Capture, now_s: float) -> float:
+        """A block that waited in a queue came as long after the last as its own clock says."""
+        if self.health.heard_at_s == -inf:
+            return now_s
+        since_s: float = block.time_s.item(-1) - self.history.newest.time_s.item(-1)
+        return min(self.health.heard_at_s + since_s, now_s)
 
     def retune(self, setup: SensorSetup, tuning: Tuning) -> None:
         """The new detector catches up on the history, so there is no blind warm-up."""
         self.detector = setup.new_detector(*tuning)
-        self.state, self.moved = NO_DATA, False
+        self.state, self.moved_at_s = NO_DATA, None
         for part in self.history.parts():
             verdicts = self._judge(part.capture)
             if len(verdicts.state):
@@ -91,28 +99,35 @@ class Sensor:
         self.packets = 0
         self._streams: dict[tuple[str, str, int, int], WatchedStream] = {}
 
-    def process(self, block: Capture, now_s: float) -> None:
+    def process(self, block: Capture, now_s: float, *, is_backlog: bool = False) -> None:
         shape = block.csi.shape
         key = block.stream.format, block.stream.kind, shape[1], shape[2]
-        self.heard_at_s, self.simulated = now_s, block.stream.simulated
+        self.simulated = block.stream.simulated
         self.packets += shape[0]
         if stream := self._streams.get(key) or self._add_stream(key, now_s):
+            now_s = stream.came_at_s(block, now_s) if is_backlog else now_s
             stream.process(block, now_s)
+        self.heard_at_s = max(self.heard_at_s, now_s)
 
     def settle(self, now_s: float) -> None:
         state, self.is_lost = NO_DATA, True
         for stream in self._streams.values():
-            if stream.health.fault(now_s) is None:
-                state, self.is_lost = max(state, MOTION if stream.moved else stream.state), False
-                self.has_worked = True
-            stream.moved = False
-        if state == MOTION:
-            self.state, self.moved_at_s = "motion", now_s
-        else:
-            self.state = "quiet" if state == QUIET else "unavailable"
+            health, moved_at_s = stream.health, stream.moved_at_s
+            if health.fault(now_s) is None:
+                state, self.is_lost, self.has_worked = max(state, stream.state), False, True
+                moved_at_s = health.heard_at_s if stream.state == MOTION else moved_at_s
+            # Motion counts even if it waited in a queue for longer than a sensor may be silent.
+            if moved_at_s is not None and health.fault(moved_at_s) is None:
+                state, self.moved_at_s = MOTION, max(self.moved_at_s, moved_at_s)
+            stream.moved_at_s = None
+        self.state = "motion" if state == MOTION else "quiet" if state == QUIET else "unavailable"
 
     def retune(self, tuning: Tuning, now_s: float) -> None:
-        self.tuning, self.moved_at_s = tuning, -inf
+        # What a keener tuning took for motion must not count as agreement under this one.
+        is_keener = tuning.mode in ("away", self.tuning.mode)
+        if not (is_keener and tuning.sensitivity >= self.tuning.sensitivity):
+            self.moved_at_s = -inf
+        self.tuning = tuning
         for stream in self._streams.values():
             stream.retune(self.setup, tuning)
         self.settle(now_s)

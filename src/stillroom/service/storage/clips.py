@@ -1,7 +1,9 @@
 """Incidents' clips on disk, and the label file that marking them builds."""
 
 import shutil
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from stillroom.formats import read
 from stillroom.formats.writing import write
 from stillroom.labels import MOTION_LABEL, Label, write_labels
 from stillroom.service.storage.incidents import Clip, Incident, IncidentLog
+from stillroom.service.storage.state import LABEL_FILE
 
 SPARE_BYTES = 32 << 20
 """Clips leave this much of the disk to the database and the system."""
@@ -24,11 +27,17 @@ DECISION_LAG_S = 1.0
 WAKING_S = 5.0
 
 
+def last_clip_id(data_dir: Path) -> int:
+    """The highest incident id in a clip's name. Using it again would overwrite that clip."""
+    ids = (path.name.partition("-")[0] for path in data_dir.glob("clips/*-*"))
+    return max((int(id) for id in ids if id.isdecimal() and len(id) < 10), default=0)
+
+
 class ClipStore:
     """One thread at a time may change it."""
 
     def __init__(self, data_dir: Path, incidents: IncidentLog, quota_bytes: float) -> None:
-        self.labels_path = data_dir / "labels.csv"
+        self.labels_path = data_dir / LABEL_FILE
         self._folder = data_dir / "clips"
         self._incidents = incidents
         self._quota_bytes = quota_bytes
@@ -56,8 +65,7 @@ class ClipStore:
     ) -> None:
         """Add the sensor's clip to the incident, or replace it with a longer one."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        if shutil.disk_usage(self._folder).free < capture.csi.nbytes + SPARE_BYTES:
-            raise StoreError("the disk is full")
+        self._make_room(capture.csi.nbytes + SPARE_BYTES, incident_id)
         incident = self._incidents[incident_id]
         start_s = float(capture.time_s[0])
         calm_from_s, onset_s, motion_end_s = _motion_around(verdicts, raised_s, capture.time_s[-1])
@@ -76,28 +84,58 @@ class ClipStore:
             np.savez_compressed(file, time_s=time_s, score=verdicts.score, state=verdicts.state)
         clips = {old.sensor: old for old in incident.clips} | {sensor: clip}
         incident = self._incidents.update(incident_id, clips=tuple(clips.values()))
-        if self._trim() or incident.mark:
-            self.write_labels()
-
-    def _trim(self) -> bool:
-        """Delete clips down to the quota, oldest first and marked ones last.
-
-        Returns whether a marked one went, in which case the label file is out of date.
-        """
         for draft in self._folder.glob(".*.part"):  # left by a power cut
             draft.unlink()
-        incidents = self._incidents.with_clips()
-        excess = sum(map(self._size, incidents)) - self._quota_bytes
-        lost_labels = False
-        for incident in sorted(incidents, key=lambda old: bool(old.mark)):
-            if excess <= 0:
+        sizes = self._sizes()
+        self._delete(self._expendable(sizes), sizes, sum(sizes.values()) - self._quota_bytes)
+        if incident.mark:
+            self.write_labels()
+
+    def _make_room(self, needed_bytes: int, incident_id: int) -> None:
+        """Old clips give way to a new one, but not if the disk would be too full all the same."""
+        if (lack := needed_bytes - shutil.disk_usage(self._folder).free) > 0:
+            sizes = self._sizes()
+            older = [old for old in self._expendable(sizes) if old.id < incident_id]
+            if sum(sizes[old] for old in older) < lack:
+                raise StoreError("the disk is full")
+            self._delete(older, sizes, lack)
+
+    def _sizes(self) -> dict[Incident, int]:
+        """Oldest first."""
+        return {
+            incident: sum(path.stat().st_size for path in self._files(incident))
+            for incident in self._incidents.with_clips()
+        }
+
+    def _expendable(self, sizes: Mapping[Incident, int]) -> list[Incident]:
+        """In the order in which they go: oldest first, and marked ones last.
+
+        Half of the quota belongs to the newest clips, which nobody has had the time to mark. The
+        last incident and the last intrusion stay in any case, unless no clips are wanted at all.
+        """
+        newest = list(sizes)[::-1]
+        totals = accumulate(sizes[incident] for incident in newest)
+        kept = {
+            i for i, total in zip(newest, totals, strict=True) if total <= self._quota_bytes / 2
+        }
+        if self._quota_bytes:
+            kept.update(newest[:1], [i for i in newest if i.kind == "intrusion"][:1])
+        return sorted((old for old in sizes if old not in kept), key=lambda old: bool(old.mark))
+
+    def _delete(
+        self, incidents: Iterable[Incident], sizes: Mapping[Incident, int], excess_bytes: float
+    ) -> None:
+        has_lost_labels = False
+        for incident in incidents:
+            if excess_bytes <= 0:
                 break
-            excess -= self._size(incident)
+            excess_bytes -= sizes[incident]
             self._incidents.update(incident.id, clips=())
             for path in self._files(incident):
                 path.unlink()
-            lost_labels |= bool(incident.mark)
-        return lost_labels
+            has_lost_labels |= bool(incident.mark)
+        if has_lost_labels:
+            self.write_labels()
 
     def write_labels(self) -> None:
         labels = [
@@ -134,9 +172,6 @@ class ClipStore:
     def _files(self, incident: Incident) -> list[Path]:
         pairs = [(self.path(clip), self._verdicts_path(clip)) for clip in incident.clips]
         return [path for pair in pairs for path in pair if path.exists()]
-
-    def _size(self, incident: Incident) -> int:
-        return sum(path.stat().st_size for path in self._files(incident))
 
     def _verdicts_path(self, clip: Clip) -> Path:
         return self.path(clip).with_suffix(".scores")

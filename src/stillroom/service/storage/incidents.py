@@ -1,7 +1,6 @@
 """The record of everything that happened while the alarm was armed."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -43,13 +42,14 @@ class Incident:
 
 
 class IncidentLog:
-    """Changes are staged in the store. Those that the disk has not taken read like any other."""
+    """Changes are staged in the store."""
 
-    def __init__(self, store: StateStore) -> None:
+    def __init__(self, store: StateStore, last_used_id: int = 0) -> None:
+        """Ids go on after `last_used_id`, even if the store has lost those incidents."""
         self.revision = 0
         self._store = store
-        self._unsaved: dict[int, Incident] = {}
-        self._last_id: int = store.query("SELECT coalesce(max(id), 0) FROM incident")[0][0]
+        [[stored_id]] = store.query("SELECT coalesce(max(id), 0) FROM incident")
+        self._last_id: int = max(stored_id, last_used_id)
 
     def add(self, **fields: Any) -> Incident:
         with self._store.lock:
@@ -61,30 +61,25 @@ class IncidentLog:
             return self._stage(replace(self[id], **changes))
 
     def __getitem__(self, id: int) -> Incident:
-        if not 0 < id <= self._last_id:
+        if not (found := 0 < id <= self._last_id and self._select("id = ?", id)):
             raise KeyError(id)
-        return self._select("id = ?", (id,), lambda incident: incident.id == id)[0]
+        return found[0]
 
     def latest(self, limit: int, before: int | None = None) -> list[Incident]:
         """Newest first, by id, since the wall clock may have jumped."""
         end = self._last_id + 1 if before is None else max(0, min(before, self._last_id + 1))
-        limit = max(0, min(limit, end))
-        where = "id < ? ORDER BY id DESC LIMIT ?"
-        return self._select(where, (end, limit), lambda incident: incident.id < end)[::-1][:limit]
+        return self._select("id < ? ORDER BY id DESC LIMIT ?", end, max(0, min(limit, end)))
 
     def since(self, start_at: float) -> list[Incident]:
-        where = "started_at >= ?"
-        return self._select(where, (start_at,), lambda incident: incident.started_at >= start_at)
+        return self._select("started_at >= ? ORDER BY id", start_at)
 
     def unended(self) -> list[Incident]:
-        return self._select("ended_at IS NULL", (), lambda incident: incident.ended_at is None)
+        return self._select("ended_at IS NULL ORDER BY id")
 
     def with_clips(self) -> list[Incident]:
-        return self._select("has_clips", (), lambda incident: bool(incident.clips))
+        return self._select("has_clips ORDER BY id")
 
     def _stage(self, incident: Incident) -> Incident:
-        if self._store.is_saved:
-            self._unsaved.clear()
         self._store.stage(
             ("incident", incident.id),
             "REPLACE INTO incident VALUES (?, ?, ?, ?, ?)",
@@ -94,19 +89,12 @@ class IncidentLog:
             bool(incident.clips),
             json.dumps(asdict(incident)),
         )
-        self._unsaved[incident.id] = incident
         self.revision += 1
         return incident
 
-    def _select(
-        self, where: str, values: tuple[Any, ...], matches: Callable[[Incident], bool]
-    ) -> list[Incident]:
-        """Oldest first. `where` and `matches` state one condition, for the disk and for memory."""
-        with self._store.lock:
-            rows = self._store.query(f"SELECT id, json FROM incident WHERE {where}", *values)
-            unsaved = dict(self._unsaved)
-        found = {row["id"]: _parse(row["json"]) for row in rows} | unsaved
-        return [found[id] for id in sorted(found) if matches(found[id])]
+    def _select(self, where: str, *values: Any) -> list[Incident]:
+        rows = self._store.query(f"SELECT json FROM incident WHERE {where}", *values)
+        return [_parse(row["json"]) for row in rows]
 
 
 def _parse(text: str) -> Incident:

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from stillroom.service.storage.state import StateStore
+from stillroom.service.storage.state import ADD_SPAN, StateStore
 
 ALARM = ""
 """In place of a sensor's name, which is never empty."""
@@ -47,11 +47,12 @@ class StateTimeline:
         """Open spans are saved as they stand, and are closed there if the process dies."""
         if self._store.error:
             return
-        self._store.put("open_spans", [self._span(name, now_s, now_at) for name in self._open])
+        spans = [self._span(name, now_s, now_at) for name in self._open]
+        self._store.put("open_spans", spans, routine=True)
         while self._unsaved:
             span = self._unsaved.popleft()
-            self._store.stage(span, "INSERT INTO span VALUES (NULL, ?, ?, ?, ?)", *span)
-        self._store.stage(
+            self._store.stage_timeline(span, ADD_SPAN, *span)
+        self._store.stage_timeline(
             "prune spans", "DELETE FROM span WHERE id <= (SELECT max(id) FROM span) - ?", MAX_SPANS
         )
 
@@ -61,8 +62,8 @@ class StateTimeline:
 
     def saved(self, start_at: float) -> list[StateSpan]:
         query = "SELECT sensor, state, start_at, end_at FROM span WHERE end_at > ?"
-        return [StateSpan(*row) for row in self._store.query(query, start_at)]
+        return [StateSpan(*row) for row in self._store.query_timeline(query, start_at)]
 
     def _span(self, sensor: str, now_s: float, now_at: float) -> StateSpan:
         state, since_s = self._open[sensor]
-        return StateSpan(sensor, state, now_at - (now_s - since_s), now_at)
+        return StateSpan(sensor, state, now_at - max(now_s - since_s, 0.0), now_at)

@@ -23,16 +23,21 @@ class RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class AlarmRequest(RequestBody):
+class PinRequest(RequestBody):
+    code: str | None = Field(
+        None, max_length=64, description="The PIN, if this would weaken an armed alarm."
+    )
+
+
+class AlarmRequest(PinRequest):
     action: Action
-    code: str | None = Field(None, max_length=64, description="The PIN, where one is set.")
 
 
 class MarkRequest(RequestBody):
     mark: IncidentMark | None
 
 
-class SensitivityRequest(RequestBody):
+class SensitivityRequest(PinRequest):
     sensor: str
     sensitivity: float = Field(ge=0, le=MAX_SENSITIVITY)
 
@@ -76,12 +81,12 @@ def api_routes(service: Service) -> APIRouter:
     @routes.put("/api/sensitivity", tags=["sensors"], status_code=204)
     def set_sensitivity(tuning: SensitivityRequest) -> None:
         """Set a sensor's sensitivity, from 0 (strong motion only) to 10."""
-        service.set_sensitivity(tuning.sensor, tuning.sensitivity)
+        service.set_sensitivity(tuning.sensor, tuning.sensitivity, tuning.code)
 
     @routes.delete("/api/sensors", tags=["sensors"], status_code=204)
-    def forget_sensor(sensor: SensorName) -> None:
+    def forget_sensor(sensor: SensorName, request: PinRequest | None = None) -> None:
         """Forget a sensor that was found on a source and is gone for good."""
-        service.forget_sensor(sensor)
+        service.forget_sensor(sensor, request.code if request else None)
 
     @routes.get("/api/incidents", tags=["incidents"])
     def list_incidents(

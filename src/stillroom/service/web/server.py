@@ -81,7 +81,10 @@ def run(
         server.should_exit = True
 
     # uvicorn raises the signal again when it has stopped, which would cut the service's stop short.
-    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)  # Its terminal was closed.
+    handlers = {number: signal.signal(number, stop) for number in numbers}
     timer = threading.Timer(seconds or 0.0, stop)
     if seconds is not None:
         timer.start()

@@ -1,7 +1,7 @@
-// The alarm panel, its PIN dialog, and the list of problems.
+// The alarm panel and the list of problems.
 
-import { request } from "./api.js";
-import { $, $$, capitalised, duration, html, moment, render, setText, toast } from "./dom.js";
+import { $, $$, duration, html, moment, render, setText } from "./dom.js";
+import { change } from "./pin.js";
 
 export const ALARM_STATES = {
   disarmed: { title: "Disarmed", icon: "disarmed", tone: "idle" },
@@ -13,9 +13,6 @@ export const ALARM_STATES = {
   triggered: { title: "Alarm triggered", icon: "triggered", tone: "danger" },
 };
 const OUTAGE_NEWS_S = 3600;
-
-let latest;
-let actionAwaitingPin;
 
 function detail(state) {
   const left = duration(state.remaining_s ?? 0);
@@ -32,7 +29,6 @@ function detail(state) {
 }
 
 export function showAlarm(state) {
-  latest = state;
   const { title, icon, tone } = ALARM_STATES[state.alarm];
   document.title = `${title} · Stillroom`;
   $("#alarm").dataset.tone = tone;
@@ -44,6 +40,9 @@ export function showAlarm(state) {
     button.setAttribute("aria-pressed", button.dataset.action === current);
   }
 
+  $("#unguarded").hidden = !state.unguarded.length;
+  setText($("#unguarded"), `Not guarded: ${state.unguarded.join(", ")}`);
+
   const problems = [...state.problems];
   const { outage } = state;
   if (outage && state.now_at - outage.ended_at < OUTAGE_NEWS_S) {
@@ -54,30 +53,6 @@ export function showAlarm(state) {
   );
 }
 
-const command = async (action, code) => showAlarm(await request("POST", "api/alarm", { action, code }));
-
-function press(action) {
-  const armsFromRest = latest.alarm === "disarmed" && action !== "disarm";
-  if (!latest.pin_set || armsFromRest) return command(action).catch(toast);
-  actionAwaitingPin = action;
-  $("#pin .error").textContent = "";
-  $("#pin").showModal();
-}
-
-async function submitPin(event) {
-  event.preventDefault();
-  const code = event.target.code.value;
-  event.target.reset();
-  try {
-    await command(actionAwaitingPin, code);
-    $("#pin").close();
-  } catch (error) {
-    $("#pin .error").textContent = capitalised(error.message);
-  }
-}
-
 for (const button of $$("#alarm button")) {
-  button.addEventListener("click", () => press(button.dataset.action));
+  button.addEventListener("click", () => change("POST", "api/alarm", { action: button.dataset.action }));
 }
-$("#pin form").addEventListener("submit", submitPin);
-$("#pin").addEventListener("close", () => $("#pin form").reset());

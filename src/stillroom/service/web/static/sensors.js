@@ -1,8 +1,9 @@
 // A card for each watched sensor, and chips to choose among many.
 
-import { about, request } from "./api.js";
+import { about } from "./api.js";
 import { Chart, rowsOf } from "./chart.js";
-import { $, capitalised, duration, html, render, setText, toast } from "./dom.js";
+import { $, capitalised, duration, html, render, setText } from "./dom.js";
+import { change } from "./pin.js";
 import { showWhereabouts } from "./whereabouts.js";
 
 const WINDOW_S = 30;
@@ -43,13 +44,11 @@ class Card {
     });
     this.#slider.addEventListener("change", async () => {
       const sensitivity = this.#slider.valueAsNumber;
-      await request("PUT", "api/sensitivity", { sensor: name, sensitivity }).catch(toast);
+      await change("PUT", "api/sensitivity", { sensor: name, sensitivity });
       this.#isAdjusting = false;
     });
     this.#slider.addEventListener("blur", () => (this.#isAdjusting = false));
-    $(".forget", this.node).addEventListener("click", () =>
-      request("DELETE", `api/sensors?${about(name)}`).catch(toast),
-    );
+    $(".forget", this.node).addEventListener("click", () => change("DELETE", `api/sensors?${about(name)}`));
   }
 
   show(sensor, source, trace) {

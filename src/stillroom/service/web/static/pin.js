@@ -1,0 +1,34 @@
+// The service knows which changes need the PIN, so it is asked for when one is refused.
+
+import { request } from "./api.js";
+import { $, capitalised, toast } from "./dom.js";
+
+const dialog = $("#pin");
+const form = $("form", dialog);
+let retry;
+
+/** Resolves once the change is made, has failed or is given up. */
+export async function change(method, path, body = {}) {
+  try {
+    await request(method, path, body);
+  } catch (error) {
+    if (error.status !== 403) return toast(error);
+    retry = (code) => request(method, path, { ...body, code });
+    $(".error", dialog).textContent = "";
+    dialog.showModal();
+    await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  }
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const code = form.code.value;
+  form.reset();
+  try {
+    await retry(code);
+    dialog.close();
+  } catch (error) {
+    $(".error", dialog).textContent = capitalised(error.message);
+  }
+});
+dialog.addEventListener("close", () => form.reset());
