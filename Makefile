@@ -9,7 +9,7 @@ demo: tools
 	$(RUN) --no-dev stillroom demo $(ARGS)
 
 test: tools
-	$(RUN) pytest -n auto $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(RUN) pytest -n auto $(ARGS)
 
 lint: tools
 	$(RUN) ruff check .

@@ -13,10 +13,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
+from stillroom import Example, train
 from stillroom.capture import Capture
-from stillroom.detect.methods import METHODS, find_method, new_detector
-from stillroom.detect.verdicts import Example
-from stillroom.model import Model
+from stillroom.detect.methods import new_detector
+from stillroom.methods.model import Model
+from stillroom.methods.registry import method_names
 from stillroom.simulate import simulate
 from tests.detect import plain_correlation
 
@@ -51,7 +52,8 @@ def plain_features(capture: Capture) -> np.ndarray:
 
 def main() -> None:
     examples = [
-        Example(record(scene, 20, 1), scene == "walk", scene) for scene in ("empty", "walk")
+        Example(pairs=[record(scene, 20, 1)], label=label)
+        for scene, label in (("empty", "empty"), ("walk", "motion"))
     ]
     capture = record("break-in", 60, 2)
     rows = [(row, e.motion) for e in examples for row in plain_features(e.capture[: 4 * RATE_HZ])]
@@ -61,8 +63,8 @@ def main() -> None:
     print("| Method | x real time, file | x real time, live blocks | x the plain implementation |")
     print("|---|---|---|---|")
     print(f"| plain implementation | {plain:.1f} | | |")
-    for method in list(METHODS)[1:]:
-        model = find_method(method).train(examples, {})
+    for method in method_names("intrusion")[1:]:
+        model = train("intrusion", examples, method, {})
         whole = times_real_time(partial(detect, model, len(capture)), capture, 3)
         live = times_real_time(partial(detect, model, LIVE_PACKETS), capture, 3)
         ratio = f"{whole / plain:.0f}" if method == "correlation-svm" else ""

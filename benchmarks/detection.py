@@ -10,12 +10,13 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.pieces import LABELS, cells, count, load, measure, outcomes
+from benchmarks.pieces import cells, count, load, measure, outcomes
 from stillroom.cli.output import print_table
 from stillroom.detect.coherent import DB_PER_SENSITIVITY
 from stillroom.detect.coherent.decide import CONSTANTS
-from stillroom.detect.methods import DEFAULT_SENSITIVITY, new_detector
+from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import Watch
+from stillroom.methods.contract import DEFAULT_SENSITIVITY
 from stillroom.simulate import Simulation, find_scene
 
 NAMES = {"away": ("motion", "empty", "resting", "still"), "home": ("motion", "empty", "resting")}
@@ -111,7 +112,7 @@ def print_simulated():
     print_table([f"events in {SIMULATED_HOURS} simulated hours, all faults", *header], rows)
 
 
-def main(path=LABELS):
+def main(path=None):
     print_real(load(path))
     print_simulated()
 

@@ -2,19 +2,21 @@
 
 from collections import Counter
 
+from benchmarks.recordings import label_file
 from stillroom.detect.coherent.changes import ChangeStage
 from stillroom.detect.coherent.decide import DecisionStage
-from stillroom.evaluate.scoring import score_span
+from stillroom.evaluate.intrusion_metrics import score_span
 from stillroom.labels import read_labels
-from stillroom.store.recordings import load_recordings
-
-LABELS = "../shared/data/motion.csv"
+from stillroom.store.recordings import read_recording, rows_by_file
 
 
 def load(path):
     """Each recording's labels and streams."""
-    labels = read_labels(path)
-    return [([labels[i] for i in indices], streams) for indices, streams in load_recordings(labels)]
+    labels = read_labels(path or label_file("motion.csv"))
+    return [
+        ([labels[row] for row in rows], read_recording(labels[rows[0]]))
+        for rows in rows_by_file(labels).values()
+    ]
 
 
 def measure(recordings, alter=lambda capture: capture):

@@ -8,16 +8,15 @@ same packet rate, in several furnishings, and both are measured in pieces of 10 
 
 import sys
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.recordings import label_file
 from stillroom.cli.output import print_table
 from stillroom.labels import read_labels
 from stillroom.simulate import simulate
 from stillroom.store.recordings import load_spans
 
-LABELS = Path(__file__).parents[2] / "shared" / "data" / "motion.csv"
 PIECE_S = 10
 FURNISHINGS = 6
 BANDS = 6
@@ -96,7 +95,7 @@ def compare(labels_path):
     """`{(radio, kind): (real, simulated)}`, each a list of the pieces' statistics per site."""
     labels = read_labels(labels_path)
     sites = defaultdict(list)
-    for label, capture in zip(labels, load_spans(labels), strict=True):
+    for label, (capture, *_) in zip(labels, load_spans(labels), strict=True):
         for kind, (names, _) in KINDS.items():
             if label.label in names:
                 sites[radio_like(capture), kind, label.groups["site"]].append(capture)
@@ -123,7 +122,7 @@ def cell(sites, statistic):
 
 
 def main():
-    found = compare(sys.argv[1] if len(sys.argv) > 1 else LABELS)
+    found = compare(sys.argv[1] if len(sys.argv) > 1 else label_file("motion.csv"))
     rows = [
         [title, radio, str(len(sides[0])), *(cell(sites, statistic) for sites in sides)]
         for title, wanted, statistic in ROWS

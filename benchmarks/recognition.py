@@ -1,12 +1,8 @@
 """Accuracy and calibration on the public recordings: `python -m benchmarks.recognition`."""
 
-import sys
-from pathlib import Path
-
+from benchmarks.recordings import label_file
+from stillroom import compare
 from stillroom.cli.output import print_table
-from stillroom.evaluate.recognition import evaluate, load_splits
-from stillroom.labels import read_labels
-from stillroom.recognise.methods import METHODS
 
 RUNS = [
     ("activity", "activity-bjtu.csv", "split"),
@@ -19,24 +15,19 @@ RUNS = [
 ]
 
 
-def main(folder="../shared/data"):
+def main():
     rows = []
     for task, name, by in RUNS:
-        _, splits = load_splits(read_labels(Path(folder, name)), by)
-        results = [evaluate(task, splits, method, jobs=2) for method in METHODS]
+        results = compare(label_file(name), task=task, by=by, jobs=2).results
         default = results[0]
-        for fold in default.folds if by == "split" else [None]:
-            rows.append(
-                [
-                    name,
-                    fold or "new person",
-                    *(result.accuracy(fold=fold).percent() for result in results),
-                    f"{100 * default.calibration_error:.1f}",
-                    f"{default.training_s:.1f}",
-                ]
-            )
-    print_table(["Label file", "Tested on", *METHODS, "Calibration error", "Training, s"], rows)
+        tested = [r.by_fold() if by == "split" else {"new person": r.metrics} for r in results]
+        for fold in tested[0]:
+            accuracies = [own[fold].accuracy.percent() for own in tested]
+            calibration = f"{100 * default.metrics.calibration_error:.1f}"
+            rows.append([name, fold, *accuracies, calibration, f"{default.training_s:.1f}"])
+    methods = [result.candidate.name for result in results]
+    print_table(["Label file", "Tested on", *methods, "Calibration error", "Training, s"], rows)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -4,20 +4,21 @@ Each later recording is judged by a model that ignores drift, by one retrained f
 after a single new example of the anchor class, and by a timeline with and without following.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import stillroom
+from benchmarks.recordings import label_file
 from stillroom.cli.output import print_table
 from stillroom.labels import read_labels
-from stillroom.recognise.examples import Example
-from stillroom.recognise.methods import METHODS, train
+from stillroom.methods.examples import Example
+from stillroom.methods.registry import method_names
+from stillroom.recognise.methods import train
 from stillroom.recognise.recogniser import Recogniser
-from stillroom.recognise.refresh import refresh
 from stillroom.recognise.timeline import Timeline
+from stillroom.recognise.tracking.refresh import refresh
 from stillroom.simulate import campus_room, grid_scene, simulate
 from stillroom.store.fingerprints import FingerprintDatabase, read_examples
 
@@ -58,7 +59,7 @@ def compare(training, sessions, stream, anchor):
     everything = [example for examples in sessions.values() for example in examples]
     session_of = np.repeat(list(sessions), list(map(len, sessions.values())))
     rows = []
-    for method in METHODS:
+    for method in method_names("activity"):
         model = train("location", training, method, {"anchor": anchor})
         hits = [stream_hits(model, stream, everything, follow) for follow in (False, True)]
         for name, examples in sessions.items():
@@ -76,9 +77,9 @@ def compare(training, sessions, stream, anchor):
     return rows
 
 
-def real(folder):
+def real():
     """Nobody recorded the empty room here, so the anchor is the person seated by the receiver."""
-    labels = read_labels(Path(folder, "drift-uji.csv"))
+    labels = read_labels(label_file("drift-uji.csv"))
     training = read_examples([row for row in labels if row.groups["split"] == "train"])
     later = [row for row in labels if row.groups["split"] != "train"]
     stream, sessions = [], {}
@@ -112,16 +113,16 @@ def simulated(name, tilt):
     rows = compare(trials.pop(1), trials, [recording.capture], "empty")
     return [
         (name, method, np.mean([row[2] for row in rows if row[1] == method], axis=0))
-        for method in METHODS
+        for method in method_names("activity")
     ]
 
 
-def main(folder="../shared/data"):
+def main():
     print_table(
         HEADER,
         [
             [name, method, *(f"{100 * share:.1f}" for share in shares)]
-            for name, method, shares in real(folder)
+            for name, method, shares in real()
             + simulated("simulated", 0)
             + simulated("tilting", 0.25)
         ],
@@ -129,4 +130,4 @@ def main(folder="../shared/data"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

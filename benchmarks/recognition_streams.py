@@ -3,18 +3,17 @@
 Actions and falls found, false falls, untrained actions, and the processor's share.
 """
 
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.recordings import label_file
+from stillroom import read_examples
 from stillroom.cli.output import print_table
 from stillroom.evaluate.intervals import proportion, rate_per_hour
-from stillroom.evaluate.recognition import load_splits
 from stillroom.labels import read_labels
-from stillroom.recognise.methods import UNKNOWN, train
-from stillroom.recognise.timeline import Timeline
+from stillroom.recognise.methods import train
+from stillroom.recognise.timeline import UNKNOWN_LABEL, Timeline
 from stillroom.store.recordings import load_spans
 
 BLOCK_S = 0.04
@@ -32,21 +31,21 @@ def watch(model, capture, block_s=np.inf):
 
 
 def named(model, example):
-    return {seen.label for seen in watch(model, example.pairs[0])[0]} - {UNKNOWN}
+    return {seen.label for seen in watch(model, example.pairs[0])[0]} - {UNKNOWN_LABEL}
 
 
-def clip_figures(model, split):
-    truths = np.array([example.label for example in split.test])
-    found = [named(model, example) for example in split.test]
+def clip_figures(model, training, tests):
+    truths = np.array([example.label for example in tests])
+    found = [named(model, example) for example in tests]
     right = np.array([truth in names for truth, names in zip(truths, found, strict=True)])
     wrong = [bool(names - {truth}) for truth, names in zip(truths, found, strict=True)]
     fell = np.array(["fall" in names for names in found])
     is_fall = truths == "fall"
     rejected = []
     for untrained in sorted(set(truths))[::3]:
-        ignorant = train("activity", [one for one in split.train if one.label != untrained])
-        rejected += [not named(ignorant, one) for one in split.test if one.label == untrained]
-    live = [example.pairs[0] for example in split.test[::10]]
+        ignorant = train("activity", [one for one in training if one.label != untrained])
+        rejected += [not named(ignorant, one) for one in tests if one.label == untrained]
+    live = [example.pairs[0] for example in tests[::10]]
     used_s = sum(watch(model, capture, BLOCK_S)[1] for capture in live)
     return {
         "Action found and named, %": proportion(right).percent(),
@@ -61,26 +60,28 @@ def clip_figures(model, split):
 def rest_figures(model, labels):
     """The same bedroom and people, lying and sitting."""
     rows = [row for row in labels if row.groups["site"] == "bjtu-bedroom" and not row.motion]
-    captures = load_spans(rows)
+    captures = [streams[0] for streams in load_spans(rows)]
     seen = [one.label for capture in captures for one in watch(model, capture)[0]]
     seconds = sum(capture.duration_s for capture in captures)
     print(
         f"\nIn {seconds / 60:.0f} minutes of lying and sitting: {len(seen)} movements, "
-        f"{seen.count(UNKNOWN)} of them unknown, and {seen.count('fall')} false falls: "
+        f"{seen.count(UNKNOWN_LABEL)} of them unknown, and {seen.count('fall')} false falls: "
         f"{rate_per_hour(seen.count('fall'), seconds).text()} an hour."
     )
 
 
-def main(folder="../shared/data"):
+def main():
     models, figures = {}, {}
     for name in ("bjtu", "espfi"):
-        _, (split,) = load_splits(read_labels(Path(folder, f"activity-{name}.csv")))
-        models[name] = train("activity", split.train)
-        figures[name] = clip_figures(models[name], split)
+        examples = read_examples(label_file(f"activity-{name}.csv"))
+        training = [one for one in examples if one.groups["split"] == "train"]
+        tests = [one for one in examples if one not in training]
+        models[name] = train("activity", training)
+        figures[name] = clip_figures(models[name], training, tests)
     rows = [[title, *(own[title] for own in figures.values())] for title in figures["bjtu"]]
     print_table(["Each test clip as a stream", *figures], rows)
-    rest_figures(models["bjtu"], read_labels(Path(folder, "motion.csv")))
+    rest_figures(models["bjtu"], read_labels(label_file("motion.csv")))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

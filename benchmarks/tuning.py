@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from itertools import product
 
-from benchmarks.pieces import LABELS, cells, count, load, measure
+from benchmarks.pieces import cells, count, load, measure
 from stillroom.cli.output import print_table
 from stillroom.detect.coherent.decide import CONSTANTS
 
@@ -60,7 +60,7 @@ def tune(variants, mode):
     print_table([f"{mode}: site left out", *grid, *SHOWN], rows)
 
 
-def main(path=LABELS):
+def main(path=None):
     recordings = [
         (labels, streams)
         for labels, streams in load(path)

@@ -11,12 +11,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from benchmarks.recordings import VARIABLE
 from stillroom.jit import FIRST_RUN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
-
-RECORDINGS = Path(__file__).parents[2] / "shared" / "data"
 
 
 def unavailable(reason):
@@ -27,10 +26,11 @@ def unavailable(reason):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    if not RECORDINGS.is_dir():
-        unavailable("the real recordings are not in ../shared/data")
-    return RECORDINGS
+def real_recordings():
+    if not (folder := os.environ.get(VARIABLE)):
+        pytest.skip(f"{VARIABLE} does not name a folder of real recordings")
+    assert Path(folder).is_dir(), f"{VARIABLE} is not a folder"
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")

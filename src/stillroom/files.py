@@ -2,12 +2,12 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from stillroom.errors import StoreError
+from stillroom.errors import SettingError, StoreError
 
 
 @contextmanager
@@ -35,3 +35,13 @@ def write_atomically(path: str | os.PathLike[str], *, private: bool = False) -> 
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise StoreError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+def check_output(output: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()) -> None:
+    """Refuse, before the long work, an output that cannot be written or would destroy an input."""
+    if suffixes and output.suffix.lower() not in suffixes:
+        raise SettingError(f"{output}: the output's name must end in {' or '.join(suffixes)}")
+    if output.is_dir() or not output.parent.is_dir():
+        raise SettingError(f"{output}: the output must be a file in a folder that exists")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise SettingError(f"{output}: the output would replace one of the inputs")

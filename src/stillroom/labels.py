@@ -62,13 +62,17 @@ class Label:
     @property
     def motion(self) -> bool:
         """Whether an intrusion detector should fire."""
-        name = self.label.casefold()
-        if name != MOTION_LABEL and name not in QUIET_LABELS:
-            raise LabelError(
-                f"{self.where}: the label {self.label!r} says nothing about intrusion; "
-                f"use {MOTION_LABEL}, {', '.join(QUIET_LABELS)}"
-            )
-        return name == MOTION_LABEL
+        return means_motion(self.label, self.where)
+
+
+def means_motion(label: str, where: str) -> bool:
+    """Whether an intrusion detector should fire on this label; `where` is named in a refusal."""
+    if label.casefold() not in (MOTION_LABEL, *QUIET_LABELS):
+        raise LabelError(
+            f"{where}: the label {label!r} says nothing about intrusion; "
+            f"use {MOTION_LABEL}, {', '.join(QUIET_LABELS)}"
+        )
+    return label.casefold() == MOTION_LABEL
 
 
 def column_name(title: str) -> str:

@@ -2,8 +2,7 @@
 
 from functools import cache
 
-from stillroom.detect.methods import find_method
-from stillroom.detect.verdicts import Example
+from stillroom import Example, train
 from stillroom.simulate import simulate
 
 
@@ -18,12 +17,12 @@ def room(scene, seconds=20, seed=0):
 
 def examples():
     return [
-        Example(room(scene, seconds=12, seed=seed), scene == "walk", f"{scene} {seed}")
-        for scene in ("empty", "walk")
+        Example(pairs=[room(scene, seconds=12, seed=seed)], label=label)
+        for scene, label in (("empty", "empty"), ("walk", "motion"))
         for seed in (1, 2)
     ]
 
 
 @cache
 def trained(method, **settings):
-    return find_method(method).train(examples(), settings)
+    return train("intrusion", examples(), method, settings)

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from stillroom import Example, train
 from stillroom.capture import Capture, concatenate
-from stillroom.detect import coherent
 from stillroom.detect.methods import new_detector
-from stillroom.detect.verdicts import Example, State
+from stillroom.detect.verdicts import State
 from stillroom.detect.watch import watch
 from stillroom.errors import CaptureError
 from stillroom.simulate import simulate
@@ -136,19 +136,22 @@ def test_training_raises_the_bar_over_a_restless_background():
     walk, empty = recording("walk"), recording("empty")
     change = walk.amplitude / walk.amplitude.mean(axis=0) - 1
     neighbours = shaped(empty[:2500], 1 + 0.1 * change[:2500])
-    model = coherent.train([Example(neighbours, False, "a"), Example(walk, True, "b")], {})
+    model = train(
+        "intrusion",
+        [Example(pairs=[neighbours], label="empty"), Example(pairs=[walk], label="motion")],
+    )
     assert events(neighbours)
     assert not events(neighbours, model=model)
     assert events(recording("walk", seed=1), model=model)
 
 
 def test_training_leaves_a_quiet_site_as_it_is():
-    model = coherent.train([Example(recording("empty"), False, "a")], {})
+    model = train("intrusion", [Example(pairs=[recording("empty")], label="empty")])
     assert model.settings == {"away_stricter_db": 0, "home_stricter_db": 0}
 
 
 def test_false_alarms_alone_cannot_make_it_deaf():
-    model = coherent.train([Example(recording("break-in-wall"), False, "a")], {})
+    model = train("intrusion", [Example(pairs=[recording("break-in-wall")], label="empty")])
     assert max(model.settings.values()) <= 6
     assert events(recording("walk"), model=model)
 

@@ -60,9 +60,9 @@ def test_plot_writes_a_picture_with_the_name_as_text(run_cli, log, tmp_path):
 
 
 @pytest.mark.parametrize(("mode", "least_motion"), [("away", 247), ("home", 236)])
-def test_accuracy_on_real_recordings(shared_data, stillroom_command, mode, least_motion):
-    script = Path(shared_data).parent / "tools" / "score.py"
-    command = [sys.executable, script, "motion", shared_data / "motion.csv", "--mode", mode]
+def test_accuracy_on_real_recordings(real_recordings, stillroom_command, mode, least_motion):
+    script = Path(real_recordings).parent / "tools" / "score.py"
+    command = [sys.executable, script, "motion", real_recordings / "motion.csv", "--mode", mode]
     output = subprocess.check_output(command, env={**os.environ, "STILLROOM": stillroom_command})
     result = json.loads(output.splitlines()[-1])
     assert result["motion"][0] >= least_motion

@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from stillroom import train
 from stillroom.capture import Capture, concatenate
-from stillroom.detect.methods import METHODS, find_method, new_detector
+from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import State, Verdicts
 from stillroom.errors import LabelError, ModelError, SettingError
+from stillroom.methods.contract import Tuning
+from stillroom.methods.registry import method_names
 from stillroom.store.models import load_model, save_model
 from tests.detect.rooms import examples, room, trained
 
+METHODS = method_names("intrusion")
 CASES = {
     **{name: (name, {}) for name in METHODS},
     **{f"{name} svm": (name, {"variant": "svm"}) for name in ("pads", "sied")},
@@ -136,6 +140,34 @@ def test_a_model_with_nonsense_inside_is_refused(model):
 @pytest.mark.parametrize("method", METHODS)
 def test_training_names_an_unknown_setting_and_a_lack_of_data(method):
     with pytest.raises(SettingError, match="colour"):
-        find_method(method).train(examples(), {"colour": 1})
+        train("intrusion", examples(), method, {"colour": 1})
     with pytest.raises(LabelError):
-        find_method(method).train([e._replace(capture=e.capture[:3]) for e in examples()], {})
+        train("intrusion", [replace(e, pairs=[e.pairs[0][:3]]) for e in examples()], method, {})
+
+
+def test_its_output_is_its_latest_verdict(model):
+    detector = new_detector(model=model)
+    assert detector.outputs["motion"] is None
+    verdicts = detector.process(room("walk", seconds=8))
+    assert detector.outputs["motion"][:2] == (
+        verdicts.state[-1] >= State.MOTION,
+        verdicts.score[-1],
+    )
+
+
+def test_retuning_takes_effect_with_no_blind_moment(model):
+    capture, tuning = quiet_then_walking(), Tuning("home", 3)
+    detector = new_detector(model=model)
+    detector.process(capture[:300])
+    detector.retune(tuning)
+    retuned, throughout = detector.process(capture[300:]), run(model, capture, **vars(tuning))
+    assert (retuned.state != State.NO_DATA).all()
+    assert (retuned.state == throughout.state[-len(retuned.state) :]).mean() > 0.97
+
+
+def test_what_it_saves_can_be_restored(model):
+    first, second = new_detector(model=model), new_detector(model=model)
+    first.process(room("empty"))
+    second.restore(learnt := first.save())
+    np.testing.assert_equal(second.save(), learnt)
+    assert share_moving(second.process(room("walk"))) > 0.7

@@ -9,19 +9,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from stillroom.detect import correlation_svm, fimd, pads, r_pmd, sied, widetect
-from stillroom.detect.boundaries import (
+from stillroom.detect import fimd, pads, r_pmd, sied, widetect
+from stillroom.detect.methods import new_detector
+from stillroom.detect.verdicts import State
+from stillroom.detect.windowed.boundaries import (
     PAPER_C,
     PAPER_GAMMA,
-    SvmSettings,
     search_svm,
     validation_folds,
 )
-from stillroom.detect.judging import Judge
-from stillroom.detect.measurements import Measurements, TrainingSet
-from stillroom.detect.methods import new_detector
-from stillroom.detect.verdicts import State
+from stillroom.detect.windowed.debouncing import WindowDetector
+from stillroom.detect.windowed.measurements import Measurements, TrainingFeatures
+from stillroom.detect.windowed.settings import SvmSettings
 from stillroom.errors import ModelError, SettingError
+from stillroom.methods.contract import Tuning
+from stillroom.methods.registry import find_method
 from tests.detect import plain_correlation as plain
 from tests.detect.rooms import examples, room, trained
 
@@ -30,20 +32,20 @@ def test_the_whole_pipeline_matches_the_plain_one():
     capture = room("walk", seconds=4)
     capture = replace(capture, time_s=np.arange(len(capture)) / 50)
     expected = plain.features(capture.time_s, capture.amplitude, history=10)
-    method = correlation_svm.METHOD
+    method = find_method("correlation-svm")
     measured = method.measure(capture, method.settings({"link_history_s": 1}))
     assert_array_equal(measured.time_s[measured.usable], expected[:, 0])
     assert_allclose(measured.features[measured.usable], expected[:, 1:], atol=2e-3)
 
 
 def test_scores_are_those_of_scikit_learns_svc():
-    method, settings = correlation_svm.METHOD, {"c": 8, "gamma": 0.03125}
+    method, settings = find_method("correlation-svm"), {"c": 8, "gamma": 0.03125}
 
     def features(capture):
         measured = method.measure(capture, method.settings(settings))
         return measured.features[measured.usable]
 
-    rows = [(row, example.motion) for example in examples() for row in features(example.capture)]
+    rows = [(row, example.motion) for example in examples() for row in features(example.pairs[0])]
     svc = SVC(class_weight="balanced", C=8, gamma=0.03125)
     pipeline = make_pipeline(StandardScaler(), svc).fit(*zip(*rows, strict=True))
     score = new_detector(model=trained(method.name, **settings)).process(room("walk")).score
@@ -53,7 +55,7 @@ def test_scores_are_those_of_scikit_learns_svc():
 
 def training_set(features, motion, recordings):
     rows = np.arange(len(motion))
-    return TrainingSet(features, motion, rows * recordings // len(rows), rows / 10)
+    return TrainingFeatures(features, motion, rows * recordings // len(rows), rows / 10)
 
 
 @pytest.mark.parametrize("recordings", [1, 2, 4, 10])
@@ -62,9 +64,9 @@ def test_no_validation_window_overlaps_a_training_window(recordings):
     folds = list(validation_folds(training, window_s=2))
     assert_array_equal(sum(test for _, test in folds), np.ones(800))
     for train, test in folds:
-        for recording in np.intersect1d(training.recording[train], training.recording[test]):
+        for recording in np.intersect1d(training.take[train], training.take[test]):
             assert recordings <= 2
-            own = training.recording == recording
+            own = training.take == recording
             apart_s = training.time_s[own & train][:, None] - training.time_s[own & test]
             assert np.abs(apart_s).min() >= 2
 
@@ -81,10 +83,11 @@ def test_the_search_leaves_the_papers_values_only_for_a_gain():
 
 def test_the_state_changes_only_when_windows_agree_for_long_enough():
     above = "..xx...xxxxx..x....."
-    judge = Judge(lambda features: features[:, 0], threshold=0.5, begin_s=3, end_s=2)
+    settings = SvmSettings(window_s=0.1, debounce_s=2)
+    detector = WindowDetector(None, lambda rows: rows[:, 0] - 0.5, settings, Tuning("home"))
     features = np.array([[mark == "x"] for mark in above], float)
-    verdicts = judge.process(Measurements(np.arange(20.0), np.ones(20, bool), features))
-    assert "".join(".x"[state - 1] for state in verdicts.state) == "..........xxxxxxx..."
+    verdicts = detector.decide(Measurements(np.arange(20.0), np.ones(20, bool), features))
+    assert "".join(".x"[state - 1] for state in verdicts.state) == "...........xxxxxx..."
 
 
 @pytest.mark.parametrize(
@@ -104,9 +107,9 @@ def test_a_capture_with_too_few_tones_is_refused():
 
 def test_wrong_settings_are_named_in_options_and_in_models():
     with pytest.raises(SettingError, match="rho=2"):
-        correlation_svm.METHOD.settings({"rho": 2})
+        find_method("correlation-svm").settings({"rho": 2})
     with pytest.raises(SettingError, match="at most 1000"):
-        correlation_svm.METHOD.settings({"max_rate_hz": 1000})
+        find_method("correlation-svm").settings({"max_rate_hz": 1000})
     with pytest.raises(ModelError, match="window_s"):
         new_detector(model=replace(trained("sied"), settings={"window_s": 1e9}))
 

@@ -6,8 +6,13 @@ from stillroom.capture import concatenate
 from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import watch
 from stillroom.errors import CaptureError
-from stillroom.evaluate.calibration import SENSITIVITIES, QuietRecording, calibrate, listen
-from stillroom.evaluate.scoring import count_alarms
+from stillroom.evaluate.calibration import (
+    SENSITIVITIES,
+    QuietRecording,
+    calibrate,
+    watch_empty_home,
+)
+from stillroom.evaluate.intrusion_metrics import count_alarms
 from tests.detect.rooms import room, trained
 
 RISING = [0, 0, 0, 0, 0, 0, 0, 1, 3, 30, 200]
@@ -46,18 +51,18 @@ def shifted(capture, by_s):
 
 
 def test_a_walk_through_the_recording_is_noticed_and_left_out():
-    parts = room("empty", seconds=30), shifted(room("walk"), 30), shifted(room("empty"), 50)
-    found = listen([concatenate(parts)])
+    parts = room("empty", seconds=30), shifted(room("walk"), 30.1), shifted(room("empty"), 50.2)
+    found = watch_empty_home([concatenate(parts)])
     assert 30 <= found.movements[0].start_s < found.movements[-1].end_s < 56
     assert 20 < found.quiet_s < 40
     assert found.alarms[5] == 0 < found.alarms_in_all[5]
 
 
 def test_silence_does_not_count_as_quiet_time():
-    found = listen([room("empty"), shifted(room("empty"), 1000)])
+    found = watch_empty_home([room("empty"), shifted(room("empty"), 1000)])
     assert (found.movements, found.quiet_s) == ([], pytest.approx(39, abs=3))
     with pytest.raises(CaptureError, match="were quiet"):
-        calibrate([listen([room("empty")[::200]])], 0.1)
+        calibrate([watch_empty_home([room("empty")[::200]])], 0.1)
 
 
 def test_sharing_features_between_sensitivities_changes_nothing():
@@ -70,4 +75,4 @@ def test_sharing_features_between_sensitivities_changes_nothing():
         for level in SENSITIVITIES
     ]
     assert any(expected)
-    assert listen(blocks, model=model).alarms_in_all == expected
+    assert watch_empty_home(blocks, model=model).alarms_in_all == expected

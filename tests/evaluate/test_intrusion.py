@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from stillroom.detect.methods import find_method, new_detector
-from stillroom.detect.verdicts import Example
+from stillroom import Example, compare, read_examples, train
+from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import watch
 from stillroom.errors import SettingError
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intrusion import evaluate
 from stillroom.labels import Label, read_labels
-from stillroom.store.recordings import load_examples, read_recording
+from stillroom.store.recordings import read_recording
 from tests.detect.rooms import room
 
 LABELS = [
@@ -30,8 +30,8 @@ def read(label):
 @pytest.mark.parametrize("candidate", [Candidate("sied"), Candidate("coherent", adapt=True)])
 def test_it_scores_what_train_and_detect_would_do(candidate):
     (result,) = evaluate(LABELS, [candidate], by="day", read=read).results
-    day_one = [Example(read(label)[0], label.motion, str(label.path)) for label in LABELS[:2]]
-    model = find_method(candidate.method).train(day_one, {})
+    day_one = [Example(pairs=read(label), label=label.label) for label in LABELS[:2]]
+    model = train("intrusion", day_one, candidate.method, {})
     expected = watch(read(LABELS[3]), lambda: new_detector(model=model)).events()
     assert expected
     assert_allclose(result.outcomes[-1].events, expected, atol=0.11)
@@ -62,7 +62,8 @@ def test_a_fold_that_cannot_train_is_reported_and_counts_as_no_data():
 def test_sweeps_change_one_thing_for_the_methods_that_have_it():
     candidates = [Candidate("widetect"), Candidate("coherent")]
     sweeps = {"window_s": [1, 6], "rate_hz": [2]}
-    evaluation = evaluate(LABELS, candidates, sweeps=sweeps, read=read)
+    examples = [Example(pairs=read(label), label=label.label) for label in LABELS]
+    evaluation = compare(examples, candidates, sweeps=sweeps)
     short, long, sparse, _ = results = [point.result for point in evaluation.sweeps]
     assert [result.candidate.name for result in results] == [
         "widetect window_s=1",
@@ -73,12 +74,12 @@ def test_sweeps_change_one_thing_for_the_methods_that_have_it():
     assert len(short.outcomes[0].time_s) - len(long.outcomes[0].time_s) == 50
     assert sparse.metrics.no_data == 1
     with pytest.raises(SettingError, match="rho"):
-        evaluate(LABELS, candidates, sweeps={"rho": [0.5]}, read=read)
+        compare(examples, candidates, sweeps={"rho": [0.5]})
 
 
 @pytest.fixture(scope="module")
-def crowd(shared_data):
-    labels = read_labels(shared_data / "motion.csv")
+def crowd(real_recordings):
+    labels = read_labels(real_recordings / "motion.csv")
     return [label for label in labels if label.groups["site"].startswith("crowd")]
 
 
@@ -98,6 +99,6 @@ def test_a_correlation_model_carries_over_to_the_other_room(crowd):
 
 def test_training_takes_every_stream_of_a_span(crowd):
     label = next(label for label in crowd if len(read_recording(label)) > 1)
-    examples = load_examples([label])
-    assert len({example.capture.stream for example in examples}) == 2
-    assert all(example.capture.time_s[0] >= label.start_s for example in examples)
+    (example,) = read_examples([label])
+    assert len({pair.stream for pair in example.pairs}) == 2
+    assert all(pair.time_s[0] >= label.start_s for pair in example.pairs)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stillroom.detect.verdicts import Span, State, Verdicts
-from stillroom.evaluate.scoring import count_alarms, roc_curve, score_span, summarise
+from stillroom.evaluate.intrusion_metrics import count_alarms, roc_curve, score_span, summarise
 from stillroom.labels import Label
 
 

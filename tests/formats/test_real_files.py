@@ -17,16 +17,16 @@ PACKED_FLOAT_MEANS = {"bcm4358": 1.28044, "bcm4366c0": 0.69517}
 
 
 @pytest.fixture
-def files(shared_data):
-    return shared_data / "formats"
+def files(real_recordings):
+    return real_recordings / "formats"
 
 
 @pytest.fixture
-def listed(shared_data):
-    with (shared_data / "formats.csv").open(newline="") as file:
+def listed(real_recordings):
+    with (real_recordings / "formats.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if int(row["packets"])]
     assert rows
-    return [(shared_data / row["path"], row) for row in rows]
+    return [(real_recordings / row["path"], row) for row in rows]
 
 
 def normalised(csi):
@@ -54,9 +54,9 @@ def test_no_format_claims_another_file(listed):
         ), path
 
 
-def test_no_stream_keeps_a_null_tone(listed, shared_data):
-    recordings = (shared_data / "recordings").glob("*/*-01.pcap")
-    espectre = (shared_data / "recordings/espectre").iterdir()
+def test_no_stream_keeps_a_null_tone(listed, real_recordings):
+    recordings = (real_recordings / "recordings").glob("*/*-01.pcap")
+    espectre = (real_recordings / "recordings/espectre").iterdir()
     for path in [*(path for path, _ in listed), *recordings, *espectre]:
         capture = stillroom.read(path)
         assert (np.diff(capture.subcarriers) > 0).all(), path
@@ -162,8 +162,8 @@ def test_narrow_frames_keep_only_their_own_tones(files, name, lowest, highest):
     assert capture.subcarriers[[0, -1]].tolist() == [lowest, highest]
 
 
-def test_frame_kinds_of_one_sender_are_kept_apart(shared_data):
-    streams = stillroom.read_streams(shared_data / "recordings/xaxm/empty-01.pcap")
+def test_frame_kinds_of_one_sender_are_kept_apart(real_recordings):
+    streams = stillroom.read_streams(real_recordings / "recordings/xaxm/empty-01.pcap")
     assert [(len(capture), len(capture.subcarriers)) for capture in streams] == [
         (1782, 52),
         (52, 55),

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from stillroom.recognise.examples import Example
+from stillroom.methods.examples import Example
 from stillroom.recognise.methods import train
 from stillroom.simulate import campus_room, grid_scene, simulate
 

@@ -92,4 +92,4 @@ def test_evaluate_reports_cells_and_metres(run_cli, tmp_path):
         assert (result["clips"], list(result["folds"])) == (3 * 4 * 4, ["1", "2", "3"])
         assert result["median_error_m"]["value"] is not None
     assert "Accuracy in each cell" in report.read_text()
-    assert "The recordings are simulated" in report.read_text()
+    assert "SIMULATED data" in report.read_text()

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from stillroom.errors import LabelError, StoreError
-from stillroom.recognise.refresh import refresh
+from stillroom.recognise.tracking.refresh import refresh
 from stillroom.store.fingerprints import FingerprintDatabase
 from tests.recognise.scenes import examples_of, record
 

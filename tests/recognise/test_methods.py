@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from stillroom.errors import LabelError, ModelError, SettingError
-from stillroom.recognise.examples import Example
-from stillroom.recognise.methods import METHODS, train
+from stillroom.methods.examples import Example
+from stillroom.methods.registry import method_names
+from stillroom.recognise.methods import train
 from stillroom.recognise.recogniser import Recogniser
 from stillroom.store.models import load_model, save_model
 from tests.recognise.scenes import action_model, examples_of, record, record_cells
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", method_names("activity"))
 
 
 def accuracy(model, examples):

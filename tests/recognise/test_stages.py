@@ -3,11 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from stillroom.capture import Capture
-from stillroom.recognise.calibration import fit_blend, softmax
-from stillroom.recognise.examples import Example
-from stillroom.recognise.layout import Layout
-from stillroom.recognise.lessons import Lessons
-from stillroom.recognise.views import describe
+from stillroom.methods.examples import Example
+from stillroom.recognise.ensemble.descriptors import describe
+from stillroom.recognise.fitting.blending import fit_blend
+from stillroom.recognise.fitting.training_windows import TrainingWindows
+from stillroom.recognise.inputs.radio_setup import RadioSetup
 from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
 from stillroom.signal.random_kernels import DILATIONS, TAPS, RandomKernels
 from tests.recognise.scenes import examples_of, record
@@ -15,7 +15,7 @@ from tests.recognise.scenes import examples_of, record
 
 def frames_of(csi, time_s):
     capture = Capture(csi=csi, time_s=time_s, subcarriers=np.arange(csi.shape[2]))
-    return Layout.learn([Example(pairs=[capture], label="")]).frames([capture])
+    return RadioSetup.learn([Example(pairs=[capture], label="")]).frames([capture])
 
 
 def test_kalman_filter_finds_the_noise_and_reaches_the_theoretical_error():
@@ -48,16 +48,15 @@ def test_blend_recovers_the_true_temperature_and_ignores_a_useless_expert():
     weights = fit_blend([logits / 5, random.normal(size=logits.shape)], targets)
     assert weights[0] == pytest.approx(5, rel=0.1)
     assert weights[1] < 0.1
-    assert_allclose(softmax(logits).sum(axis=1), 1)
 
 
-def test_views_ignore_the_oscillators_phase_and_a_constant_gain():
+def test_descriptors_ignore_the_oscillators_phase_and_a_constant_gain():
     clip = examples_of(record(2))[1].pairs[0]
     turns = np.exp(2j * np.pi * np.random.default_rng(0).random((len(clip), 1, 1)))
     plain = describe(frames_of(clip.csi, clip.time_s), 100)
     turned = describe(frames_of((3 * turns * clip.csi).astype(np.complex64), clip.time_s), 100)
-    for name, view in plain.vectors.items():
-        assert_allclose(turned.vectors[name], view, atol=0.02, err_msg=name)
+    for name, descriptor in plain.vectors.items():
+        assert_allclose(turned.vectors[name], descriptor, atol=0.02, err_msg=name)
 
 
 def test_frames_follow_packet_time_and_cut_long_pauses():
@@ -71,8 +70,15 @@ def test_clips_that_overlap_share_a_fold():
     takes = [frames_of(random.random((60, 1, 8), "f4"), np.arange(60) / 20) for _ in range(8)]
     order = random.permutation(8 * 5)
     clips = [takes[n // 5][10 * (n % 5) : 10 * (n % 5) + 20] for n in order]
-    lessons = Lessons.cut(
-        clips, order // 20, classes="ab", subjects=[""] * 40, places=None, window_packets=20
+    training = TrainingWindows.cut(
+        clips,
+        order // 20,
+        classes="ab",
+        subjects=[""] * 40,
+        takes=[str(n) for n in order],
+        places=None,
+        window_packets=20,
+        is_position=False,
     )
-    assert len(set(zip(order // 5, lessons.trial_folds, strict=True))) == 8
-    assert len(set(lessons.trial_folds)) == 4
+    assert len(set(zip(order // 5, training.trial_folds, strict=True))) == 8
+    assert len(set(training.trial_folds)) == 4

@@ -7,7 +7,7 @@ import pytest
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import ModelError
-from stillroom.recognise.examples import Example
+from stillroom.methods.examples import Example
 from stillroom.recognise.methods import train
 from stillroom.recognise.timeline import Timeline
 from tests.recognise.scenes import action_model, examples_of, record, record_cells
@@ -116,3 +116,14 @@ def test_someone_moving_about_is_unknown_and_does_not_make_the_fingerprints_stal
     timeline = Timeline(sofa_model())
     (seen,) = sightings(timeline, [still_room(EMPTY[::-1] + 0.3 * np.cos(TONES) + ripples, 1)])
     assert (seen.label, timeline.stale) == ("unknown", False)
+
+
+def test_the_drift_that_was_followed_survives_a_restart():
+    empty = record(2, actions=("empty",), trials=6).capture
+    tilted = replace(empty, csi=empty.csi * np.linspace(0.99, 1.01, empty.csi.shape[2]))
+    first, second = Timeline(action_model()), Timeline(action_model())
+    first.process(tilted)
+    assert first.outputs["activity"].value == "empty"
+    second.restore(first.save())
+    assert first.drift.amount > 0.005
+    assert second.drift.amount == pytest.approx(first.drift.amount)

@@ -1,7 +1,7 @@
 """Activity and position models for the stand-in radio."""
 
 from stillroom.formats import DatagramDecoder
-from stillroom.recognise.examples import Example
+from stillroom.methods.examples import Example
 from stillroom.recognise.methods import train
 from stillroom.store.models import save_model
 from tests.sources.radios import ruview_datagram

@@ -4,6 +4,7 @@ import numpy as np
 
 from stillroom.capture import Capture, Stream
 from stillroom.detect.verdicts import State, Verdicts
+from stillroom.methods.contract import Tuning
 from stillroom.service.alarm_system import AlarmSystem
 from stillroom.service.clock import Moment
 from stillroom.service.config import Config
@@ -21,8 +22,11 @@ class LevelDetector:
     """After a second's warm-up, a packet is motion if its first tone is above the threshold."""
 
     def __init__(self, method, *, model, mode, sensitivity):
-        self.threshold = (10 if mode == "away" else 15) - sensitivity
+        self.retune(Tuning(mode, sensitivity))
         self._ready_s = None
+
+    def retune(self, tuning):
+        self.threshold = (10 if tuning.mode == "away" else 15) - tuning.sensitivity
 
     def process(self, block):
         score = block.amplitude[:, 0, 0].astype(float)

@@ -23,7 +23,7 @@ def test_classifier_matches_scikit_learn(class_count, balanced):
     svc = SVC(C=8, gamma=0.5, break_ties=True, class_weight="balanced" if balanced else None)
     plain = make_pipeline(StandardScaler(), svc).fit(features, classes)
     fitted = SvmClassifier.fit(features, classes, c=8, gamma=0.5, balanced=balanced)
-    svm = SvmClassifier.from_arrays(fitted.to_arrays())
+    svm = SvmClassifier.from_arrays(fitted.to_arrays("svm"), "svm")
 
     scores = svm.margin(unseen) if class_count == 2 else svm.scores(unseen)
     assert_allclose(scores, plain.decision_function(unseen), atol=1e-8)
@@ -42,9 +42,9 @@ def test_regressor_matches_scikit_learn():
 
 
 def test_any_missing_or_misshapen_array_is_refused():
-    arrays = SvmClassifier.fit(*clusters(3, seed=0), c=1, gamma=1).to_arrays()
+    arrays = SvmClassifier.fit(*clusters(3, seed=0), c=1, gamma=1).to_arrays("svm")
     for name, array in arrays.items():
         without = {key: value for key, value in arrays.items() if key != name}
         for damaged in (without, {**without, name: array[None]}, {**without, name: array * np.nan}):
             with pytest.raises(ModelError, match="damaged"):
-                SvmClassifier.from_arrays(damaged)
+                SvmClassifier.from_arrays(damaged, "svm")

@@ -6,8 +6,8 @@ from benchmarks.realism import ROWS, compare, summary
 UNMATCHED = {("esp32", "jitter"), ("nexmon", "jitter"), ("nexmon", "drift")}
 
 
-def test_every_level_is_within_a_factor_of_two(shared_data):
-    found = compare(shared_data / "motion.csv")
+def test_every_level_is_within_a_factor_of_two(real_recordings):
+    found = compare(real_recordings / "motion.csv")
     ratios = {
         (title, radio): summary(simulated, statistic)[0] / summary(real, statistic)[0]
         for title, wanted, statistic in ROWS

@@ -122,8 +122,8 @@ def test_a_growing_file_gives_only_what_is_new(tmp_path, old_lines):
     assert np.all(np.diff(times(blocks)) > 0)
 
 
-def test_a_growing_pcap_is_joined_in_the_middle(tmp_path, shared_data):
-    data = (shared_data / "formats/nexmon/pi_output-40.pcap").read_bytes()
+def test_a_growing_pcap_is_joined_in_the_middle(tmp_path, real_recordings):
+    data = (real_recordings / "formats/nexmon/pi_output-40.pcap").read_bytes()
     log = tmp_path / "log.pcap"
     log.write_bytes(data[: len(data) // 2])
     radio = open_source(str(log))
@@ -164,9 +164,9 @@ RECORDINGS = {
     [("esp32", "serial"), ("intel", "tcp"), ("nexmon", "fifo"), ("nexmon", "replay")],
 )
 def test_a_real_recording_gives_the_same_events_live_as_from_its_file(
-    radio_name, transport, shared_data, board, tmp_path
+    radio_name, transport, real_recordings, board, tmp_path
 ):
-    path = shared_data / RECORDINGS[radio_name]
+    path = real_recordings / RECORDINGS[radio_name]
     data, packets = path.read_bytes(), sum(map(len, stillroom.read_streams(path)))
     port, fifo = free_port(socket.SOCK_STREAM), tmp_path / "fifo"
     os.mkfifo(fifo)

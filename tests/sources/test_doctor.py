@@ -87,7 +87,7 @@ def test_silence_is_one_line_with_the_fix(run_cli):
     assert "no bytes arrive" in line
 
 
-def test_a_pcap_on_standard_input(run_cli, shared_data):
-    with (shared_data / "formats/nexmon/example_43455c0.pcap").open("rb") as pcap:
+def test_a_pcap_on_standard_input(run_cli, real_recordings):
+    with (real_recordings / "formats/nexmon/example_43455c0.pcap").open("rb") as pcap:
         done = run_cli("doctor", "stdin:", "--json", "--seconds", 90, stdin=pcap)
     assert json.loads(done.stdout)["packets"] == 566

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from stillroom.errors import ModelError
-from stillroom.model import Model
+from stillroom.methods.model import Model
 from stillroom.store import models
 from stillroom.store.models import load_model, save_model
 
@@ -55,7 +55,7 @@ def test_a_cut_or_changed_byte_is_refused_or_harmless(path):
 
 def test_a_newer_format_says_to_upgrade(path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(models, "FORMAT_VERSION", models.FORMAT_VERSION + 1)
+        patch.setattr(models, "MODEL_FORMAT_VERSION", models.MODEL_FORMAT_VERSION + 1)
         save_model(MODEL, path)
     with pytest.raises(ModelError, match="upgrade"):
         load_model(path)

@@ -12,8 +12,9 @@ from stillroom.cli.reading import warn_of_skipped
 
 if TYPE_CHECKING:
     from stillroom.capture import Capture
-    from stillroom.detect.verdicts import Detector, Mode
+    from stillroom.detect.verdicts import Detector
     from stillroom.formats import ReadOptions
+    from stillroom.methods.contract import Mode
 
 ModeOption = Annotated[
     Literal["away", "home"],
@@ -28,7 +29,8 @@ MethodOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="coherent (the default), correlation-svm, pads, sied, fimd, r-pmd or widetect.",
+        help="coherent (the default), correlation-svm, pads, sied, fimd, r-pmd, widetect, or one "
+        "that another package adds.",
     ),
 ]
 ModelOption = Annotated[

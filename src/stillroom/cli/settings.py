@@ -51,16 +51,17 @@ def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
     return settings
 
 
+def parse_sweep(text: str) -> tuple[str, list[Any]]:
+    """
+    >>> parse_sweep("window-s=1,2.5")
+    ('window_s', [1, 2.5])
+    """
+    (name,) = parse_settings([text])
+    return name, [_parse_value(value.strip()) for value in text.partition("=")[2].split(",")]
+
+
 def _parse_value(text: str) -> Any:
     try:
         return json.loads(text.lower(), parse_constant=str)
     except ValueError:
         return text
-
-
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before the long work, an output that cannot be written or would destroy an input."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise SettingError(f"{output}: the output must be a file in a folder that exists")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise SettingError(f"{output}: the output would replace one of the inputs")

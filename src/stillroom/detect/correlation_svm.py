@@ -4,17 +4,20 @@ System Based on Empirical Analysis of OFDM Subcarriers", called the correlation 
 Outlier removal, wavelet denoising, min-max scaling, link selection, the features D and G, an SVM.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from stillroom.detect.boundaries import SvmSettings, learn_svm, stored_svm
-from stillroom.detect.judging import Scorer
-from stillroom.detect.measurements import TrainingSet
-from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod
+from stillroom.capture import Capture
+from stillroom.detect.windowed import Extractor, WindowMethod
+from stillroom.detect.windowed.boundaries import stored_svm
+from stillroom.detect.windowed.debouncing import Scorer
+from stillroom.detect.windowed.settings import SvmSettings
 from stillroom.signal import correlation, outliers, wavelets
+from stillroom.signal.stored import Arrays
 
 
 class CorrelationSettings(SvmSettings):
@@ -88,21 +91,13 @@ class CorrelationFeatures:
 
 
 class CorrelationSvm(WindowMethod[CorrelationSettings]):
-    name = "correlation-svm"
     settings_type = CorrelationSettings
-
-    def feature_count(self, settings: CorrelationSettings) -> int:
-        return 2
 
     def extractor(self, settings: CorrelationSettings) -> Extractor:
         return CorrelationFeatures(settings)
 
-    def learn(self, training: TrainingSet, settings: CorrelationSettings) -> Learnt:
-        return learn_svm(training, settings)
-
     def scorer(self, arrays: Arrays, settings: CorrelationSettings) -> Scorer:
-        return stored_svm(arrays, self.feature_count(settings)).margin
+        return stored_svm(arrays, 2).margin
 
-
-METHOD = CorrelationSvm()
-NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train
+    def sweeps(self, sample: Capture) -> Mapping[str, Sequence[Any]]:
+        return {**super().sweeps(sample), "rho": (0.5, 0.6, 0.7, 0.8, 0.9)}

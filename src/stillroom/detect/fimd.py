@@ -6,20 +6,16 @@ Its filter against lone alerts is `debounce_s`, which every windowed method has.
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from stillroom.detect.boundaries import Threshold, balanced_error
-from stillroom.detect.judging import Scorer
-from stillroom.detect.measurements import Floats, TrainingSet
-from stillroom.detect.windowed import (
-    Arrays,
-    Extractor,
-    Learnt,
-    WindowMethod,
-    WindowSettings,
-    live_links,
-    stored,
-)
+from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed.boundaries import Threshold, balanced_error
+from stillroom.detect.windowed.debouncing import Scorer
+from stillroom.detect.windowed.measurements import TrainingFeatures
+from stillroom.detect.windowed.settings import WindowSettings
+from stillroom.methods.model import Fitted
 from stillroom.signal.eigenvalues import packet_decorrelation
+from stillroom.signal.stored import Arrays, Floats, checked_array
 
 _WINDOWS_TO_CLUSTER = 500
 _RADII = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
@@ -60,16 +56,12 @@ def _outermost(cores: Floats) -> Floats:
 
 
 class Fimd(WindowMethod[WindowSettings]):
-    name = "fimd"
     settings_type = WindowSettings
 
-    def feature_count(self, settings: WindowSettings) -> int:
-        return 2
+    def features(self, window: NDArray[np.float32], settings: WindowSettings) -> ArrayLike:
+        return packet_decorrelation(live_links(window))
 
-    def extractor(self, settings: WindowSettings) -> Extractor:
-        return lambda window: packet_decorrelation(live_links(window))
-
-    def learn(self, training: TrainingSet, settings: WindowSettings) -> Learnt:
+    def learn(self, training: TrainingFeatures, settings: WindowSettings) -> Fitted:
         """The cluster and the distance from it that best separate the training windows."""
         sample = training.thinned(_WINDOWS_TO_CLUSTER)
         choices = []
@@ -78,12 +70,8 @@ class Fimd(WindowMethod[WindowSettings]):
             limit = Threshold.fit(distances, training.motion)
             choices.append((balanced_error(distances > limit.level, training.motion), cores, limit))
         error, cores, limit = min(choices, key=lambda choice: choice[0])
-        return Learnt({"cores": cores, **limit.to_arrays()}, {"training_error": round(error, 4)})
+        return Fitted({"cores": cores, **limit.to_arrays()}, {"training_error": round(error, 4)})
 
     def scorer(self, arrays: Arrays, settings: WindowSettings) -> Scorer:
-        cores, limit = stored(arrays, "cores", None, 2), Threshold.from_arrays(arrays)
+        cores, limit = checked_array(arrays, "cores", None, 2), Threshold.from_arrays(arrays)
         return lambda features: limit.score(distance_from_cluster(features, cores))
-
-
-METHOD = Fimd()
-NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

@@ -8,16 +8,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from stillroom.detect.boundaries import learn_svm, stored_svm
 from stillroom.detect.correlation_svm import RivalSettings, preprocess
-from stillroom.detect.judging import Scorer
-from stillroom.detect.measurements import MIN_TRAINING_WINDOWS, Floats, TrainingSet
-from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod, live_links
+from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed.boundaries import learn_svm, stored_svm
+from stillroom.detect.windowed.debouncing import Scorer
+from stillroom.detect.windowed.measurements import MIN_TRAINING_WINDOWS, TrainingFeatures
+from stillroom.methods.model import Fitted
 from stillroom.signal.correlation import correlation_matrices
 from stillroom.signal.eigenvalues import largest_eigenvalues, packet_decorrelation
 from stillroom.signal.outliers import remove_outliers
+from stillroom.signal.stored import Arrays, Floats
 
 _TONE_EIGENVALUES = 10
 _AMPLITUDE = 2
@@ -50,11 +52,7 @@ def _tone_features(amplitude: NDArray[np.float32]) -> Floats:
 
 
 class Pads(WindowMethod[RivalSettings]):
-    name = "pads"
     settings_type = RivalSettings
-
-    def feature_count(self, settings: RivalSettings) -> int:
-        return _TONE_EIGENVALUES if settings.variant == "svm" else 2 * _AMPLITUDE
 
     def packets(
         self, csi: NDArray[Any], subcarriers: NDArray[Any], settings: RivalSettings
@@ -66,19 +64,19 @@ class Pads(WindowMethod[RivalSettings]):
             return amplitude[:, None]
         return np.stack((amplitude, detrended_phase(csi, subcarriers)), axis=1)
 
-    def extractor(self, settings: RivalSettings) -> Extractor:
-        return _tone_features if settings.variant == "svm" else _packet_features
+    def features(self, window: NDArray[np.float32], settings: RivalSettings) -> ArrayLike:
+        return _tone_features(window) if settings.variant == "svm" else _packet_features(window)
 
-    def learn(self, training: TrainingSet, settings: RivalSettings) -> Learnt:
+    def learn(self, training: TrainingFeatures, settings: RivalSettings) -> Fitted:
         """One SVM for radios that give phase and one for those that do not."""
         if settings.variant == "svm":
             return learn_svm(training, settings)
         plain = learn_svm(replace(training, features=training.features[:, :_AMPLITUDE]), settings)
         phased = training[np.isfinite(training.features[:, -1])]
         if min(phased.motion.sum(), (~phased.motion).sum()) < MIN_TRAINING_WINDOWS:
-            return Learnt(plain.arrays, {**plain.summary, "uses_phase": False})
+            return Fitted(plain.arrays, {**plain.summary, "uses_phase": False})
         full = learn_svm(phased, settings, _WITH_PHASE)
-        return Learnt({**plain.arrays, **full.arrays}, {**full.summary, "uses_phase": True})
+        return Fitted({**plain.arrays, **full.arrays}, {**full.summary, "uses_phase": True})
 
     def scorer(self, arrays: Arrays, settings: RivalSettings) -> Scorer:
         if settings.variant == "svm":
@@ -93,7 +91,3 @@ class Pads(WindowMethod[RivalSettings]):
             return plain.margin(features[:, :_AMPLITUDE])
 
         return score
-
-
-METHOD = Pads()
-NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

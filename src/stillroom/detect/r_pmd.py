@@ -3,21 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from stillroom.detect.boundaries import Threshold, balanced_error
-from stillroom.detect.judging import Scorer
-from stillroom.detect.measurements import Floats, TrainingSet
-from stillroom.detect.windowed import (
-    Arrays,
-    Extractor,
-    Learnt,
-    WindowMethod,
-    WindowSettings,
-    live_links,
-    stored,
-)
+from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed.boundaries import Threshold, balanced_error
+from stillroom.detect.windowed.debouncing import Scorer
+from stillroom.detect.windowed.measurements import TrainingFeatures
+from stillroom.detect.windowed.settings import WindowSettings
+from stillroom.methods.model import Fitted
+from stillroom.signal.stored import Arrays, Floats, checked_array
 from stillroom.signal.windows import normalise_gain
 
 PROFILE_SIZE = 15
@@ -65,11 +60,7 @@ def _statistic(profiles: Floats, quiet: Floats) -> Floats:
 
 
 class RPmd(WindowMethod[RPmdSettings]):
-    name = "r-pmd"
     settings_type = RPmdSettings
-
-    def feature_count(self, settings: RPmdSettings) -> int:
-        return PROFILE_SIZE
 
     def packets(
         self, csi: NDArray[Any], subcarriers: NDArray[Any], settings: RPmdSettings
@@ -77,25 +68,18 @@ class RPmd(WindowMethod[RPmdSettings]):
         """With the gain left in, because links are chosen by their strength."""
         return np.ascontiguousarray(np.abs(csi), np.float32)
 
-    def extractor(self, settings: RPmdSettings) -> Extractor:
-        def extract(window: NDArray[np.float32]) -> Floats:
-            best = best_links(live_links(window))
-            steady = normalise_gain(best) if settings.normalise_gain else best
-            return variance_profile(steady, settings.components)
+    def features(self, window: NDArray[np.float32], settings: RPmdSettings) -> ArrayLike:
+        best = best_links(live_links(window))
+        steady = normalise_gain(best) if settings.normalise_gain else best
+        return variance_profile(steady, settings.components)
 
-        return extract
-
-    def learn(self, training: TrainingSet, settings: RPmdSettings) -> Learnt:
+    def learn(self, training: TrainingFeatures, settings: RPmdSettings) -> Fitted:
         quiet = np.median(training.features[~training.motion], axis=0)
         distances = _statistic(training.features, quiet)
         limit = Threshold.fit(distances, training.motion)
         error = balanced_error(distances > limit.level, training.motion)
-        return Learnt({"quiet": quiet, **limit.to_arrays()}, {"training_error": round(error, 4)})
+        return Fitted({"quiet": quiet, **limit.to_arrays()}, {"training_error": round(error, 4)})
 
     def scorer(self, arrays: Arrays, settings: RPmdSettings) -> Scorer:
-        quiet, limit = stored(arrays, "quiet", PROFILE_SIZE), Threshold.from_arrays(arrays)
+        quiet, limit = checked_array(arrays, "quiet", PROFILE_SIZE), Threshold.from_arrays(arrays)
         return lambda features: limit.score(_statistic(features, quiet))
-
-
-METHOD = RPmd()
-NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

@@ -7,13 +7,15 @@ and an SVM in place of the Markov model.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from stillroom.detect.boundaries import Threshold, learn_svm, stored_svm
 from stillroom.detect.correlation_svm import RivalSettings, preprocess
-from stillroom.detect.judging import Scorer
-from stillroom.detect.measurements import Floats, TrainingSet
-from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod, live_links
+from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed.boundaries import Threshold, learn_svm, stored_svm
+from stillroom.detect.windowed.debouncing import Scorer
+from stillroom.detect.windowed.measurements import TrainingFeatures
+from stillroom.methods.model import Fitted
+from stillroom.signal.stored import Arrays, Floats
 
 DWELL_S = 20.0
 """How long a state lasts on average. Labelled spans hold one state each, so they cannot say."""
@@ -46,18 +48,13 @@ class MarkovFilter:
 
 
 class Sied(WindowMethod[RivalSettings]):
-    name = "sied"
     settings_type = RivalSettings
 
-    def feature_count(self, settings: RivalSettings) -> int:
-        return 1
+    def features(self, window: NDArray[np.float32], settings: RivalSettings) -> ArrayLike:
+        alive = live_links(window)
+        return variance_of_variances(preprocess(alive) if settings.variant == "svm" else alive)
 
-    def extractor(self, settings: RivalSettings) -> Extractor:
-        if settings.variant == "svm":
-            return lambda window: [variance_of_variances(preprocess(live_links(window)))]
-        return lambda window: [variance_of_variances(live_links(window))]
-
-    def learn(self, training: TrainingSet, settings: RivalSettings) -> Learnt:
+    def learn(self, training: TrainingFeatures, settings: RivalSettings) -> Fitted:
         if settings.variant == "svm":
             return learn_svm(training, settings)
         # Gaussian emissions of one variance: their log likelihood ratio is a straight line.
@@ -65,7 +62,7 @@ class Sied(WindowMethod[RivalSettings]):
         variance = max((quiet.var() + moving.var()) / 2, 1e-6)
         distance = max(moving.mean() - quiet.mean(), 1e-6)
         line = Threshold((quiet.mean() + moving.mean()) / 2, variance / distance)
-        return Learnt(line.to_arrays(), {"threshold": round(float(line.level), 3)})
+        return Fitted(line.to_arrays(), {"threshold": round(float(line.level), 3)})
 
     def scorer(self, arrays: Arrays, settings: RivalSettings) -> Scorer:
         if settings.variant == "svm":
@@ -79,7 +76,3 @@ class Sied(WindowMethod[RivalSettings]):
             return markov.log_odds(fresh * line.score(features[:, 0])) / _LOG_ODDS_PER_SCORE
 
         return score
-
-
-METHOD = Sied()
-NEEDS_TRAINING, build, train = True, METHOD.build, METHOD.train

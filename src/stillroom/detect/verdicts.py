@@ -1,18 +1,21 @@
-"""What every detection method takes and gives."""
+"""What every detection method gives."""
 
+from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture
-
-Mode = Literal["away", "home"]
+from stillroom.methods.contract import Output, Processor, StreamCheck
 
 GAP_S = 3.0
 """A stream that is silent for longer has a gap. At 2 packets/s this is five lost in a row."""
+PIECE_S = 10.0
+"""Labelled spans are scored in pieces of this length or a little more."""
 
 
 class State(IntEnum):
@@ -40,20 +43,34 @@ class Verdicts:
     """`State` values."""
 
 
-class Detector(Protocol):
-    """Watches one stream: causal, driven by packet time, and blind to how blocks are cut."""
+NO_VERDICTS = Verdicts(np.empty(0), np.empty(0), np.empty(0, np.int8))
+
+
+class Detector(Processor[Verdicts]):
+    """The processor of an intrusion method. It watches one stream, and its output is `motion`."""
+
+    threshold: float
+    """The score above which motion begins."""
+
+    def __init__(self) -> None:
+        self._stream = StreamCheck()
+        self._latest = NO_VERDICTS
+
+    @abstractmethod
+    def judge(self, block: Capture) -> Verdicts:
+        """The verdicts on a block that holds packets and goes on from the last."""
+
+    def process(self, block: Capture) -> Verdicts:
+        if not self._stream.admit(block):
+            return NO_VERDICTS
+        verdicts = self.judge(block)
+        if len(verdicts.time_s):
+            self._latest = verdicts
+        return verdicts
 
     @property
-    def threshold(self) -> float:
-        """The score above which motion begins."""
-
-    def process(self, block: Capture) -> Verdicts: ...
-
-
-class Example(NamedTuple):
-    """A labelled stretch of one stream, for training."""
-
-    capture: Capture
-    motion: bool
-    recording: str
-    """Examples that share it are never split between training and validation at random."""
+    def outputs(self) -> Mapping[str, Output | None]:
+        state = self._latest.state[-1] if len(self._latest.state) else State.NO_DATA
+        if state == State.NO_DATA:
+            return {"motion": None}
+        return {"motion": Output(bool(state == State.MOTION), float(self._latest.score[-1]))}

@@ -1,11 +1,17 @@
 """From the verdicts on each stream to one list of events and gaps."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from stillroom.capture import Capture, Stream
+from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import GAP_S, Detector, Span, State, Verdicts
+from stillroom.errors import CaptureError
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode
+from stillroom.methods.model import Model
 
 
 class _Track:
@@ -60,6 +66,8 @@ class Watch:
 
     def process(self, block: Capture) -> Verdicts:
         """Take the next block of any stream, and return the verdicts on that stream."""
+        if not isinstance(block, Capture):
+            raise CaptureError(f"watch takes captures, such as read() gives, not {block!r:.40}")
         track = self._tracks.get(block.stream)
         if track is None:
             track = self._tracks[block.stream] = _Track(self._make_detector())
@@ -69,6 +77,10 @@ class Watch:
             self._first_s = min(self._first_s, float(block.time_s[0]))
             self._last_s = max(self._last_s, float(block.time_s[-1]))
         return verdicts
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.events())} events, {len(self.gaps())} gaps"
+        return f"<Watch: {counts} in {self.duration_s:.1f} s>"
 
     @property
     def duration_s(self) -> float:
@@ -100,9 +112,34 @@ class Watch:
         )
 
 
-def watch(blocks: Iterable[Capture], make_detector: Callable[[], Detector]) -> Watch:
-    """Watch blocks to their end."""
-    result = Watch(make_detector)
-    for block in blocks:
+def watch(
+    captures: Capture | Iterable[Capture],
+    make_detector: Callable[[], Detector] | None = None,
+    *,
+    method: str | None = None,
+    model: Model | None = None,
+    mode: Mode = "away",
+    sensitivity: float = DEFAULT_SENSITIVITY,
+) -> Watch:
+    """Find when someone moved, in a capture or in all the streams or blocks of one recording.
+
+    Each stream gets a detector from `make_detector`, or else from `new_detector` with the keywords.
+
+    >>> from stillroom.simulate import simulate
+    >>> found = watch(simulate("walk", seconds=10).capture)
+    >>> len(found.events()), found.gaps()
+    (1, [])
+    """
+    make = make_detector or partial(
+        new_detector, method, model=model, mode=mode, sensitivity=sensitivity
+    )
+    result, packets = Watch(make), 0
+    blocks: Any = captures
+    for block in (
+        blocks if hasattr(blocks, "__iter__") and not isinstance(blocks, str) else [blocks]
+    ):
         result.process(block)
+        packets += len(block)
+    if not packets:
+        raise CaptureError("there are no packets to watch")
     return result

@@ -1,13 +1,15 @@
 """WiDetect (Zhang et al. 2019): noise is new in every packet, and motion is not."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from stillroom.detect.boundaries import Threshold
-from stillroom.detect.judging import Scorer
-from stillroom.detect.measurements import TrainingSet
-from stillroom.detect.windowed import Arrays, Extractor, Learnt, WindowMethod, WindowSettings
-from stillroom.model import Model
+from stillroom.detect.windowed import WindowMethod
+from stillroom.detect.windowed.boundaries import Threshold
+from stillroom.detect.windowed.debouncing import Scorer
+from stillroom.detect.windowed.measurements import TrainingFeatures
+from stillroom.detect.windowed.settings import WindowSettings
+from stillroom.methods.model import Fitted
+from stillroom.signal.stored import Arrays
 
 UNTRAINED = Threshold(level=0.2, unit=0.15)
 
@@ -28,27 +30,16 @@ def motion_statistic(amplitude: NDArray[np.float32]) -> float:
 
 
 class WiDetect(WindowMethod[WindowSettings]):
-    name = "widetect"
     settings_type = WindowSettings
+    needs_training = False
 
-    def feature_count(self, settings: WindowSettings) -> int:
-        return 1
+    def features(self, window: NDArray[np.float32], settings: WindowSettings) -> ArrayLike:
+        return motion_statistic(window)
 
-    def extractor(self, settings: WindowSettings) -> Extractor:
-        return lambda window: [motion_statistic(window)]
-
-    def learn(self, training: TrainingSet, settings: WindowSettings) -> Learnt:
+    def learn(self, training: TrainingFeatures, settings: WindowSettings) -> Fitted:
         limit = Threshold.fit(training.features[:, 0], training.motion)
-        return Learnt(limit.to_arrays(), {"threshold": round(limit.level, 3)})
-
-    def untrained(self, settings: WindowSettings) -> Model:
-        arrays = UNTRAINED.to_arrays()
-        return Model(task="intrusion", method=self.name, settings=dict(settings), arrays=arrays)
+        return Fitted(limit.to_arrays(), {"threshold": round(limit.level, 3)})
 
     def scorer(self, arrays: Arrays, settings: WindowSettings) -> Scorer:
-        limit = Threshold.from_arrays(arrays)
+        limit = Threshold.from_arrays(arrays) if arrays else UNTRAINED
         return lambda features: limit.score(features[:, 0])
-
-
-METHOD = WiDetect()
-NEEDS_TRAINING, build, train = False, METHOD.build, METHOD.train

@@ -1,22 +1,22 @@
 """How often a detector fires in an empty home, at each sensitivity."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stillroom.capture import Capture, Stream
-from stillroom.detect.judging import WindowDetector
-from stillroom.detect.measurements import Measurements
-from stillroom.detect.methods import DEFAULT_SENSITIVITY, MAX_SENSITIVITY, new_detector
-from stillroom.detect.verdicts import Detector, Mode, Span
+from stillroom.detect.methods import new_detector
+from stillroom.detect.verdicts import Detector, Span
 from stillroom.detect.watch import Watch
-from stillroom.detect.windowed import Meter, window_method
+from stillroom.detect.windowed.debouncing import WindowDetector
 from stillroom.errors import CaptureError
 from stillroom.evaluate.intervals import Estimate, rate_per_hour
-from stillroom.evaluate.scoring import count_alarms
-from stillroom.model import Model
+from stillroom.evaluate.intrusion_metrics import count_alarms
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, MAX_SENSITIVITY, Mode
+from stillroom.methods.model import Model
 
 SENSITIVITIES = tuple(float(level) for level in range(int(MAX_SENSITIVITY) + 1))
 
@@ -63,7 +63,7 @@ class Calibration:
         return (rate_per_hour(0, 3600).high or 0) / self.max_per_hour
 
 
-def listen(
+def watch_empty_home(
     blocks: Iterable[Capture],
     *,
     method: str | None = None,
@@ -126,26 +126,19 @@ def calibrate(recordings: Sequence[QuietRecording], max_per_hour: float) -> Cali
 def _detector_makers(
     method: str | None, model: Model | None, mode: Mode
 ) -> list[Callable[[], Detector]]:
-    makers: list[Callable[[], Detector]] = [
-        partial(new_detector, method, model=model, mode=mode, sensitivity=level)
-        for level in SENSITIVITIES
-    ]
-    makers[0]()  # refuses a model that is missing or does not fit the method
-    windowed = window_method(model.method) if model else None
-    if model is None or windowed is None:
-        return makers
-
-    # Features do not depend on the sensitivity, and they are nearly all of the work.
-    meters: dict[Stream, Meter] = {}
+    new = partial(new_detector, method, model=model, mode=mode)
+    # A window's features do not depend on the sensitivity, and they are nearly all of the work.
+    meters: dict[Stream, Any] = defaultdict(new)
 
     @lru_cache(maxsize=1)
-    def measure(block: Capture) -> Measurements:
-        if block.stream not in meters:
-            meters[block.stream] = Meter(windowed, windowed.settings_of(model))
-        return meters[block.stream].process(block)
+    def measure(block: Capture) -> Any:
+        return meters[block.stream].measure(block)
 
     def make(sensitivity: float) -> Detector:
-        return WindowDetector(measure, windowed.judge(model, mode=mode, sensitivity=sensitivity))
+        detector = new(sensitivity=sensitivity)
+        if isinstance(detector, WindowDetector):
+            detector.measure = measure
+        return detector
 
     return [partial(make, level) for level in SENSITIVITIES]
 

@@ -7,12 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture
-from stillroom.detect.correlation_svm import METHOD, CorrelationFeatures, CorrelationSettings
-from stillroom.detect.windowed import MIN_TONES, Meter
-from stillroom.evaluate.intrusion import Reader
+from stillroom.detect.correlation_svm import (
+    CorrelationFeatures,
+    CorrelationSettings,
+    CorrelationSvm,
+)
+from stillroom.detect.windowed import WindowMeter
+from stillroom.detect.windowed.settings import FEWEST_WINDOW_TONES
+from stillroom.evaluate.intrusion import IntrusionEvaluation
+from stillroom.evaluate.run import Recordings, streams_of_row
 from stillroom.labels import Label
+from stillroom.signal.stored import Floats
 from stillroom.signal.windows import spread_evenly
-from stillroom.store.recordings import cut_span
+from stillroom.store.recordings import span_of
 
 SPANS_PER_LABEL = 12
 SECONDS_PER_SPAN = 40.0
@@ -21,7 +28,7 @@ SECONDS_PER_SPAN = 40.0
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Inspection:
     label: Label
-    features: NDArray[np.float64]
+    features: Floats
     """`(window, 2)`: D and G."""
     matrix: NDArray[np.float32]
     """The chosen link's correlations in the window of median D."""
@@ -42,22 +49,29 @@ class _Recorder(CorrelationFeatures):
         return features
 
 
-def inspect(
-    labels: Sequence[Label], settings: CorrelationSettings, read: Reader
-) -> list[Inspection]:
-    """The beginning of up to `SPANS_PER_LABEL` spans of each label, on the busiest stream."""
+def inspect_correlation(evaluation: IntrusionEvaluation, read: Recordings) -> list[Inspection]:
+    """The start of up to `SPANS_PER_LABEL` tested spans of each label, on the busiest stream."""
+    candidates = (result.candidate for result in evaluation.results)
+    settings = next(
+        (one.all_settings for one in candidates if isinstance(one.found, CorrelationSvm)),
+        CorrelationSettings(),
+    )
+    labels = [label for fold in evaluation.folds for label in fold.test]
     sample = []
     for name in sorted({label.label for label in labels}):
         own = [label for label in labels if label.label == name]
         sample += [own[index] for index in spread_evenly(len(own), SPANS_PER_LABEL)]
-    found = (_inspect(label, cut_span(read(label), label)[0], settings) for label in sample)
+    found = (_inspect(label, streams_of_row(read, label), settings) for label in sample)
     return [inspection for inspection in found if inspection]
 
 
-def _inspect(label: Label, span: Capture, settings: CorrelationSettings) -> Inspection | None:
-    if span.csi.shape[2] < MIN_TONES:
+def _inspect(
+    label: Label, streams: Sequence[Capture], settings: CorrelationSettings
+) -> Inspection | None:
+    span = max((stream.between(*span_of(label)) for stream in streams), key=len)
+    if not len(span) or span.csi.shape[2] < FEWEST_WINDOW_TONES:
         return None
-    meter = Meter(METHOD, settings)
+    meter = WindowMeter(CorrelationSvm(), settings)
     meter.extract = recorder = _Recorder(settings)
     measured = meter.process(span.between(span.time_s[0], span.time_s[0] + SECONDS_PER_SPAN))
     if not recorder.seen:

@@ -1,53 +1,44 @@
-"""Scoring activity and position methods on examples that training never saw."""
+"""How a method for actions or positions meets labelled clips, and what is counted."""
 
 import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture
 from stillroom.errors import LabelError, ModelError
+from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intervals import Estimate, median, proportion
-from stillroom.evaluate.splits import default_split, make_folds
-from stillroom.formats import ReadOptions
+from stillroom.evaluate.run import Evaluation, Prepared, Scoring
 from stillroom.labels import Label
-from stillroom.model import Task
-from stillroom.recognise.examples import Example, joined
-from stillroom.recognise.lessons import POSITION_WINDOW_S
-from stillroom.recognise.methods import Place, train
-from stillroom.recognise.recogniser import Answer, Recogniser
-from stillroom.store.fingerprints import example_of
-from stillroom.store.recordings import OnRead, cut_span, load_recordings, with_bounds
-
-SWEPT_METHOD = "pca-kalman"
+from stillroom.methods.contract import Answer
+from stillroom.methods.examples import Example, Place
+from stillroom.methods.model import Model, Task
+from stillroom.recognise.fitting.training_windows import POSITION_WINDOW_S
+from stillroom.signal.windows import cut_pieces
+from stillroom.store.recordings import prepared_examples
 
 _CONFIDENCE_BINS = 10
-
-
-class Split(NamedTuple):
-    name: str
-    train: list[Example]
-    test: list[Example]
 
 
 class Trial(NamedTuple):
     """One tested clip."""
 
-    fold: str
-    label: str
-    place: Place | None
-    origin: str
+    label: Label
+    take: str
     answer: Answer
 
     @property
+    def place(self) -> Place | None:
+        x_m, y_m = self.label.x_m, self.label.y_m
+        return None if x_m is None or y_m is None else (x_m, y_m)
+
+    @property
     def is_right(self) -> bool:
-        return self.answer.label == self.label
+        return self.answer.label == self.label.label
 
     @property
     def error_m(self) -> float | None:
@@ -57,25 +48,23 @@ class Trial(NamedTuple):
         return math.dist(self.place, (x_m, y_m))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    method: str
-    trials: Sequence[Trial]
-    training_s: float
-    """Processor time for one model."""
+@dataclass(frozen=True, repr=False)
+class RecognitionMetrics:
+    """Shares are between 0 and 1."""
 
-    def accuracy(self, *, fold: str | None = None, label: str | None = None) -> Estimate:
-        """Pieces of one labelled span tend to fail together, and the interval allows for that."""
-        own = [t for t in self.trials if fold in (None, t.fold) and label in (None, t.label)]
-        return proportion([t.is_right for t in own], clusters=[t.origin for t in own])
+    trials: Sequence[Trial]
 
     @property
-    def folds(self) -> list[str]:
-        return list(dict.fromkeys(trial.fold for trial in self.trials))
+    def accuracy(self) -> Estimate:
+        """Pieces of one take tend to fail together, and the interval allows for that."""
+        return proportion([t.is_right for t in self.trials], clusters=[t.take for t in self.trials])
+
+    def recall(self, name: str) -> Estimate:
+        return RecognitionMetrics([t for t in self.trials if t.label.label == name]).accuracy
 
     @property
     def classes(self) -> list[str]:
-        return sorted({name for t in self.trials for name in (t.label, t.answer.label)})
+        return sorted({name for t in self.trials for name in (t.label.label, t.answer.label)})
 
     @property
     def confusion(self) -> NDArray[np.int64]:
@@ -83,7 +72,7 @@ class Result:
         number = {name: index for index, name in enumerate(self.classes)}
         counts = np.zeros((len(number), len(number)), np.int64)
         for trial in self.trials:
-            counts[number[trial.label], number[trial.answer.label]] += 1
+            counts[number[trial.label.label], number[trial.answer.label]] += 1
         return counts
 
     @property
@@ -102,111 +91,69 @@ class Result:
         bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
         return float(np.abs(np.bincount(bins, gaps)).sum() / len(gaps))
 
+    @property
+    def headline(self) -> str:
+        return f"accuracy {self.accuracy.percent()}% on {len(self.trials)} clips"
 
-class Sweep(NamedTuple):
-    setting: str
-    accuracies: Mapping[int, Estimate]
-
-
-def load_splits(
-    labels: Sequence[Label],
-    by: str | None = None,
-    options: ReadOptions | None = None,
-    on_read: OnRead | None = None,
-) -> tuple[str, list[Split]]:
-    """Read each recording once. Returns what was split by, which `by` may leave open."""
-    by = by or default_split(labels)
-    recordings = load_recordings(labels, options, on_read)
-    streams = {labels[own[0]].path: found for own, found in recordings}
-    bounded = [with_bounds(label, cut_span(streams[label.path], label)) for label in labels]
-
-    def examples(spans: Sequence[Label]) -> list[Example]:
-        return joined([example_of(s, streams[s.path]) for s in spans if has_packets(s)])
-
-    def has_packets(span: Label) -> bool:
-        """Trimming a span clear of the tests can leave a sliver."""
-        return len(streams[span.path][0].between(span.start_s or 0, span.end_s or 0)) > 1
-
-    splits = []
-    for spans, folds in groupby(make_folds(bounded, by), key=lambda fold: fold.train):
-        training = examples(spans)
-        splits += [Split(fold.name, training, examples(fold.test)) for fold in folds]
-    return by, splits
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "clips": len(self.trials),
+            "accuracy": self.accuracy._asdict(),
+            "calibration_error": self.calibration_error,
+            "median_error_m": self.median_error_m._asdict(),
+            "classes": self.classes,
+            "confusion": self.confusion.tolist(),
+        }
 
 
-def evaluate(
-    task: Task,
-    splits: Sequence[Split],
-    method: str,
-    settings: Mapping[str, Any] | None = None,
-    *,
-    jobs: int = 1,
-) -> Result:
-    """Splits that share their training examples share a model."""
-    batches = [list(batch) for _, batch in groupby(splits, key=lambda split: id(split.train))]
-    runs = Parallel(n_jobs=jobs)(delayed(_run)(task, b, method, settings or {}) for b in batches)
-    trials = [trial for found, _ in runs for trial in found]
-    if not trials:
-        raise LabelError("no test span holds two packets; label longer spans")
-    return Result(method=method, trials=trials, training_s=float(np.mean([s for _, s in runs])))
+RecognitionEvaluation = Evaluation[Trial, RecognitionMetrics]
 
 
-def sweep(task: Task, splits: Sequence[Split], *, jobs: int = 1) -> Iterator[Sweep]:
-    """The PCA-Kalman paper's experiments. A value that the data is too small for is left out."""
-    captures = [example.pairs[0] for example in splits[0].train]
-    packets = int(np.median([len(capture) for capture in captures]))
-    tones = min(len(capture.subcarriers) for capture in captures)
-    lengths = (5, 10, 20, 50, 100, 200, 500, 1000)
-    values = {
-        "window_packets": [length for length in (2, *lengths) if length <= packets],
-        "components": [1, 2, 3, 5, 10, 20, 40],
-        "packets": [length for length in lengths if length < packets] + [packets],
-        "subcarriers": [count for count in (2, 5, 10, 20, 30) if count < tones] + [min(tones, 256)],
-        "kalman": [0, 1],
-    }
-    for setting, choices in values.items():
-        accuracies = {}
-        for value in choices:
+@dataclass
+class RecognitionScoring(Scoring[Trial, RecognitionMetrics]):
+    task: Task
+    counts_no_data = False
+
+    def fit(self, candidate: Candidate, labels: Sequence[Label], prepared: Prepared) -> Model:
+        examples = prepared_examples(labels, prepared)
+        return candidate.found.fit(self.task, examples, candidate.all_settings)
+
+    def test(
+        self, candidate: Candidate, model: Model | None, labels: Sequence[Label], prepared: Prepared
+    ) -> list[Trial]:
+        if model is None:
+            return []
+        # A long span is tested in pieces, as it would be live; a clip stays whole.
+        piece_s = max(POSITION_WINDOW_S, model.summary.get("window_s", math.inf))
+        piece_s *= 1 if self.task == "location" else 2
+        packets = candidate.settings.get("packets")
+        clips = [
+            (example, _first(piece, packets))
+            for example in prepared_examples(labels, prepared)
+            for piece in cut_pieces(example.pairs, piece_s)
+        ]
+        if not clips:
+            raise LabelError(
+                f"{labels[0].where}: no test span holds two packets; label longer ones"
+            )
+        trials: list[Trial] = []
+        answers = candidate.found.classify(model, (clip for _, clip in clips))
+        for example, _ in clips:
             try:
-                result = evaluate(task, splits, SWEPT_METHOD, {setting: value}, jobs=jobs)
-            except LabelError:
-                continue
-            accuracies[value] = result.accuracy()
-        yield Sweep(setting, accuracies)
-
-
-def _run(
-    task: Task, splits: Sequence[Split], method: str, settings: Mapping[str, Any]
-) -> tuple[list[Trial], float]:
-    started_s = time.process_time()
-    try:
-        model = train(task, splits[0].train, method, settings)
-    except LabelError as error:
-        raise LabelError(f"with {splits[0].name} held out: {error}") from error
-    training_s = time.process_time() - started_s
-    recogniser = Recogniser(model)
-    piece_s = max(POSITION_WINDOW_S, model.summary["window_s"])
-    trials = []
-    for split in splits:
-        for example in split.test:
-            try:
-                for piece in _pieces(example, piece_s if task == "location" else 2 * piece_s):
-                    frames = recogniser.layout.frames(piece)[: settings.get("packets")]
-                    answer = recogniser.answer(frames)
-                    trials.append(
-                        Trial(split.name, example.label, example.place, example.name, answer)
-                    )
+                trials.append(Trial(_row_of(example), example.take, next(answers)))
             except ModelError as error:
                 raise LabelError(f"{example.name}: {error}") from error
-    return trials, training_s
+        return trials
+
+    def summarise(self, outcomes: Sequence[Trial]) -> RecognitionMetrics:
+        return RecognitionMetrics(outcomes)
 
 
-def _pieces(example: Example, piece_s: float) -> Iterator[Sequence[Capture]]:
-    """A long span is tested in pieces, as it would be live; a clip stays whole."""
-    busiest = example.pairs[0]
-    count = max(1, int(busiest.duration_s / piece_s + 0.5))
-    edges_s = np.linspace(busiest.time_s[0], np.nextafter(busiest.time_s[-1], np.inf), count + 1)
-    for start_s, end_s in pairwise(edges_s):
-        piece = [pair.between(start_s, end_s) for pair in example.pairs]
-        if len(piece[0]):
-            yield piece
+def _row_of(example: Example) -> Label:
+    assert example.row is not None
+    return example.row
+
+
+def _first(pairs: Sequence[Capture], packets: int | None) -> Sequence[Capture]:
+    """The other pairs are read at the first one's instants."""
+    return [pairs[0][:packets], *pairs[1:]]

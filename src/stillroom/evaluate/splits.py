@@ -1,16 +1,17 @@
-"""Ways to divide labels into training and test sets so that no packet serves in both."""
+"""Ways to divide labels into training and test sets so that no take serves in both."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from stillroom.errors import LabelError, SettingError
 from stillroom.labels import Label, column_name
+from stillroom.store.recordings import number_takes
 
-GAP_S = 2.0
+SPLIT_GAP_S = 2.0
 RECORDING_FOLDS = 5
 
 
@@ -24,18 +25,21 @@ def default_split(labels: Sequence[Label]) -> str:
     """The file's own `split` column; else by recording where every class has two; else by time."""
     if "split" in labels[0].groups:
         return "split"
-    recordings = Counter(name for name, _ in {(label.label, label.path) for label in labels})
+    takes = number_takes(labels, whole_files=True)
+    pairs = {(label.label, take) for label, take in zip(labels, takes, strict=True)}
+    recordings = Counter(name for name, _ in pairs)
     return "recording" if min(recordings.values()) > 1 else "time"
 
 
-def make_folds(labels: Sequence[Label], by: str, *, gap_s: float = GAP_S) -> list[Fold]:
-    """Divide the labels. Training spans are cut back to `gap_s` from any test span of their file.
+def make_folds(labels: Sequence[Label], by: str, *, gap_s: float = SPLIT_GAP_S) -> list[Fold]:
+    """Divide the labels. No row trains while its take is tested, except in a split by time.
 
-    `by` is one of:
+    Training spans are cut back to `gap_s` from any test span of their file, or of a file that was
+    recorded with it. `by` is one of:
 
     - a column: each value is left out in turn. If one value is `train`, those rows alone train,
       and each other value is a test set;
-    - `recording`: whole files are dealt into up to five folds;
+    - `recording`: whole takes, and the rest of their files, are dealt into up to five folds;
     - `time`: in each file, the first half of each class trains and the second half tests. This
       needs `start_s` and `end_s`; `store.recordings.with_bounds` fills them in.
     """
@@ -49,43 +53,44 @@ def make_folds(labels: Sequence[Label], by: str, *, gap_s: float = GAP_S) -> lis
     else:
         choices = ", ".join([*labels[0].groups, "recording", "time"])
         raise SettingError(f"{labels[0].file}: cannot split by {by!r}; choose from {choices}")
-    files = {path: path.resolve() for path in {label.path for label in labels}}
+    # A take's files share a clock, so a split by time must clear the same span in all of them.
+    takes = number_takes(labels, whole_files=True)
+    paths = {label.path: take for label, take in zip(labels, takes, strict=True)}
+    files = paths if by == "time" else {path: path.resolve() for path in paths}
     return [fold._replace(train=list(_clear_of_tests(fold, files, gap_s))) for fold in folds]
 
 
 def _by_column(labels: Sequence[Label], column: str) -> list[Fold]:
-    groups: dict[str, list[Label]] = defaultdict(list)
     for label in labels:
         if not label.groups.get(column):
             raise LabelError(f"{label.where}: {column} is empty, so the row belongs to no fold")
-        groups[label.groups[column]].append(label)
-    if len(groups) < 2:
+    if len({label.groups[column] for label in labels}) < 2:
         raise LabelError(f"{labels[0].file}: cannot split by {column}: every row has the same one")
-    if fixed := next((name for name in groups if name.casefold() == "train"), None):
-        return [Fold(name, groups[fixed], groups[name]) for name in sorted(groups) if name != fixed]
-    return [
-        Fold(name, [label for label in labels if label.groups[column] != name], groups[name])
-        for name in sorted(groups)
-    ]
+    return _leave_out_each(labels, [label.groups[column] for label in labels])
 
 
 def _by_recording(labels: Sequence[Label]) -> list[Fold]:
-    classes: dict[Path, set[str]] = defaultdict(set)
-    for label in labels:
-        classes[label.path].add(label.label)
+    takes = number_takes(labels, whole_files=True)
+    classes: dict[int, set[str]] = defaultdict(set)
+    for label, take in zip(labels, takes, strict=True):
+        classes[take].add(label.label)
     if len(classes) < 2:
         raise LabelError(f"{labels[0].file}: there is only one recording; split by time instead")
-    # Dealing files in class order spreads every class over the folds.
-    dealt = sorted(classes, key=lambda path: sorted(classes[path]))
-    fold_of = {path: index % RECORDING_FOLDS for index, path in enumerate(dealt)}
-    return [
-        Fold(
-            f"fold {fold + 1}",
-            [label for label in labels if fold_of[label.path] != fold],
-            [label for label in labels if fold_of[label.path] == fold],
-        )
-        for fold in sorted(set(fold_of.values()))
-    ]
+    # Dealing them in class order spreads every class over the folds.
+    dealt = sorted(classes, key=lambda take: sorted(classes[take]))
+    fold_of = {take: f"fold {index % RECORDING_FOLDS + 1}" for index, take in enumerate(dealt)}
+    return _leave_out_each(labels, [fold_of[take] for take in takes])
+
+
+def _leave_out_each(labels: Sequence[Label], names: Sequence[str]) -> list[Fold]:
+    rows = list(zip(labels, names, number_takes(labels), strict=True))
+    fixed = next((name for name in names if name.casefold() == "train"), None)
+    folds = []
+    for tested in sorted(set(names) - {fixed}):
+        held = {take for _, name, take in rows if name == tested}
+        train = [row for row, name, take in rows if take not in held and fixed in (None, name)]
+        folds.append(Fold(tested, train, [row for row, name, _ in rows if name == tested]))
+    return folds
 
 
 def _by_time(labels: Sequence[Label]) -> Fold:
@@ -115,8 +120,8 @@ def _bounds(label: Label) -> tuple[float, float]:
     return label.start_s or 0.0, math.inf if label.end_s is None else label.end_s
 
 
-def _clear_of_tests(fold: Fold, files: dict[Path, Path], gap_s: float) -> Iterator[Label]:
-    tested: dict[Path, list[tuple[float, float]]] = defaultdict(list)
+def _clear_of_tests(fold: Fold, files: Mapping[Path, object], gap_s: float) -> Iterator[Label]:
+    tested: dict[object, list[tuple[float, float]]] = defaultdict(list)
     for label in sorted(fold.test, key=_bounds):
         start_s, end_s = _bounds(label)
         spans = tested[files[label.path]]

@@ -15,20 +15,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from stillroom.capture import Capture
 from stillroom.errors import SettingError
-from stillroom.model import Task
-from stillroom.recognise.examples import Example
-from stillroom.recognise.features import GROUPS, Features
-from stillroom.recognise.frames import Floats, flat
-from stillroom.recognise.layout import Layout
-from stillroom.recognise.lessons import MIN_WINDOW_PACKETS
-from stillroom.recognise.methods import DEFAULT_METHOD, train
+from stillroom.methods.examples import Example
+from stillroom.methods.model import Task
+from stillroom.recognise.ensemble.features import GROUPS, Features
+from stillroom.recognise.fitting.training_windows import MIN_WINDOW_PACKETS
+from stillroom.recognise.inputs.frames import flat
+from stillroom.recognise.inputs.radio_setup import RadioSetup
+from stillroom.recognise.methods import train
 from stillroom.recognise.recogniser import Recogniser
 from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
+from stillroom.signal.stored import Floats
 
 Clips = Sequence[Any] | NDArray[Any]
 
 
-class _ClipEstimator(BaseEstimator):  # type: ignore[misc]
+class ClipEstimator(BaseEstimator):  # type: ignore[misc]
+    """An estimator whose `X` is clips."""
+
     rate_hz: float | None
 
     def _pairs(self, clips: Clips) -> list[Sequence[Capture]]:
@@ -47,7 +50,7 @@ class _ClipEstimator(BaseEstimator):  # type: ignore[misc]
         return [Capture(csi=csi, time_s=time_s, subcarriers=np.arange(csi.shape[2]))]
 
 
-class KalmanFilter(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
+class KalmanFilter(TransformerMixin, ClipEstimator):  # type: ignore[misc]
     """Clips in, clips of filtered amplitudes out. `fit` estimates each tone's noise."""
 
     def __init__(self, *, rate_hz: float | None = None) -> None:
@@ -71,23 +74,27 @@ class KalmanFilter(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
         ]
 
 
-class ToneStatistics(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
+class ToneStatistics(TransformerMixin, ClipEstimator):  # type: ignore[misc]
     """Clips in; out, one row each of every tone's mean amplitude and then its deviation."""
 
     def __init__(self, *, rate_hz: float | None = None) -> None:
         self.rate_hz = rate_hz
 
     def fit(self, X: Clips, y: object = None) -> Self:
-        self.layout_ = _learn_layout(self._pairs(X))
+        self.setup_ = _learn_setup(self._pairs(X))
         return self
 
     def transform(self, X: Clips) -> Floats:
         check_is_fitted(self)
-        series = (flat(self.layout_.frames(pairs).amplitude) for pairs in self._pairs(X))
+        return self.of([self.setup_.frames(pairs).amplitude for pairs in self._pairs(X)])
+
+    @staticmethod
+    def of(amplitudes: Sequence[Floats]) -> Floats:
+        series = map(flat, amplitudes)
         return np.stack([np.concatenate([one.mean(axis=0), one.std(axis=0)]) for one in series])
 
 
-class MotionFeatures(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
+class MotionFeatures(TransformerMixin, ClipEstimator):  # type: ignore[misc]
     """Clips in; out, one row each of the default method's standardised features.
 
     `groups` picks among motion, clear, path, kernels, gain, change, course and posture.
@@ -108,26 +115,26 @@ class MotionFeatures(TransformerMixin, _ClipEstimator):  # type: ignore[misc]
         if not self.groups or not set(self.groups) <= set(GROUPS):
             raise SettingError(f"groups are chosen from {', '.join(GROUPS)}")
         clips = self._pairs(X)
-        self.layout_ = _learn_layout(clips)
-        windows = [self.layout_.frames(pairs) for pairs in clips]
+        self.setup_ = _learn_setup(clips)
+        windows = [self.setup_.frames(pairs) for pairs in clips]
         packets = max(MIN_WINDOW_PACKETS, int(np.median([len(window) for window in windows])))
         self.features_, rows = Features.fit(windows, packets, self.random_state)
         return rows[:, self.features_.columns(*self.groups)]
 
     def transform(self, X: Clips) -> Floats:
         check_is_fitted(self)
-        rows = self.features_([self.layout_.frames(pairs) for pairs in self._pairs(X)])
+        rows = self.features_([self.setup_.frames(pairs) for pairs in self._pairs(X)])
         return rows[:, self.features_.columns(*self.groups)]
 
 
-class CsiClassifier(ClassifierMixin, _ClipEstimator):  # type: ignore[misc]
+class CsiClassifier(ClassifierMixin, ClipEstimator):  # type: ignore[misc]
     """A whole method, as `stillroom train` runs it. `model_` can be saved with `save_model`."""
 
     def __init__(
         self,
         task: Task = "activity",
         *,
-        method: str = DEFAULT_METHOD,
+        method: str | None = None,
         settings: Mapping[str, Any] | None = None,
         rate_hz: float | None = None,
     ) -> None:
@@ -159,5 +166,5 @@ class CsiClassifier(ClassifierMixin, _ClipEstimator):  # type: ignore[misc]
         return labels
 
 
-def _learn_layout(clips: Sequence[Sequence[Capture]]) -> Layout:
-    return Layout.learn([Example(pairs=pairs, label="") for pairs in clips])
+def _learn_setup(clips: Sequence[Sequence[Capture]]) -> RadioSetup:
+    return RadioSetup.learn([Example(pairs=pairs, label="") for pairs in clips])

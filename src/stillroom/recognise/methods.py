@@ -1,77 +1,100 @@
-"""The table of recognition methods, and training."""
+"""What the methods for actions and positions share, and how they are trained."""
 
-from collections.abc import Mapping, Sequence
-from importlib import import_module
-from typing import Any, Protocol, cast
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import ValidationError
+from pydantic import Field
 
+from stillroom.capture import Capture
 from stillroom.errors import CaptureError, LabelError, ModelError, SettingError
-from stillroom.model import Model, Task
-from stillroom.recognise.drift import profile_of
-from stillroom.recognise.examples import Example
-from stillroom.recognise.frames import Floats, Frames
-from stillroom.recognise.judgement import CommonSettings, Fitted, Judge
-from stillroom.recognise.layout import Layout
-from stillroom.recognise.lessons import Lessons, choose_window
-from stillroom.recognise.motion import Levels
-from stillroom.recognise.stored import Arrays, nest
+from stillroom.methods.contract import Answer, Method, Tuning
+from stillroom.methods.examples import Example, take_names
+from stillroom.methods.model import Fitted, Model, Task
+from stillroom.methods.registry import find_method
+from stillroom.methods.settings import Settings
+from stillroom.recognise.fitting.classifier import FEATURE_VERSION, WindowClassifier
+from stillroom.recognise.fitting.training_windows import TrainingWindows, choose_window
+from stillroom.recognise.inputs.frames import Frames
+from stillroom.recognise.inputs.motion import MotionLevels
+from stillroom.recognise.inputs.radio_setup import RadioSetup
+from stillroom.recognise.recogniser import Recogniser
+from stillroom.recognise.timeline import Timeline
+from stillroom.recognise.tracking.drift import profile_of
+from stillroom.signal.stored import Arrays, Floats, nest
 
-DEFAULT_METHOD = "ensemble"
-METHODS = {
-    "ensemble": "stillroom.recognise.ensemble",
-    "pca-kalman": "stillroom.recognise.pca_kalman",
-}
-
-FEATURE_VERSION = 1
-"""Of everything between a capture and a model's weights. Each model names the one it needs."""
 MAX_CLASSES = 200
-UNKNOWN = "unknown"
-
-Place = tuple[float, float]
 
 
-class Method(Protocol):
-    """What a method's module provides."""
+class RecognitionSettings(Settings):
+    window_packets: int | None = Field(None, ge=1, le=10_000)
+    """Packets per window; by default from the lengths of the examples."""
+    packets: int | None = Field(None, ge=1)
+    """Train on only the first so many packets of each example."""
+    subcarriers: int | None = Field(None, ge=1, le=256)
+    """Keep only so many evenly spaced tones."""
+    anchor: str = "empty"
+    """The class whose drift is followed on a stream, if there is one of that name."""
 
-    Settings: type[CommonSettings]
-    POSITION_WINDOW_PACKETS: int | None
 
-    def fit(self, lessons: Lessons, settings: Any, *, is_position: bool) -> Fitted: ...
-
-    def load(self, arrays: Mapping[str, NDArray[Any]], window_packets: int) -> Judge: ...
+OwnRecognitionSettings = TypeVar("OwnRecognitionSettings", bound=RecognitionSettings)
 
 
-def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise SettingError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    return cast(Method, import_module(METHODS[name]))
+class RecognitionMethod(Method[OwnRecognitionSettings]):
+    """A method for actions and positions: it learns from windows, and gives a classifier of them.
+
+    Choosing radios, cutting windows, following drift and finding actions in a stream are shared.
+    """
+
+    tasks = ("activity", "location")
+    settings_type: type[OwnRecognitionSettings] = cast(Any, RecognitionSettings)
+    position_window_packets: int | None = None
+
+    @abstractmethod
+    def learn(self, training: TrainingWindows, settings: OwnRecognitionSettings) -> Fitted:
+        """The arrays that `classifier` needs."""
+
+    @abstractmethod
+    def classifier(self, arrays: Arrays, window_packets: int) -> WindowClassifier:
+        """A function from windows to their `ClassScores`."""
+
+    def fit(
+        self, task: Task, examples: Sequence[Example], settings: OwnRecognitionSettings
+    ) -> Model:
+        return train(task, examples, self, settings.model_dump(exclude_unset=True))
+
+    def start(self, model: Model | None, tuning: Tuning) -> Timeline:
+        if model is None:
+            raise ModelError(f"{self.name} needs a model")
+        return Timeline(model)
+
+    def classify(self, model: Model, clips: Iterable[Sequence[Capture]]) -> Iterator[Answer]:
+        return map(Recogniser(model, self).classify, clips)
 
 
 def train(
     task: Task,
     examples: Sequence[Example],
-    method: str | None = None,
+    method: str | RecognitionMethod[Any] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Model:
     """Learn actions or positions. Actions that come with coordinates teach both."""
-    if task not in ("activity", "location"):
-        raise SettingError(f"a recogniser learns activity or location, not {task}")
-    method = method or DEFAULT_METHOD
-    chosen = parse_settings(method, settings or {})
+    found = find_method(method, task)
+    if not isinstance(found, RecognitionMethod):
+        raise SettingError(f"{found.name} is no recogniser; train it with stillroom.train")
+    chosen = found.settings(settings)
     labels = [example.label for example in examples]
-    _check_classes(labels)
-    layout = Layout.learn(examples, tones=chosen.subcarriers)
-    clips = [_frames(layout, example)[: chosen.packets] for example in examples]
-    head, fitted = _train_head(method, chosen, examples, clips, labels, task == "location")
+    check_classes(labels)
+    setup = RadioSetup.learn(examples, tones=chosen.subcarriers)
+    clips = [_frames(setup, example)[: chosen.packets] for example in examples]
+    head, fitted = _train_head(found, chosen, examples, clips, labels, task == "location")
     heads, arrays = {"main": head}, nest("main", fitted.arrays)
 
     placed = [index for index, example in enumerate(examples) if example.place]
     if task == "activity" and len({_cell_name(examples[index]) for index in placed}) > 1:
         heads["place"], places = _train_head(
-            method,
+            found,
             chosen.model_copy(update={"window_packets": None}),
             [examples[index] for index in placed],
             [clips[index] for index in placed],
@@ -89,10 +112,10 @@ def train(
         arrays["anchor"] = np.stack([profile_of(clip) for clip in own])
     return Model(
         task=task,
-        method=method,
+        method=found.name,
         settings={
             "feature_version": FEATURE_VERSION,
-            "layout": layout.to_settings(),
+            "layout": setup.to_settings(),
             "anchor": anchor,
             "heads": heads,
         },
@@ -100,9 +123,9 @@ def train(
         summary={
             "classes": head["classes"],
             "examples": len(examples),
-            "pairs": len(layout.pairs),
-            "rate_hz": layout.rate_hz,
-            "window_s": round(head["window_packets"] / layout.rate_hz, 2),
+            "pairs": len(setup.pairs),
+            "rate_hz": setup.rate_hz,
+            "window_s": round(head["window_packets"] / setup.rate_hz, 2),
             "simulated": any(example.pairs[0].stream.simulated for example in examples),
             **fitted.summary,
         },
@@ -110,33 +133,34 @@ def train(
 
 
 def _train_head(
-    method: str,
-    settings: CommonSettings,
+    method: RecognitionMethod[Any],
+    settings: RecognitionSettings,
     examples: Sequence[Example],
     clips: Sequence[Frames],
     labels: Sequence[str],
     is_position: bool,
 ) -> tuple[dict[str, Any], Fitted]:
-    module = find_method(method)
     classes = sorted(set(labels))
     targets = np.array([classes.index(label) for label in labels])
     places = np.array([example.place or (np.nan, np.nan) for example in examples], float)
     has_places = is_position and bool(np.isfinite(places).any())
     window_packets = (
         settings.window_packets
-        or (module.POSITION_WINDOW_PACKETS if is_position else None)
+        or (method.position_window_packets if is_position else None)
         or choose_window(clips, targets, is_position=is_position)
     )
-    lessons = Lessons.cut(
+    training = TrainingWindows.cut(
         clips,
         targets,
         classes=classes,
         subjects=[example.groups.get("subject", "") for example in examples],
         places=places if has_places else None,
         window_packets=window_packets,
+        takes=take_names(examples),
+        is_position=is_position,
     )
-    fitted = module.fit(lessons, settings, is_position=is_position)
-    arrays: Arrays = fitted.arrays | Levels.learn(lessons.windows, lessons.targets).to_arrays(
+    fitted = method.learn(training, settings)
+    arrays = dict(fitted.arrays) | MotionLevels.learn(training.windows, training.targets).to_arrays(
         "levels"
     )
     cells = {name: _centre(places[targets == target]) for target, name in enumerate(classes)}
@@ -157,20 +181,7 @@ def _centre(places: Floats) -> list[float] | None:
     return known.mean(axis=0).round(6).tolist() if len(known) else None
 
 
-def parse_settings(method: str | None, settings: Mapping[str, Any]) -> CommonSettings:
-    method = method or DEFAULT_METHOD
-    schema = find_method(method).Settings
-    if unknown := [name for name in settings if name not in schema.model_fields]:
-        choices = ", ".join(schema.model_fields)
-        raise SettingError(f"{method} has no setting {unknown[0]!r}; choose from {choices}")
-    try:
-        return schema(**settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise SettingError(f"the setting {first['loc'][0]}: {first['msg']}") from error
-
-
-def _check_classes(labels: Sequence[str]) -> None:
+def check_classes(labels: Sequence[str]) -> None:
     classes = sorted(set(labels))
     if len(classes) < 2:
         found = f"every example is {classes[0]!r}" if classes else "there are no examples"
@@ -185,8 +196,8 @@ def _check_classes(labels: Sequence[str]) -> None:
             raise LabelError(f"the labels {other!r} and {name!r} differ only in case; choose one")
 
 
-def _frames(layout: Layout, example: Example) -> Frames:
+def _frames(setup: RadioSetup, example: Example) -> Frames:
     try:
-        return layout.frames(example.pairs)
+        return setup.frames(example.pairs)
     except (ModelError, CaptureError) as error:
         raise LabelError(f"{example.name}: {error}") from error

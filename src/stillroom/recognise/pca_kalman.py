@@ -12,20 +12,20 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from stillroom.recognise.calibration import accuracy, fit_blend
-from stillroom.recognise.frames import TINY, Floats, Frames, Integers, Mask, flat
-from stillroom.recognise.gallery import Gallery, Projection
-from stillroom.recognise.judgement import CommonSettings, Fitted, Judge, Judgement
-from stillroom.recognise.lessons import Lessons, held_out
-from stillroom.recognise.stored import Arrays
+from stillroom.capture import Capture
+from stillroom.methods.model import Fitted
+from stillroom.recognise.fitting.blending import accuracy, fit_blend
+from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
+from stillroom.recognise.fitting.novelty import NoveltyScorer, Projection
+from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
+from stillroom.recognise.inputs.frames import TINY, Frames, flat
+from stillroom.recognise.methods import RecognitionMethod, RecognitionSettings
 from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
+from stillroom.signal.stored import Arrays, Floats, Integers, Mask
 from stillroom.signal.svm import SvmClassifier, SvmRegressor
 from stillroom.signal.windows import spread_evenly
-
-POSITION_WINDOW_PACKETS = 10
 
 _COMPONENTS = (5, 10, 20, 40)
 _KERNEL_WIDTHS = (4.0, 1.0, 0.25)
@@ -38,7 +38,7 @@ _PARTS = (1, 3)
 _PER_PACKET = 0
 
 
-class Settings(CommonSettings):
+class PcaKalmanSettings(RecognitionSettings):
     kalman: bool = True
     """Off, the method is plain PCA."""
     components: int | None = Field(None, ge=1)
@@ -53,15 +53,15 @@ class _Candidate:
     owners: Integers
     kernel_width: float
 
-    def held_out_scores(self, lessons: Lessons) -> Floats:
-        scores = np.zeros((len(self.points), lessons.class_count))
-        for held in held_out(lessons.trial_folds[self.owners]):
-            svm = self.classifier(lessons, ~held, _MAX_FINGERPRINTS // 5)
+    def held_out_scores(self, training: TrainingWindows) -> Floats:
+        scores = np.zeros((len(self.points), training.class_count))
+        for held in held_out(training.trial_folds[self.owners]):
+            svm = self.classifier(training, ~held, _MAX_FINGERPRINTS // 5)
             scores[held] = _scores(svm, self.points[held])
         return _per_window(scores, self.owners)
 
-    def classifier(self, lessons: Lessons, chosen: Mask, at_most: int) -> SvmClassifier:
-        targets = lessons.targets[self.owners]
+    def classifier(self, training: TrainingWindows, chosen: Mask, at_most: int) -> SvmClassifier:
+        targets = training.targets[self.owners]
         classes = [np.flatnonzero(chosen & (targets == target)) for target in np.unique(targets)]
         each = max(2, at_most // len(classes))
         kept = np.concatenate([own[spread_evenly(len(own), each)] for own in classes])
@@ -71,14 +71,16 @@ class _Candidate:
         )
 
 
-def _candidates(lessons: Lessons, settings: Settings, is_position: bool) -> Iterator[_Candidate]:
+def _candidates(training: TrainingWindows, settings: PcaKalmanSettings) -> Iterator[_Candidate]:
     """In the order that breaks ties: no gain, more components, a smoother boundary."""
-    for removes_gain, parts in product((True, False), (_PER_PACKET,) if is_position else _PARTS):
+    for removes_gain, parts in product(
+        (True, False), (_PER_PACKET,) if training.is_position else _PARTS
+    ):
         front_end = {"parts": np.array(parts), "removes_gain": np.array(removes_gain)}
         if settings.kalman:
-            amplitudes = [_amplitudes(window, front_end) for window in lessons.windows]
+            amplitudes = [_amplitudes(window, front_end) for window in training.windows]
             front_end["noise_ratio"] = estimate_noise_ratio(amplitudes)
-        prints, owners = _fingerprints(lessons.windows, front_end)
+        prints, owners = _fingerprints(training.windows, front_end)
         deviation = prints.std(axis=0) + np.float32(1e-3 * prints.std(axis=0).mean() + TINY)
         pca = Projection.principal(prints / deviation, settings.components or max(_COMPONENTS))
         available = pca.axes.shape[1]
@@ -95,56 +97,77 @@ def _candidates(lessons: Lessons, settings: Settings, is_position: bool) -> Iter
                 )
 
 
-def fit(lessons: Lessons, settings: Settings, *, is_position: bool) -> Fitted:
-    candidates = _candidates(lessons, settings, is_position)
-    tried = ((candidate, candidate.held_out_scores(lessons)) for candidate in candidates)
-    best, scores = max(tried, key=lambda trial: accuracy(trial[1], lessons.targets))
+class PcaKalman(RecognitionMethod[PcaKalmanSettings]):
+    settings_type = PcaKalmanSettings
+    position_window_packets = 10
+
+    def learn(self, training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
+        return _fit(training, settings)
+
+    def classifier(self, arrays: Arrays, window_packets: int) -> WindowClassifier:
+        return _load(arrays)
+
+    def sweeps(self, sample: Capture) -> Mapping[str, Sequence[Any]]:
+        """The paper's experiments."""
+        packets, tones = len(sample), len(sample.subcarriers)
+        lengths = (5, 10, 20, 50, 100, 200, 500, 1000)
+        return {
+            "window_packets": [length for length in (2, *lengths) if length <= packets],
+            "components": [1, 2, 3, 5, 10, 20, 40],
+            "packets": [length for length in lengths if length < packets] + [packets],
+            "subcarriers": [n for n in (2, 5, 10, 20, 30) if n < tones] + [min(tones, 256)],
+            "kalman": [0, 1],
+        }
+
+
+def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
+    candidates = _candidates(training, settings)
+    tried = ((candidate, candidate.held_out_scores(training)) for candidate in candidates)
+    best, scores = max(tried, key=lambda trial: accuracy(trial[1], training.targets))
     points, owners = best.points, best.owners
     everything = np.ones(len(points), bool)
     arrays = {
         **best.front_end,
-        **best.classifier(lessons, everything, _MAX_FINGERPRINTS).to_arrays("svc"),
-        **Gallery.fit(lambda _: _per_window(points, owners), lessons).to_arrays("gallery"),
-        "sharpness": fit_blend([scores], lessons.targets),
+        **best.classifier(training, everything, _MAX_FINGERPRINTS).to_arrays("svc"),
+        **NoveltyScorer.fit(lambda _: _per_window(points, owners), training).to_arrays("gallery"),
+        "sharpness": fit_blend([scores], training.targets),
     }
-    if lessons.places is not None:
-        placed = np.flatnonzero(np.isfinite(lessons.places[owners, 0]))
+    if training.places is not None:
+        placed = np.flatnonzero(np.isfinite(training.places[owners, 0]))
         placed = placed[spread_evenly(len(placed), _MAX_FINGERPRINTS // 2)]
         arrays |= SvmRegressor.fit(
             points[placed],
-            lessons.places[owners[placed]],
+            training.places[owners[placed]],
             c=_PENALTY / 3,
             gamma=_gamma(points, min(best.kernel_width, 1.0)),
             standardise=False,
         ).to_arrays("svr")
     summary = {
         "components": points.shape[1],
-        "cross_validated_accuracy": accuracy(scores, lessons.targets),
+        "cross_validated_accuracy": accuracy(scores, training.targets),
     }
     return Fitted(arrays=arrays, summary=summary)
 
 
-def load(arrays: Mapping[str, NDArray[Any]], window_packets: int) -> Judge:
+def _load(arrays: Arrays) -> WindowClassifier:
     projection = Projection.from_arrays(arrays, "pca")
     classifier = SvmClassifier.from_arrays(arrays, "svc")
     regressor = SvmRegressor.from_arrays(arrays, "svr") if "svr.dual" in arrays else None
-    gallery = Gallery.from_arrays(arrays, "gallery")
+    novelty = NoveltyScorer.from_arrays(arrays, "gallery")
 
-    def judge(windows: Sequence[Frames]) -> Judgement:
+    def classify(windows: Sequence[Frames]) -> ClassScores:
         prints, owners = _fingerprints(windows, arrays)
         points = projection(prints)
-        return Judgement(
+        return ClassScores(
             logits=arrays["sharpness"] * _per_window(_scores(classifier, points), owners),
-            strangeness=gallery.strangeness(_per_window(points, owners)),
+            strangeness=novelty.strangeness(_per_window(points, owners)),
             places=_per_window(regressor.predict(points), owners) if regressor else None,
         )
 
-    return judge
+    return classify
 
 
-def _fingerprints(
-    windows: Sequence[Frames], arrays: Mapping[str, NDArray[Any]]
-) -> tuple[Floats, Integers]:
+def _fingerprints(windows: Sequence[Frames], arrays: Arrays) -> tuple[Floats, Integers]:
     """The fingerprints, and the window that each belongs to."""
     prints = []
     for window in windows:
@@ -170,7 +193,7 @@ def _gamma(points: Floats, kernel_width: float) -> float:
     return 1 / (kernel_width * float(points.var(axis=0).sum()) + TINY)
 
 
-def _amplitudes(window: Frames, arrays: Mapping[str, NDArray[Any]]) -> Floats:
+def _amplitudes(window: Frames, arrays: Arrays) -> Floats:
     return flat(window.shape_of_channel if arrays["removes_gain"] else window.amplitude)
 
 

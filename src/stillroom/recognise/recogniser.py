@@ -1,44 +1,34 @@
 """`Recogniser`: a trained model, ready to answer."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from stillroom.capture import Capture
-from stillroom.errors import ModelError, SettingError
-from stillroom.model import Model
-from stillroom.recognise.calibration import softmax
-from stillroom.recognise.frames import Frames
-from stillroom.recognise.layout import Layout
-from stillroom.recognise.methods import FEATURE_VERSION, Place, find_method
-from stillroom.recognise.motion import Levels
-from stillroom.recognise.stored import unnest
+from stillroom.errors import CaptureError, ModelError
+from stillroom.methods.contract import Answer, Method
+from stillroom.methods.examples import Place
+from stillroom.methods.model import Model
+from stillroom.methods.registry import method_of
+from stillroom.recognise.fitting.classifier import FEATURE_VERSION, WindowClassifier
+from stillroom.recognise.inputs.frames import Frames
+from stillroom.recognise.inputs.motion import MotionLevels
+from stillroom.recognise.inputs.radio_setup import RadioSetup
+from stillroom.signal.stored import unnest
 from stillroom.signal.windows import spread_evenly
 
 MIN_ACTION_CONFIDENCE = 0.6
 MAX_WINDOWS_PER_CLIP = 200
-"""A longer recording is judged on so many, evenly spread."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Answer:
-    label: str
-    """The likeliest of the trained classes, even when `unknown`."""
-    confidence: float
-    probabilities: Mapping[str, float]
-    strangeness: float
-    """The distance to that class's stored fingerprints; 1 is as far as held-out examples got."""
-    unknown: bool
-    """Too far from those fingerprints or, for an action, too much like several classes."""
-    x_m: float | None = None
-    y_m: float | None = None
+"""A longer recording is scores on so many, evenly spread."""
 
 
 class Head:
     """One classifier of a model: the main one, or the one that places an action."""
 
-    def __init__(self, model: Model, name: str) -> None:
+    def __init__(self, model: Model, name: str, method: Any) -> None:
         settings, arrays = model.settings["heads"][name], unnest(name, model.arrays)
         self.classes: list[str] = [str(label) for label in settings["classes"]]
         self.cells: dict[str, Place] = {
@@ -50,23 +40,23 @@ class Head:
         # Between two cells is a place; between two actions is something else.
         is_action = model.task == "activity" and name == "main"
         self._min_confidence = MIN_ACTION_CONFIDENCE if is_action else 0.0
-        self.levels = Levels.from_arrays(arrays, "levels")
-        self._judge = find_method(model.method).load(arrays, self.window_packets)
+        self.levels = MotionLevels.from_arrays(arrays, "levels")
+        self._classify: WindowClassifier = method.classifier(arrays, self.window_packets)
 
     def answer(self, frames: Frames) -> Answer:
         windows = frames.windows(self.window_packets)
-        judged = self._judge(
+        scores = self._classify(
             [windows[i] for i in spread_evenly(len(windows), MAX_WINDOWS_PER_CLIP)]
         )
         # Windows of one clip err together, so their evidence is averaged and not added up.
-        shares = softmax(judged.logits.mean(axis=0, dtype=np.float64))
+        shares = softmax(scores.logits.mean(axis=0, dtype=np.float64))
         probabilities = dict(zip(self.classes, shares.tolist(), strict=True))
         best = int(shares.argmax())
-        strangeness = float(np.median(judged.strangeness[:, best]))
+        strangeness = float(np.median(scores.strangeness[:, best]))
         place: Sequence[float | None] = (None, None)
         if self.classes[best] in self.cells:
-            if judged.places is not None:
-                place = judged.places.mean(axis=0).tolist()
+            if scores.places is not None:
+                place = scores.places.mean(axis=0).tolist()
             else:
                 weights = [probabilities[label] ** 2 for label in self.cells]
                 place = np.average(list(self.cells.values()), axis=0, weights=weights).tolist()
@@ -82,7 +72,8 @@ class Head:
 
 
 class Recogniser:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, method: Method[Any] | None = None) -> None:
+        method = method or method_of(model)
         if model.task == "intrusion":
             raise ModelError("this model is for intrusion; use it with `stillroom detect`")
         version = model.settings.get("feature_version")
@@ -93,17 +84,17 @@ class Recogniser:
             )
         self.task = model.task
         try:
-            self.layout = Layout.from_settings(model.settings["layout"])
-            self.main = Head(model, "main")
-            self.place = Head(model, "place") if "place" in model.settings["heads"] else None
+            self.setup = RadioSetup.from_settings(model.settings["layout"])
+            self.main = Head(model, "main", method)
+            self.place = (
+                Head(model, "place", method) if "place" in model.settings["heads"] else None
+            )
             self._placed_actions = set(
                 model.settings["heads"]["place"]["actions"] if self.place else ()
             )
             self.anchor: str | None = model.settings["anchor"]
             self.anchor_profiles = None if self.anchor is None else model.arrays["anchor"]
             self._try_out()
-        except SettingError as error:
-            raise ModelError(f"{error}; a newer Stillroom may have trained this model") from error
         except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
             raise ModelError(f"the model is damaged ({error!r}); train it again") from error
 
@@ -118,25 +109,25 @@ class Recogniser:
 
     def classify(self, clip: Capture | Sequence[Capture]) -> Answer:
         """One answer for a whole clip: a capture, or the streams of a recording."""
-        return self.answer(self.layout.frames([clip] if isinstance(clip, Capture) else clip))
+        return self.answer(self.setup.frames(streams_of(clip)))
 
     def answer(self, frames: Frames) -> Answer:
         answer = self.main.answer(frames)
         if self.place is None or answer.label not in self._placed_actions:
             return answer
         where = self.place.answer(frames)
-        return replace(answer, x_m=where.x_m, y_m=where.y_m)
+        return replace(answer, x_m=where.x_m, y_m=where.y_m, place_confidence=where.confidence)
 
     def _try_out(self) -> None:
         """Parts that do not fit together fail here, and not in the middle of a stream."""
-        pairs = self.layout.pairs
+        pairs = self.setup.pairs
         links = [pair.links for pair in pairs]
         phased = sum(pair.links for pair in pairs if pair.has_phase and pair.links > 1)
         frames = Frames(
-            amplitude=np.ones((2, sum(links), self.layout.tones), np.float32),
-            ratio=np.ones((2, phased, self.layout.tones), np.complex64) if phased else None,
+            amplitude=np.ones((2, sum(links), self.setup.tones), np.float32),
+            ratio=np.ones((2, phased, self.setup.tones), np.complex64) if phased else None,
             pair_of_link=np.repeat(range(len(pairs)), links),
-            rate_hz=self.layout.rate_hz,
+            rate_hz=self.setup.rate_hz,
         )
         if self.anchor_profiles is not None and (
             self.anchor not in self.classes
@@ -147,3 +138,15 @@ class Recogniser:
             answer = head.answer(frames)
             if not np.isfinite([answer.confidence, answer.strangeness, answer.x_m or 0]).all():
                 raise ValueError("it holds numbers that are not finite")
+
+
+def streams_of(clip: Capture | Sequence[Capture]) -> Sequence[Capture]:
+    streams: Sequence[Any] = clip if isinstance(clip, list | tuple) else [clip]
+    if not all(isinstance(stream, Capture) for stream in streams):
+        raise CaptureError(f"a clip is a capture, such as read() gives, not {clip!r:.40}")
+    return streams
+
+
+def classify(model: Model, clip: Capture | Sequence[Capture]) -> Answer:
+    """The action or position in a whole clip: a capture, or the streams of one recording."""
+    return next(method_of(model).classify(model, [streams_of(clip)]))

@@ -7,22 +7,25 @@ around it, as in the clips it learnt from. Any other model judges the latest win
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.model import Model
-from stillroom.recognise.drift import STALE_DRIFT, DriftFollower
-from stillroom.recognise.frames import Frames
-from stillroom.recognise.lessons import ACTION_WINDOW_S
-from stillroom.recognise.methods import UNKNOWN
-from stillroom.recognise.motion import TICK_S, level_packets, motion_level
-from stillroom.recognise.recent import Recent
-from stillroom.recognise.recogniser import Answer, Recogniser
-from stillroom.recognise.track import Track
+from stillroom.methods.contract import Answer, Output, Processor
+from stillroom.methods.model import Model
+from stillroom.recognise.fitting.training_windows import ACTION_WINDOW_S
+from stillroom.recognise.inputs.frames import Frames
+from stillroom.recognise.inputs.motion import TICK_S, level_packets, motion_level
+from stillroom.recognise.recogniser import Recogniser
+from stillroom.recognise.tracking.drift import STALE_DRIFT, DriftFollower
+from stillroom.recognise.tracking.position import PositionTrack
+from stillroom.recognise.tracking.recent import RecentPackets
+from stillroom.signal.stored import Arrays, checked_array
 
-GAP_S = 2.0
+UNKNOWN_LABEL = "unknown"
+SILENCE_S = 2.0
 """A silence this long ends whatever was being seen."""
 SETTLE_S = 2.0
 """An action is over after this much rest."""
@@ -43,6 +46,7 @@ class Sighting:
     """The mean probability of the likeliest class."""
     x_m: float | None = None
     y_m: float | None = None
+    place_confidence: float | None = None
 
 
 @dataclass
@@ -53,10 +57,12 @@ class _Burst:
     judged_s: float
 
 
-class Timeline:
+class Timeline(Processor[list[Sighting]]):
+    """The processor of a recognition model. Its outputs are `activity`, `position`, or both."""
+
     def __init__(self, model: Model, *, follow_drift: bool = True) -> None:
         self.recogniser = recogniser = Recogniser(model)
-        head, rate_hz = recogniser.main, recogniser.layout.rate_hz
+        head, rate_hz = recogniser.main, recogniser.setup.rate_hz
         self._window_s = head.window_packets / rate_hz
         self._level_s = level_packets(rate_hz) / rate_hz
         self._threshold = float(head.levels.threshold)
@@ -66,8 +72,8 @@ class Timeline:
             and math.isfinite(self._threshold)
         )
         self._knows_rest = bool((head.levels.peaks < self._threshold).any())
-        self._recent = Recent(recogniser.layout)
-        self._track = Track(float(head.levels.rest))
+        self._recent = RecentPackets(recogniser.setup)
+        self._track = PositionTrack(float(head.levels.rest))
         self.drift: DriftFollower | None = None
         if follow_drift and recogniser.anchor_profiles is not None:
             peak = head.levels.peaks[head.classes.index(str(recogniser.anchor))]
@@ -93,6 +99,29 @@ class Timeline:
         return self._open
 
     @property
+    def outputs(self) -> Mapping[str, Output | None]:
+        seen, said, cells = self.current, None, self.recogniser.cells
+        if seen and seen.label in self.recogniser.classes:
+            said = Output(seen.label, seen.confidence, seen.x_m, seen.y_m)
+        if self.recogniser.task == "location":
+            return {"position": said}
+        if not cells:
+            return {"activity": said}
+        position = None
+        if seen and seen.x_m is not None and seen.y_m is not None:
+            here = seen.x_m, seen.y_m
+            cell = min(cells, key=lambda name: math.dist(cells[name], here))
+            position = Output(cell, seen.place_confidence or 0.0, *here)
+        return {"activity": said, "position": position}
+
+    def save(self) -> Arrays:
+        return {"empty_room": self.drift.present} if self.drift else {}
+
+    def restore(self, learnt: Arrays) -> None:
+        if self.drift:
+            self.drift.present = checked_array(learnt, "empty_room", *self.drift.present.shape)
+
+    @property
     def stale(self) -> bool:
         """Whether the fingerprints no longer describe the room, and should be recorded again."""
         if self.drift and self.drift.amount > STALE_DRIFT:
@@ -101,8 +130,7 @@ class Timeline:
 
     def process(self, block: Capture) -> list[Sighting]:
         """Take the next block of any of the source's streams, and return what has ended."""
-        if len(block):
-            self._recent.add(block)
+        self._recent.add(block)
         while self._tick_s + TICK_S <= self._recent.complete_s > -math.inf:
             if self._tick_s == -math.inf:
                 self._resume()
@@ -134,7 +162,7 @@ class Timeline:
 
     def _tick(self) -> None:
         now_s = self._tick_s
-        if not all(map(len, self._recent.between(now_s - GAP_S, now_s))):
+        if not all(map(len, self._recent.between(now_s - SILENCE_S, now_s))):
             self._interrupt()
             self._resume()
             return
@@ -149,7 +177,9 @@ class Timeline:
                 self._end_burst(self._burst)
         elif self._knows_rest and now_s % 1 == 0:
             self._judge_steady(level)
-        self._recent.forget_before(now_s - 2 * self._window_s - self._level_s - SETTLE_S - GAP_S)
+        self._recent.forget_before(
+            now_s - 2 * self._window_s - self._level_s - SETTLE_S - SILENCE_S
+        )
 
     def _judge_steady(self, level: float) -> None:
         now_s = self._tick_s
@@ -225,7 +255,7 @@ class Timeline:
 
     def _frames(self, start_s: float, end_s: float) -> Frames | None:
         spans = self._recent.between(start_s, end_s)
-        return self.recogniser.layout.align(spans) if all(map(len, spans)) else None
+        return self.recogniser.setup.align(spans) if all(map(len, spans)) else None
 
     def _answer(self, frames: Frames) -> Answer:
         return self.recogniser.answer(self.drift.correct(frames) if self.drift else frames)
@@ -241,7 +271,13 @@ class Timeline:
         self._open_answers += 1
         x_m, y_m = (None, None) if answer.unknown else (answer.x_m, answer.y_m)
         self._open = Sighting(
-            start_s=start_s, end_s=end_s, label=label, confidence=confidence, x_m=x_m, y_m=y_m
+            start_s=start_s,
+            end_s=end_s,
+            label=label,
+            confidence=confidence,
+            x_m=x_m,
+            y_m=y_m,
+            place_confidence=answer.place_confidence,
         )
 
     def _close(self, by_s: float = math.inf) -> None:
@@ -252,4 +288,4 @@ class Timeline:
 
 
 def _label(answer: Answer) -> str:
-    return UNKNOWN if answer.unknown else answer.label
+    return UNKNOWN_LABEL if answer.unknown else answer.label

@@ -23,8 +23,8 @@ from pydantic import (
     model_validator,
 )
 
-from stillroom.detect.methods import DEFAULT_SENSITIVITY, MAX_SENSITIVITY
 from stillroom.errors import SettingError
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, MAX_SENSITIVITY
 from stillroom.service.alarm.machine import ARM_MODES, ArmMode, Delays, Rules
 
 MAX_CONFIG_BYTES = 1 << 20

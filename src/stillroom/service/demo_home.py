@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stillroom.capture import Capture
-from stillroom.recognise.examples import Example
+from stillroom.methods.examples import Example
 from stillroom.recognise.methods import train
 from stillroom.service.config import Config
 from stillroom.service.runner import Service

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from stillroom.signal.windows import spread_evenly
 
-Floats = NDArray[np.float32]
-
 DILATIONS = (1, 2, 3, 5, 8)
 TAPS = 9
 
@@ -21,16 +19,16 @@ _SERIES_FOR_BIASES = 48
 class RandomKernels(NamedTuple):
     """Each kernel gives two features: how often its output exceeds its bias, and its peak."""
 
-    mean: Floats
-    taps: Floats
+    mean: NDArray[np.float32]
+    taps: NDArray[np.float32]
     """`(dilation, tap, kernel)`."""
-    mixes: Floats
+    mixes: NDArray[np.float32]
     """`(dilation, channel, kernel)`: a kernel runs over its own sparse mix of the channels."""
-    biases: Floats
+    biases: NDArray[np.float32]
     """`(dilation, kernel)`: a random quantile of its output on the training series."""
 
     @classmethod
-    def fit(cls, series: Sequence[Floats], random: np.random.Generator) -> Self:
+    def fit(cls, series: Sequence[NDArray[np.float32]], random: np.random.Generator) -> Self:
         """Each of `series` is `(time, channel)`; their lengths may differ."""
         sample = [series[index] for index in spread_evenly(len(series), _SERIES_FOR_BIASES)]
         rows = np.concatenate(sample)
@@ -53,12 +51,12 @@ class RandomKernels(NamedTuple):
         picks = random.integers(len(rows), size=(size[0], 1, size[1]))
         return unbiased._replace(biases=np.take_along_axis(outputs, picks, axis=1)[:, 0])
 
-    def transform(self, series: Floats) -> Floats:
+    def transform(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         outputs = self._convolve(series)
         above = (outputs > self.biases[:, None]).mean(axis=1, dtype=np.float32)
         return np.concatenate([above.ravel(), outputs.max(axis=1).ravel()])
 
-    def _convolve(self, series: Floats) -> Floats:
+    def _convolve(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         """`(dilation, time, kernel)`; the series is held at its ends."""
         length = len(series)
         outputs = np.empty((len(DILATIONS), length, self.taps.shape[2]), np.float32)

@@ -1,21 +1,20 @@
 """RBF support vector machines as plain arrays: scikit-learn fits them, numpy alone runs them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.distance import cdist
 
-from stillroom.errors import ModelError
-
-Floats = NDArray[np.float64]
+from stillroom.signal.stored import Floats, Stored
 
 _KERNEL_CELLS = 2**20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _KernelMachine:
+class _KernelMachine(Stored):
     mean: Floats
     scale: Floats
     """Features enter the kernel as `(features - mean) / scale`."""
@@ -30,24 +29,10 @@ class _KernelMachine:
     def feature_count(self) -> int:
         return int(self.support_vectors.shape[1])
 
-    def to_arrays(self, prefix: str = "svm") -> dict[str, NDArray[Any]]:
-        """For `Model.arrays`."""
-        return {f"{prefix}.{field.name}": getattr(self, field.name) for field in fields(self)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "svm") -> Self:
-        try:
-            machine = cls(**{field.name: arrays[f"{prefix}.{field.name}"] for field in fields(cls)})
-        except KeyError as error:
-            raise ModelError(f"the model is damaged: it lacks the array {error}") from error
-        numbers = machine.to_arrays().values()
-        if not (all(np.isrealobj(a) and np.isfinite(a).all() for a in numbers) and machine._fits()):
-            raise ModelError("the model is damaged: the parts of its SVM do not fit together")
-        return machine
-
-    def _fits(self) -> bool:
+    def is_sound(self) -> bool:
         return bool(
-            self.support_vectors.ndim == self.dual.ndim == 2
+            all(np.isrealobj(a) and np.isfinite(a).all() for a in vars(self).values())
+            and self.support_vectors.ndim == self.dual.ndim == 2
             and self.mean.shape == self.scale.shape == (self.feature_count,)
             and self.dual.shape[1] == len(self.support_vectors)
             and self.gamma.shape == ()
@@ -58,12 +43,10 @@ class _KernelMachine:
     def _kernels(self, features: ArrayLike) -> Iterator[Floats]:
         """`(sample, vector)` kernel values, a few samples at a time so that memory stays flat."""
         scaled = (np.asarray(features, np.float64) - self.mean) / self.scale
-        norms = (self.support_vectors**2).sum(axis=1)
-        step = max(1, _KERNEL_CELLS // max(1, len(norms)))
+        step = max(1, _KERNEL_CELLS // max(1, len(self.support_vectors)))
         for first in range(0, max(1, len(scaled)), step):
-            part = scaled[first : first + step]
-            squared = (part**2).sum(axis=1)[:, None] + norms - 2 * part @ self.support_vectors.T
-            yield np.exp(-self.gamma * np.maximum(squared, 0))
+            squared = cdist(scaled[first : first + step], self.support_vectors, "sqeuclidean")
+            yield np.exp(-self.gamma * squared)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -141,9 +124,9 @@ class SvmClassifier(_KernelMachine):
         classes: NDArray[np.intp] = self.scores(features).argmax(axis=1)
         return classes
 
-    def _fits(self) -> bool:
+    def is_sound(self) -> bool:
         return bool(
-            super()._fits()
+            super().is_sound()
             and self.vector_counts.dtype.kind == "i"
             and self.vector_counts.shape == (len(self.dual) + 1,)
             and self.class_count >= 2
@@ -194,8 +177,8 @@ class SvmRegressor(_KernelMachine):
         parts = [kernel @ self.dual.T + self.intercepts for kernel in self._kernels(features)]
         return np.concatenate(parts)
 
-    def _fits(self) -> bool:
-        return super()._fits() and self.intercepts.shape == (len(self.dual),)
+    def is_sound(self) -> bool:
+        return super().is_sound() and self.intercepts.shape == (len(self.dual),)
 
 
 def _scaled(features: ArrayLike, standardise: bool) -> tuple[Floats, Floats, Floats]:

@@ -1,10 +1,13 @@
-"""Sliding windows over a stream, by packet time: section 4.5 of the correlation paper."""
+"""Cutting windows: sliding ones from a stream as it comes, and even ones from a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from stillroom.capture import Capture
 
 MIN_PACKETS = 8
 MIN_COVERAGE = 0.75
@@ -63,6 +66,36 @@ class SlidingWindows:
     def _is_full(self, time_s: NDArray[np.float64]) -> bool:
         span_s = time_s[-1] - time_s[0] + _ROUNDING_S
         return len(time_s) >= MIN_PACKETS and bool(span_s >= MIN_COVERAGE * self._window_s)
+
+
+def cut_evenly(length: float, size: float, *, overlap: bool = False) -> NDArray[np.float64]:
+    """`(window, 2)`: the starts and ends of windows that cover `length`, in any unit.
+
+    They abut and are `size` or a little more; with `overlap` they are `size` and overlap by about
+    half. What is too short for two windows is one.
+
+    >>> cut_evenly(33, 10).tolist(), cut_evenly(20, 10, overlap=True).tolist()
+    ([[0.0, 11.0], [11.0, 22.0], [22.0, 33.0]], [[0.0, 10.0], [5.0, 15.0], [10.0, 20.0]])
+    """
+    if length <= (1.6 if overlap else 2) * size:
+        return np.array([[0.0, length]])
+    if overlap:
+        starts = np.linspace(0, length - size, round(2 * length / size) - 1)
+        return np.column_stack([starts, starts + size])
+    edges = np.linspace(0, length, int(length // size) + 1)
+    return np.column_stack([edges[:-1], edges[1:]])
+
+
+def cut_pieces(pairs: Sequence[Capture], piece_s: float) -> list[list[Capture]]:
+    """The streams of one recording in even pieces, without those in which the first is silent."""
+    first = pairs[0]
+    # A span that lost a few packets at its ends keeps its number of pieces.
+    count = len(cut_evenly(first.duration_s / piece_s + 0.25, 1))
+    if count == 1:
+        return [list(pairs)]
+    edges_s = np.linspace(first.time_s[0], np.nextafter(first.time_s[-1], np.inf), count + 1)
+    pieces = ([pair.between(*span_s) for pair in pairs] for span_s in pairwise(edges_s))
+    return [piece for piece in pieces if len(piece[0])]
 
 
 def normalise_gain(csi: NDArray[Any]) -> NDArray[Any]:

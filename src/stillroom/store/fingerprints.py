@@ -8,25 +8,26 @@ import json
 import os
 import sqlite3
 import time
-import zipfile
-import zlib
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Self
-
-import numpy as np
+from typing import Any, Self, Unpack
 
 from stillroom.capture import Capture, Stream
-from stillroom.errors import LabelError, ModelError, StoreError
-from stillroom.formats import ReadOptions
-from stillroom.labels import Label
-from stillroom.recognise.examples import Example, joined
-from stillroom.recognise.layout import Layout
-from stillroom.recognise.refresh import refresh
+from stillroom.errors import LabelError, ModelError, StillroomError, StoreError
+from stillroom.formats import ReadOptions, checked_options
+from stillroom.labels import Label, read_labels
+from stillroom.methods.examples import Example
+from stillroom.npz import read_npz, write_npz
+from stillroom.recognise.inputs.radio_setup import RadioSetup
+from stillroom.recognise.tracking.refresh import refresh
 from stillroom.store.database import open_database, transaction
-from stillroom.store.recordings import OnRead, cut_span, load_recordings
+from stillroom.store.recordings import OnRead, examples_of, load_spans
+
+Labelled = str | os.PathLike[str] | Sequence[Label] | Sequence[Example]
+"""A label file, a fingerprint database, or what either holds."""
 
 _MIGRATIONS = [
     [
@@ -47,7 +48,8 @@ _MIGRATIONS = [
         )""",
     ]
 ]
-_DAMAGE = (sqlite3.Error, zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError)
+_DAMAGE = (sqlite3.Error, StillroomError, ValueError, KeyError, TypeError)
+_MAX_PAIR_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,10 +77,10 @@ class FingerprintDatabase:
 
     def add(self, examples: Sequence[Example], *, added_s: float | None = None) -> list[int]:
         """All or none. They must be of the same radios as those already stored."""
-        layout = Layout.learn([*(stored.example for stored in self._read(limit=1))] or examples)
+        setup = RadioSetup.learn([*(stored.example for stored in self._read(limit=1))] or examples)
         for example in examples:
             try:
-                layout.select(example.pairs)
+                setup.select(example.pairs)
             except ModelError as error:
                 raise LabelError(f"{example.name}: {error}") from error
             if not example.pairs[0].duration_s:
@@ -116,12 +118,8 @@ class FingerprintDatabase:
         start_s = min(capture.time_s[0] for capture in example.pairs)
         for position, capture in enumerate(example.pairs):
             packets = io.BytesIO()
-            np.savez_compressed(
-                packets,
-                csi=capture.csi,
-                time_s=capture.time_s - start_s,
-                subcarriers=capture.subcarriers,
-            )
+            arrays = {name: getattr(capture, name) for name in ("csi", "subcarriers")}
+            write_npz(packets, {**arrays, "time_s": capture.time_s - start_s}, compress=True)
             pair = (id_, position, json.dumps(asdict(capture.stream)), packets.getvalue())
             self._connection.execute("INSERT INTO pairs VALUES (?,?,?,?)", pair)
         return id_
@@ -130,19 +128,16 @@ class FingerprintDatabase:
         query = """
             SELECT * FROM (SELECT * FROM fingerprints ORDER BY id LIMIT ?)
             JOIN pairs ON fingerprint = id ORDER BY id, position"""
-        found: dict[int, Fingerprint] = {}
         try:
-            for row in self._connection.execute(query, (limit,)):
-                stored = found.get(row["id"]) or self._without_packets(row)
-                pairs = [*stored.example.pairs, _capture(row)]
-                found[row["id"]] = replace(stored, example=replace(stored.example, pairs=pairs))
+            rows = self._connection.execute(query, (limit,))
+            return [self._fingerprint(list(own)) for _, own in groupby(rows, itemgetter("id"))]
         except _DAMAGE as error:
             raise StoreError(f"{self.path}: the database is damaged ({error})") from error
-        return list(found.values())
 
-    def _without_packets(self, row: sqlite3.Row) -> Fingerprint:
+    def _fingerprint(self, rows: Sequence[sqlite3.Row]) -> Fingerprint:
+        row = rows[0]
         example = Example(
-            pairs=[],
+            pairs=list(map(_capture, rows)),
             label=row["label"],
             x_m=row["x_m"],
             y_m=row["y_m"],
@@ -160,33 +155,44 @@ def is_database(path: Path) -> bool:
         return False
 
 
+def labels_or_examples(labelled: Labelled, anchor: str = "empty") -> Sequence[Any]:
+    """A list of labels or a list of examples, whichever `labelled` holds; never an empty one."""
+    if isinstance(labelled, str | os.PathLike):
+        if not is_database(Path(labelled)):
+            return read_labels(labelled)
+        with FingerprintDatabase(labelled) as database:
+            labelled = database.examples(anchor)
+    items = list(labelled) if isinstance(labelled, Iterable) else [None]
+    if not items:
+        raise LabelError("there are no examples")
+    if not any(all(isinstance(item, kind) for item in items) for kind in (Label, Example)):
+        raise LabelError(
+            "give a label file, a fingerprint database, or a list of labels or examples"
+        )
+    return items
+
+
 def read_examples(
-    labels: Sequence[Label], options: ReadOptions | None = None, on_read: OnRead | None = None
+    labelled: Labelled,
+    *,
+    anchor: str = "empty",
+    on_read: OnRead | None = None,
+    **options: Unpack[ReadOptions],
 ) -> list[Example]:
-    """Each label's span of all the streams of its recording."""
-    examples: dict[int, Example] = {}
-    for indices, streams in load_recordings(labels, options, on_read):
-        for index in indices:
-            examples[index] = example_of(labels[index], streams)
-    return joined([examples[index] for index in range(len(labels))])
+    """The examples of a label file, a list of labels or a fingerprint database.
 
-
-def example_of(label: Label, streams: Sequence[Capture]) -> Example:
-    return Example(
-        pairs=cut_span(streams, label),
-        label=label.label,
-        x_m=label.x_m,
-        y_m=label.y_m,
-        groups=label.groups,
-        origin=f"{label.where} ({label.path.name})",
-    )
+    Each holds its span of all the streams that were recorded with it. `options` are those of
+    `read`. A database's examples are corrected for the drift of the class `anchor`.
+    """
+    checked_options(options)
+    items = labels_or_examples(labelled, anchor)
+    if isinstance(items[0], Example):
+        return list(items)
+    return examples_of(items, load_spans(items, on_read, **options))
 
 
 def _capture(row: sqlite3.Row) -> Capture:
-    with closing(np.load(io.BytesIO(row["packets"]), allow_pickle=False)) as arrays:
-        return Capture(
-            csi=arrays["csi"],
-            time_s=arrays["time_s"],
-            subcarriers=arrays["subcarriers"],
-            stream=Stream(**json.loads(row["stream"])),
-        )
+    arrays, _ = read_npz(io.BytesIO(row["packets"]), _MAX_PAIR_BYTES)
+    csi, time_s, subcarriers = itemgetter("csi", "time_s", "subcarriers")(arrays)
+    stream = Stream(**json.loads(row["stream"]))
+    return Capture(csi=csi, time_s=time_s, subcarriers=subcarriers, stream=stream)

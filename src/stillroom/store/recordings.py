@@ -1,17 +1,19 @@
 """The recordings that a label file points to."""
 
 import math
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from stillroom.capture import Capture
-from stillroom.detect.verdicts import Example
 from stillroom.errors import CaptureError, LabelError
 from stillroom.formats import CaptureFile, ReadOptions, open_capture
 from stillroom.formats.reader import collect
 from stillroom.labels import Label
+from stillroom.methods.examples import TAKE, TOGETHER, Example, join_simultaneous
 
 OnRead = Callable[[CaptureFile], None]
 """Told of each file once it has been read, so that it can report skipped records."""
@@ -20,44 +22,91 @@ OnRead = Callable[[CaptureFile], None]
 _ROUNDING_S = 1e-6
 
 
-def load_spans(labels: Sequence[Label], options: ReadOptions | None = None) -> list[Capture]:
-    """Each label's span, on its recording's clock, of the busiest stream with packets in it."""
-    spans: dict[int, Capture] = {}
-    for indices, streams in load_recordings(labels, options):
-        spans.update({index: cut_span(streams, labels[index])[0] for index in indices})
-    return [spans[index] for index in range(len(labels))]
+def number_takes(labels: Sequence[Label], *, whole_files: bool = False) -> list[int]:
+    """Each row's take, as the position of that take's first row.
+
+    Rows are of one take if they share a value of `take` or `together`, or overlap in one file. With
+    `whole_files`, sharing a file is enough.
+    """
+    first = list(range(len(labels)))
+
+    def root(row: int) -> int:
+        while first[row] != row:
+            first[row] = first[first[row]]
+            row = first[row]
+        return row
+
+    def join(row: int, other: int) -> None:
+        low, high = sorted((root(row), root(other)))
+        first[high] = low
+
+    files = {path: os.path.realpath(path) for path in {label.path for label in labels}}
+    marked: dict[tuple[str, str], int] = {}
+    latest: dict[str, tuple[float, int]] = {}
+    for row in sorted(range(len(labels)), key=lambda row: span_of(labels[row])):
+        label = labels[row]
+        for column in (TAKE, TOGETHER):
+            if value := label.groups.get(column):
+                join(row, marked.setdefault((column, value), row))
+        (start_s, end_s), file = span_of(label), files[label.path]
+        until_s, other = latest.get(file, (-math.inf, row))
+        if whole_files or start_s < until_s - _ROUNDING_S:
+            join(row, other)
+        latest[file] = max((until_s, other), (end_s, row))
+    return list(map(root, range(len(labels))))
 
 
-def load_examples(
-    labels: Sequence[Label], options: ReadOptions | None = None, on_read: OnRead | None = None
-) -> list[Example]:
-    """What an intrusion method trains on: every stream's part of every label."""
-    motion = [label.motion for label in labels]
-    return [
-        Example(span, motion[index], str(labels[index].path))
-        for indices, streams in load_recordings(labels, options, on_read)
-        for index in indices
-        for span in cut_span(streams, labels[index])
+def examples_of(labels: Sequence[Label], spans: Sequence[Sequence[Capture]]) -> list[Example]:
+    """From each row and the streams of its span. Radios that recorded together give one."""
+    examples = [
+        Example(
+            pairs=pairs,
+            label=label.label,
+            take=f"{labels[take].path} from {labels[take].start_s}",
+            x_m=label.x_m,
+            y_m=label.y_m,
+            groups=label.groups,
+            origin=f"{label.where} ({label.path.name})",
+            row=label,
+        )
+        for label, pairs, take in zip(labels, spans, number_takes(labels), strict=True)
     ]
+    return join_simultaneous(examples)
 
 
-def load_recordings(
-    labels: Sequence[Label], options: ReadOptions | None = None, on_read: OnRead | None = None
-) -> Iterator[tuple[list[int], list[Capture]]]:
-    """Read each file once: the positions of its labels, and its streams, busiest first."""
-    by_path: dict[Path, list[int]] = defaultdict(list)
-    for index, label in enumerate(labels):
-        by_path[label.path].append(index)
-    for indices in by_path.values():
-        yield indices, read_recording(labels[indices[0]], options, on_read)
+def prepared_examples(
+    labels: Sequence[Label], recordings: Mapping[Path, Sequence[Capture]]
+) -> list[Example]:
+    """From recordings in memory. Trimming a span clear of a test can leave a sliver, which goes."""
+    spans = [[one.between(*span_of(label)) for one in recordings[label.path]] for label in labels]
+    kept = [row for row, own in enumerate(spans) if any(len(span) > 1 for span in own)]
+    return examples_of([labels[row] for row in kept], [[*filter(len, spans[row])] for row in kept])
+
+
+def load_spans(
+    labels: Sequence[Label], on_read: OnRead | None = None, **options: Unpack[ReadOptions]
+) -> list[list[Capture]]:
+    """The streams of each label's span, on its recording's clock. Each file is read once."""
+    spans: dict[int, list[Capture]] = {}
+    for rows in rows_by_file(labels).values():
+        streams = read_recording(labels[rows[0]], on_read, **options)
+        spans.update({row: cut_span(streams, labels[row]) for row in rows})
+    return [spans[row] for row in range(len(labels))]
+
+
+def rows_by_file(labels: Sequence[Label]) -> dict[Path, list[int]]:
+    rows: dict[Path, list[int]] = defaultdict(list)
+    for row, label in enumerate(labels):
+        rows[label.path].append(row)
+    return rows
 
 
 def read_recording(
-    label: Label, options: ReadOptions | None = None, on_read: OnRead | None = None
+    label: Label, on_read: OnRead | None = None, **options: Unpack[ReadOptions]
 ) -> list[Capture]:
     """All streams of the label's file, whole and busiest first. An error names the row."""
     try:
-        with open_capture(label.path, **(options or {})) as file:
+        with open_capture(label.path, **options) as file:
             streams = collect(file)
     except CaptureError as error:
         raise LabelError(f"{label.where}: {error}") from error

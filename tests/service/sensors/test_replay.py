@@ -49,8 +49,10 @@ def send_once(listener, data):
         ("ialr-room1/take-03.npz", "replay"),
     ],
 )
-def test_a_replay_equals_detect(tmp_path, shared_data, run_cli, live_watch, recording, transport):
-    path = shared_data / "recordings" / recording
+def test_a_replay_equals_detect(
+    tmp_path, real_recordings, run_cli, live_watch, recording, transport
+):
+    path = real_recordings / "recordings" / recording
     expected = json.loads(run_cli("detect", path, "--json").stdout)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         source = f"replay:{path}?speed=1000"

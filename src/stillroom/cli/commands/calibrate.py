@@ -37,7 +37,7 @@ def command(
 ) -> None:
     """Measure false alarms in your empty home, and find the sensitivity that suits it."""
     from stillroom.detect.methods import new_detector
-    from stillroom.evaluate.calibration import calibrate, listen
+    from stillroom.evaluate.calibration import calibrate, watch_empty_home
     from stillroom.store.models import load_model
 
     if not 0 < max_per_hour < float("inf"):
@@ -48,7 +48,7 @@ def command(
 
     def listen_to(name: str) -> None:
         blocks = read_blocks(name, options)
-        recordings[name] = listen(blocks, method=method, model=loaded, mode=mode)
+        recordings[name] = watch_empty_home(blocks, method=method, model=loaded, mode=mode)
         if not as_json:
             _print_movements(name, recordings[name])
 

@@ -1,12 +1,13 @@
 """`stillroom classify`: what did someone do, and where?"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stillroom.cli import reading
+from stillroom.cli.detecting import read_blocks
 from stillroom.cli.output import (
     JsonOption,
     complain,
@@ -14,14 +15,13 @@ from stillroom.cli.output import (
     print_json,
     print_table,
     printable,
-    progress,
 )
 from stillroom.errors import ModelError, SettingError
 
 if TYPE_CHECKING:
     from stillroom.capture import Capture
     from stillroom.formats import ReadOptions
-    from stillroom.recognise.recogniser import Answer
+    from stillroom.methods.contract import Answer
     from stillroom.recognise.timeline import Timeline
 
 
@@ -59,20 +59,20 @@ def command(
         raise SettingError("--follow needs --timeline, and a model with a class named empty")
 
     def work(file: str) -> None:
-        from stillroom.recognise.examples import side_by_side
+        from stillroom.methods.examples import side_by_side
         from stillroom.recognise.timeline import Timeline
 
         pairs = side_by_side([_read(one, options, timeline) for one in files]) if together else None
         if not timeline:
             # A clip with no clock is taken to be at the model's own rate.
-            clip = recogniser.layout.select(pairs or _read(file, options, timed=False))
-            rate_hz, trained_hz = clip[0].rate_hz, recogniser.layout.rate_hz
+            clip = recogniser.setup.select(pairs or _read(file, options, timed=False))
+            rate_hz, trained_hz = clip[0].rate_hz, recogniser.setup.rate_hz
             if rate_hz and rate_hz < trained_hz / 2:
                 complain(f"{file}: {rate_hz:.3g} packets/s, but the model learnt at {trained_hz:g}")
             _print_answer(recogniser.classify(clip), file, as_json)
             return
         found = Timeline(model)
-        _print_timeline(found, pairs or _blocks(file, options), file, as_json)
+        _print_timeline(found, pairs or read_blocks(file, options), file, as_json)
         if follow:
             _store_empty_room(found, file, follow)
 
@@ -87,16 +87,6 @@ def _read(file: str, options: "ReadOptions", timed: bool) -> list["Capture"]:
         streams = collect(capture)
     reading.warn_of_skipped(capture)
     return streams
-
-
-def _blocks(file: str, options: "ReadOptions") -> Iterator["Capture"]:
-    from stillroom.formats import open_capture
-
-    with open_capture(file, **options) as capture, progress(file) as advance:
-        for block in capture:
-            yield block
-            advance(capture.bytes_read, capture.size_bytes)
-    reading.warn_of_skipped(capture)
 
 
 def _print_answer(answer: "Answer", file: str, as_json: bool) -> None:
@@ -155,7 +145,7 @@ def _print_timeline(
 
 
 def _store_empty_room(timeline: "Timeline", file: str, path: Path) -> None:
-    from stillroom.recognise.examples import Example
+    from stillroom.methods.examples import Example
     from stillroom.store.fingerprints import FingerprintDatabase
 
     with FingerprintDatabase(path) as database:

@@ -7,8 +7,8 @@ import typer
 
 from stillroom.cli import reading
 from stillroom.cli.output import JsonOption, complain, print_json, printable, progress
-from stillroom.cli.settings import check_output
 from stillroom.errors import SettingError
+from stillroom.files import check_output
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions

@@ -7,20 +7,19 @@ import typer
 
 from stillroom.cli import reading
 from stillroom.cli.detecting import ModeOption, SensitivityOption
-from stillroom.cli.output import JsonOption
+from stillroom.cli.output import JsonOption, complain, print_json, print_table, printable, progress
 from stillroom.cli.settings import (
     JobsOption,
     LabelsArgument,
     SetOption,
     TaskName,
-    check_output,
     parse_settings,
+    parse_sweep,
 )
-from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
-    from stillroom.model import Task
+    from stillroom.methods.model import Task
 
 _INTRUSION = "Intrusion only"
 
@@ -36,7 +35,7 @@ def command(
         typer.Option(
             "--method",
             metavar="NAME",
-            help="May be repeated; without it, all. For intrusion also NAME:SETTING=VALUE:...",
+            help="Or NAME:SETTING=VALUE:... May be repeated; without it, all.",
         ),
     ] = None,
     by: Annotated[
@@ -54,7 +53,7 @@ def command(
     as_json: JsonOption = False,
     sweep: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=A,B,C", help="Vary this setting.", rich_help_panel=_INTRUSION),
+        typer.Option(metavar="NAME=A,B,C", help="Vary this setting."),
     ] = None,
     adapt: Annotated[
         bool,
@@ -70,53 +69,36 @@ def command(
     options: "ReadOptions",
 ) -> None:
     """Compare methods on labelled recordings, without leaks between training and test."""
-    chosen = parse_settings(settings)
-    if output:
-        check_output(output, [labels])
-    task = task or _task_of(labels)
-    if task is TaskName.intrusion:
-        from stillroom.cli.intrusion import choose_candidates, choose_sweeps, evaluate_intrusion
+    from stillroom.evaluate.candidates import Candidate
+    from stillroom.evaluate.comparison import compare
+    from stillroom.evaluate.report.tables import describe_split, main_tables
 
-        candidates = choose_candidates(methods or [], chosen, adapt=adapt)
-        evaluate_intrusion(
+    named = (method.split(":") for method in methods or ())
+    with progress(f"Evaluating on {labels}") as advance:
+        evaluation = compare(
             labels,
-            candidates,
+            [Candidate(name).changed(parse_settings(pairs)) for name, *pairs in named],
+            task=cast("Task | None", task and task.value),
             by=by,
-            sweeps=choose_sweeps(sweep or [], candidates, usual=sweeps),
+            settings=parse_settings(settings),
+            sweeps=dict(map(parse_sweep, sweep or ())),
+            usual_sweeps=sweeps,
+            adapt=adapt,
             mode=mode,
             sensitivity=sensitivity,
-            options=options,
-            jobs=jobs,
             output=output,
-            as_json=as_json,
+            jobs=jobs,
+            on_read=reading.warn_of_skipped,
+            on_progress=advance,
+            **options,
         )
+    for problem in evaluation.problems:
+        complain(problem)
+    if as_json:
+        for line in evaluation.as_json():
+            print_json({"file": str(labels), **line})
         return
-    if sweep or adapt or mode != "away" or sensitivity != 5.0:
-        raise SettingError("--sweep, --adapt, --mode and --sensitivity are for intrusion only")
-    from stillroom.cli.recognition import evaluate_recognisers
-
-    evaluate_recognisers(
-        cast("Task", task.value),
-        labels,
-        methods=methods or [],
-        by=by,
-        settings=chosen,
-        options=options,
-        sweeps=sweeps,
-        jobs=jobs,
-        output=output,
-        as_json=as_json,
-    )
-
-
-def _task_of(path: Path) -> TaskName:
-    from stillroom.labels import MOTION_LABEL, QUIET_LABELS, read_labels
-
-    labels = read_labels(path)
-    names = {label.label.casefold() for label in labels}
-    if MOTION_LABEL in names or names <= set(QUIET_LABELS):
-        return TaskName.intrusion
-    if any(label.x_m is not None for label in labels):
-        return TaskName.location
-    # Places and actions need different features, and their names do not tell them apart.
-    raise SettingError(f"{path}: these are not intrusion labels; add --task activity or location")
+    print(printable(describe_split(evaluation)))
+    for table in main_tables(evaluation):
+        print()
+        print_table(table.header, table.rows)

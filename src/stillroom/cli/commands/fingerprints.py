@@ -35,7 +35,7 @@ def add(
     """Add examples. Adding the class `empty` again brings all the others up to date."""
     from stillroom.formats import read_streams
     from stillroom.labels import read_labels
-    from stillroom.recognise.examples import Example
+    from stillroom.methods.examples import Example
     from stillroom.store.fingerprints import FingerprintDatabase, read_examples
 
     place = [metres for metres in (x_m, y_m) if metres is not None]
@@ -43,7 +43,7 @@ def add(
         raise SettingError("--x and --y are both numbers of metres, and go with --label")
     if label is None:
         labels = [row for file in files for row in read_labels(file)]
-        examples = read_examples(labels, options, reading.warn_of_skipped)
+        examples = read_examples(labels, on_read=reading.warn_of_skipped, **options)
     elif not label.strip():
         raise SettingError("--label is empty")
     else:
@@ -64,7 +64,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the fingerprints, and how far the empty room has drifted since each was added."""
-    from stillroom.recognise.refresh import refresh
+    from stillroom.recognise.tracking.refresh import refresh
     from stillroom.store.fingerprints import FingerprintDatabase
 
     with FingerprintDatabase(database) as opened:
@@ -121,7 +121,7 @@ def export(
     """Write each fingerprint as it was recorded, as .npz, and a labels.csv for them."""
     from stillroom.formats.writing import write
     from stillroom.labels import Label, write_labels
-    from stillroom.recognise.examples import TOGETHER
+    from stillroom.methods.examples import TOGETHER
     from stillroom.store.fingerprints import FingerprintDatabase
 
     with FingerprintDatabase(database) as opened:

@@ -7,7 +7,6 @@ import typer
 
 from stillroom.cli import detecting, events, reading
 from stillroom.cli.output import for_each_file, printable
-from stillroom.errors import SettingError
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
@@ -30,18 +29,16 @@ def command(
     options: "ReadOptions",
 ) -> None:
     """Draw amplitude over time, with the detector's score, threshold and events."""
-    from stillroom.cli.settings import check_output
-    from stillroom.report.timeline import draw_timeline
+    from stillroom.evaluate.report.capture_plot import plot_capture
+    from stillroom.files import check_output
 
     target = output or Path("capture.png" if file == "-" else f"{Path(file).name}.png")
-    if target.suffix.lower() not in _SUFFIXES:
-        raise SettingError(f"{target}: the output's name must end in .png, .svg or .pdf")
-    check_output(target, {Path(file)})
+    check_output(target, {Path(file)}, _SUFFIXES)
     make_detector = detecting.detector_maker(method, model, mode, sensitivity)
 
     def plot(name: str) -> None:
         blocks = detecting.read_blocks(name, options)
-        found = draw_timeline(blocks, make_detector, printable(Path(name).name), target)
+        found = plot_capture(blocks, make_detector, printable(Path(name).name), target)
         events.warn_of_gaps(name, found)
         events.print_events(name, found)
         print(f"Wrote {printable(str(target))}")

@@ -15,8 +15,7 @@ from stillroom.cli.output import (
     printable,
     progress,
 )
-from stillroom.cli.settings import JobsOption, check_output
-from stillroom.errors import SettingError
+from stillroom.cli.settings import JobsOption
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
@@ -54,12 +53,10 @@ def command(
     from joblib import parallel_config
 
     from stillroom.evaluate.reproduce.plan import plan
-    from stillroom.files import write_atomically
+    from stillroom.files import check_output, write_atomically
 
     if output:
-        check_output(output, [])
-        if output.suffix.lower() != ".md":
-            raise SettingError(f"{output}: the output's name must end in .md")
+        check_output(output, [], [".md"])
     steps = plan(
         {"intrusion": intrusion or [], "activity": activity or [], "location": location or []},
         experiments=[name.lower() for name in experiments or ()],
@@ -72,18 +69,18 @@ def command(
     def work(step: str) -> None:
         with progress(step) as advance, parallel_config(n_jobs=jobs):
             advance(list(steps).index(step), len(steps))
-            findings = list(steps[step]())
-        if not findings:
+            tables = list(steps[step]())
+        if not tables:
             complain(f"{step}: the labels do not cover this experiment")
-        for finding in findings:
+        for table in tables:
             if as_json:
-                print_json(finding.as_json())
+                print_json(table.as_json())
             else:
-                print(printable(f"{finding.paper}: {finding.caption}"))
-                print_table(finding.header, finding.text_rows())
+                print(printable(f"{table.paper}: {table.caption}"))
+                print_table(table.header, table.text_rows())
                 print(flush=True)
-            pages.append(finding.as_markdown())
-        if output and findings:
+            pages.append(table.as_markdown())
+        if output and tables:
             with write_atomically(output) as file:
                 file.write("\n".join(pages).encode())
 

@@ -5,45 +5,64 @@ moves its bar to suit one site.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from stillroom.capture import Capture
 from stillroom.detect.coherent.changes import ChangeStage
-from stillroom.detect.coherent.decide import CONSTANTS, Constants, DecisionStage
+from stillroom.detect.coherent.decide import CONSTANTS, DecisionStage
 from stillroom.detect.coherent.training import MOST_STRICTER_DB, choose_stricter_db
-from stillroom.detect.methods import DEFAULT_SENSITIVITY
-from stillroom.detect.verdicts import Example, Mode, Verdicts
-from stillroom.errors import ModelError, SettingError
-from stillroom.model import Model
+from stillroom.detect.verdicts import Detector, Verdicts
+from stillroom.errors import ModelError
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Mode, Tuning
+from stillroom.methods.examples import Example
+from stillroom.methods.model import Model, Task
+from stillroom.signal.stored import Arrays
 
-NEEDS_TRAINING = False
 DB_PER_SENSITIVITY = 1.5
 
 
-class CoherentDetector:
+class CoherentDetector(Detector):
     """Its score is the summed evidence, as a share of what is needed to fire."""
 
     threshold = 1.0
 
-    def __init__(self, constants: Constants) -> None:
+    def __init__(self, learnt_db: dict[Mode, float], tuning: Tuning) -> None:
+        super().__init__()
+        self._learnt_db = learnt_db
         self._changes = ChangeStage()
-        self._decisions = DecisionStage(constants)
+        self._decisions = DecisionStage(CONSTANTS[tuning.mode])
+        self.retune(tuning)
 
-    def process(self, block: Capture) -> Verdicts:
+    def judge(self, block: Capture) -> Verdicts:
         return self._decisions.process(self._changes.process(block))
 
+    def retune(self, tuning: Tuning) -> None:
+        asked_db = (DEFAULT_SENSITIVITY - tuning.sensitivity) * DB_PER_SENSITIVITY
+        stricter_db = self._learnt_db[tuning.mode] + asked_db
+        self._decisions.retune(CONSTANTS[tuning.mode].stricter(stricter_db))
 
-def build(model: Model | None, *, mode: Mode, sensitivity: float) -> CoherentDetector:
+    def save(self) -> Arrays:
+        return {"floor_db": self._decisions.floor_db.copy()}
+
+    def restore(self, learnt: Arrays) -> None:
+        self._decisions.floor_db = learnt["floor_db"].astype(float).ravel()
+
+
+class Coherent(Method[Any]):
+    tasks = ("intrusion",)
+    needs_training = False
+
+    def fit(self, task: Task, examples: Sequence[Example], settings: Any) -> Model:
+        learnt = {f"{mode}_stricter_db": db for mode, db in choose_stricter_db(examples).items()}
+        return Model(task=task, method=self.name, settings=learnt, summary=learnt)
+
+    def start(self, model: Model | None, tuning: Tuning) -> CoherentDetector:
+        return CoherentDetector({mode: _learnt_db(model, mode) for mode in CONSTANTS}, tuning)
+
+
+def _learnt_db(model: Model | None, mode: Mode) -> float:
     learnt_db = model.settings.get(f"{mode}_stricter_db") if model else 0.0
     if not isinstance(learnt_db, int | float) or not math.fabs(learnt_db) <= MOST_STRICTER_DB:
         raise ModelError(f"this model is damaged: it has no usable bar for {mode} mode")
-    asked_db = (DEFAULT_SENSITIVITY - sensitivity) * DB_PER_SENSITIVITY
-    return CoherentDetector(CONSTANTS[mode].stricter(learnt_db + asked_db))
-
-
-def train(examples: Sequence[Example], settings: Mapping[str, Any]) -> Model:
-    if settings:
-        raise SettingError(f"coherent has no settings, so not {', '.join(map(repr, settings))}")
-    learnt = {f"{mode}_stricter_db": db for mode, db in choose_stricter_db(examples).items()}
-    return Model(task="intrusion", method="coherent", settings=learnt, summary=learnt)
+    return learnt_db

@@ -14,8 +14,9 @@ from stillroom.detect.coherent.changes import (
     TURN,
     Changes,
 )
-from stillroom.detect.verdicts import GAP_S, Mode, State, Verdicts
+from stillroom.detect.verdicts import GAP_S, State, Verdicts
 from stillroom.jit import kernel
+from stillroom.methods.contract import Mode
 
 REFERENCE_INTERVAL_S = 0.1
 INTERVAL_EXPONENT = 0.6
@@ -76,13 +77,17 @@ CONSTANTS: dict[Mode, Constants] = {
 class DecisionStage:
     def __init__(self, constants: Constants) -> None:
         self._constants = np.array(constants)
-        self._floor_db: NDArray[np.float64] | None = None
+        self.floor_db = np.empty(0)
         self._running = np.array([-np.inf, 0.0, 0.0, 0.0, -np.inf])
 
+    def retune(self, constants: Constants) -> None:
+        self._constants = np.array(constants)
+        self._running[3:] = 0.0, -np.inf
+
     def process(self, changes: Changes) -> Verdicts:
-        if self._floor_db is None:
-            self._floor_db = np.full(changes.powers.shape[1], np.nan)
-        score, state = _decide(*changes, self._constants, self._floor_db, self._running)
+        if len(self.floor_db) != changes.powers.shape[1]:
+            self.floor_db = np.full(changes.powers.shape[1], np.nan)
+        score, state = _decide(*changes, self._constants, self.floor_db, self._running)
         return Verdicts(changes.time_s, score, state)
 
 

@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from stillroom.detect.coherent.changes import Changes, ChangeStage
 from stillroom.detect.coherent.decide import CONSTANTS, Constants, DecisionStage
-from stillroom.detect.verdicts import Example, Mode, State
+from stillroom.detect.verdicts import PIECE_S, State
 from stillroom.errors import LabelError
+from stillroom.methods.contract import Mode
+from stillroom.methods.examples import Example
+from stillroom.signal.windows import cut_evenly
 
 MOST_STRICTER_DB = 15.0
 UNCHECKED_STRICTER_DB = 6.0
@@ -16,12 +19,11 @@ UNCHECKED_STRICTER_DB = 6.0
 MOST_LAXER_DB = 7.5
 MARGIN_DB = 3.0
 """Room left beside the nearest error, since a few minutes do not show the worst of a site."""
-PIECE_S = 10.0
 
 
 def choose_stricter_db(examples: Sequence[Example]) -> dict[Mode, float]:
     """Per mode, the change of bar with the least share of missed plus false pieces."""
-    measured = [(ChangeStage().process(example.capture), example.motion) for example in examples]
+    measured = [(ChangeStage().process(pair), one.motion) for one in examples for pair in one.pairs]
     checked = any(example.motion for example in examples)
     limit_db = MOST_STRICTER_DB if checked else UNCHECKED_STRICTER_DB
     candidates_db = np.arange(-MOST_LAXER_DB, limit_db + 0.25, 0.5)
@@ -49,7 +51,6 @@ def _piece_states(changes: Changes, constants: Constants) -> NDArray[np.int8]:
     if not len(verdicts.time_s):
         return verdicts.state
     elapsed_s = verdicts.time_s - verdicts.time_s[0]
-    # What is left over at the end joins the last whole piece.
-    piece = np.minimum(elapsed_s // PIECE_S, max(elapsed_s[-1] // PIECE_S - 1, 0))
+    piece = np.searchsorted(cut_evenly(elapsed_s[-1], PIECE_S)[:, 0], elapsed_s, "right")
     states = np.maximum.reduceat(verdicts.state, np.unique(piece, return_index=True)[1])
     return np.compress(states != State.NO_DATA, states)

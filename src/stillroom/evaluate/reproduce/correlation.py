@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from stillroom.capture import Capture
 from stillroom.evaluate.candidates import Candidate
-from stillroom.evaluate.reproduce.findings import Cell, Figure, Finding, percent
+from stillroom.evaluate.intrusion_metrics import Outcome, summarise
 from stillroom.evaluate.reproduce.study import BARE, Study, site_of
-from stillroom.evaluate.scoring import Outcome, summarise
+from stillroom.evaluate.reproduce.tables import Cell, Figure, PaperTable, percent
 from stillroom.labels import Label
 from stillroom.simulate import Simulation, simulate
 from stillroom.simulate.flat_scenes import TABLE_2
 
-PAPER = "correlation"
+_PAPER = "correlation"
 RUNS = 5
 WINDOWS_S = (1, 2, 4, 6)
 PUBLISHED_WINDOWS: Mapping[int, Cell] = {2: (98.38, 0.67), 4: (98.52, None)}
@@ -81,23 +81,23 @@ def _simulate(label: Label, seed: int) -> list[Capture]:
     return simulate(label.groups["scene"], seed=int(label.groups["run"]), room_seed=seed).captures
 
 
-def intruders(study: Study) -> Iterator[Finding]:
+def intruders(study: Study) -> Iterator[PaperTable]:
     if not (sites := study.sites("empty")):
         return
-    outcomes = study.run(sites, METHODS | RIVALS)
+    outcomes = study.detect(sites, METHODS | RIVALS)
     ours = {name: outcomes[name] for name in METHODS}
     names = sorted({site_of(labels[0]) for labels in sites})
     per_site = [Case(f"site {name}", {"site": name}) for name in names if len(names) > 1]
-    yield _finding(
-        study,
+    yield study.table(
+        _PAPER,
         "intruders",
         "Intruders against the empty home: precision / FNR per window, %",
         ["case", "paper", *ours],
         _case_rows([*CASES, *per_site], ours),
     )
     compared = {name: outcomes[name] for name in ("correlation-svm", *RIVALS)}
-    yield _finding(
-        study,
+    yield study.table(
+        _PAPER,
         "rivals",
         "Against PADS and SIED: the paper's three precisions, then our precision / FNR, %",
         ["case", "paper", *compared],
@@ -109,26 +109,26 @@ def intruders(study: Study) -> Iterator[Finding]:
     )
 
 
-def window(study: Study) -> Iterator[Finding]:
+def window(study: Study) -> Iterator[PaperTable]:
     if not (sites := study.sites("empty")):
         return
     sizes = {f"{size_s} s": PUBLISHED.changed({"window_s": size_s}) for size_s in WINDOWS_S}
     rows: list[list[Cell]] = [["paper", *map(PUBLISHED_WINDOWS.get, WINDOWS_S)]]
     for labels in sites:
         # On a slow link, a short window holds too few packets; its cell stays blank.
-        swept = study.run([labels], sizes, may_fail=True)
+        swept = study.detect([labels], sizes, may_fail=True)
         rows.append([site_of(labels[0]) or "ours", *map(_precision_and_fnr, swept.values())])
     title = "Window size: precision / FNR of correlation-svm per window, %"
-    yield _finding(study, "window", title, ["site", *sizes], rows)
+    yield study.table(_PAPER, "window", title, ["site", *sizes], rows)
 
 
-def sleeper(study: Study) -> Iterator[Finding]:
+def sleeper(study: Study) -> Iterator[PaperTable]:
     if not (sites := study.sites("resting", "empty")):
         return
-    outcomes = study.run(sites, METHODS)
-    outcomes |= study.run(sites, {"default, home mode": METHODS["default"]}, "home")
-    yield _finding(
-        study,
+    outcomes = study.detect(sites, METHODS)
+    outcomes |= study.detect(sites, {"default, home mode": METHODS["default"]}, "home")
+    yield study.table(
+        _PAPER,
         "sleeper",
         "With a sleeper among the quiet spans: precision / FNR per window, %",
         ["case", "paper", *outcomes],
@@ -141,7 +141,7 @@ def sleeper(study: Study) -> Iterator[Finding]:
             rows.append([f"{number}: {scene.description}", *map(_flagged, own)])
     if rows:
         title = "The scenarios of Table 2: windows called motion, %"
-        yield _finding(study, "scenarios", title, ["scenario", *outcomes], rows)
+        yield study.table(_PAPER, "scenarios", title, ["scenario", *outcomes], rows)
 
 
 def _case_rows(cases: Sequence[Case], outcomes: Mapping[str, list[Outcome]]) -> list[list[Cell]]:
@@ -197,9 +197,3 @@ def _flagged(outcomes: Sequence[Outcome]) -> Cell:
 
 def _setting(label: Label) -> tuple[str, str]:
     return site_of(label), label.groups.get("placement", "")
-
-
-def _finding(
-    study: Study, experiment: str, title: str, header: Sequence[str], rows: Sequence[Sequence[Cell]]
-) -> Finding:
-    return Finding(PAPER, experiment, title, header, rows, study.simulated, study.origin)

@@ -1,121 +1,112 @@
 """The experiments of the PCA-Kalman paper that any labelled recordings can repeat."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from stillroom.evaluate.candidates import Candidate
-from stillroom.evaluate.recognition import SWEPT_METHOD, Result, Split, evaluate, load_splits, sweep
-from stillroom.evaluate.reproduce.findings import Cell, Finding, percent
+from stillroom.evaluate.intrusion_metrics import summarise
+from stillroom.evaluate.recognition import Trial
 from stillroom.evaluate.reproduce.study import BARE, Study, site_of
-from stillroom.evaluate.scoring import summarise
-from stillroom.formats import ReadOptions
-from stillroom.labels import Label
-from stillroom.model import Task
-from stillroom.recognise.examples import Example
-from stillroom.recognise.methods import DEFAULT_METHOD
+from stillroom.evaluate.reproduce.tables import Cell, PaperTable, percent
+from stillroom.evaluate.run import streams_of_row
+from stillroom.evaluate.splits import make_folds
+from stillroom.methods.model import Task
+from stillroom.methods.registry import default_method
+from stillroom.signal.windows import cut_pieces
 from stillroom.simulate.grid_scenes import EMPTY
+from stillroom.store.recordings import cut_span, prepared_examples, with_bounds
 
-PAPER = METHOD = SWEPT_METHOD
-RECOGNISERS: Mapping[str, Mapping[str, Any]] = {METHOD: {}, "plain PCA": {"kalman": False}}
+_PAPER = "pca-kalman"
+PCA_KALMAN = Candidate("pca-kalman")
+DEFAULT_RECOGNISER = Candidate(default_method("activity"))
+RECOGNISERS = {"pca-kalman": PCA_KALMAN, "plain PCA": PCA_KALMAN.changed({"kalman": False})}
 DETECTORS = {name: Candidate(name, BARE) for name in ("fimd", "r-pmd")}
 PACKET_COUNTS = (5, 10, 20, 50, 100)
 
 
-def recognition(task: Task, labels: Sequence[Label], options: ReadOptions) -> Iterator[Finding]:
+def recognition(task: Task, study: Study) -> Iterator[PaperTable]:
     """The method with and without its Kalman filter, beside the default."""
-    by, splits = load_splits(labels, None, options)
-    runs = {
-        **{name: (METHOD, chosen) for name, chosen in RECOGNISERS.items()},
-        "5 components": (METHOD, {"components": 5}),
-        "default": (DEFAULT_METHOD, {}),
-    }
-    results = Parallel()(delayed(evaluate)(task, splits, *run) for run in runs.values())
-    rows: list[list[Cell]] = [["accuracy, %", *(percent(r.accuracy().value, 1) for r in results)]]
-    if results[0].errors_m:
-        rows.append(["median error, m", *(round(r.median_error_m.value, 2) for r in results)])
-    title, origin = f"{task.capitalize()}, held out by {by}", Path(labels[0].file).name
-    yield Finding(
-        PAPER, "recognition", title, ["measure", *runs], rows, _is_simulated(splits), origin
-    )
+    five = PCA_KALMAN.changed({"components": 5})
+    runs = {**RECOGNISERS, "5 components": five, "default": DEFAULT_RECOGNISER}
+    evaluation = study.recognise(task, *runs.values())
+    found = [result.metrics for result in evaluation.results]
+    rows: list[list[Cell]] = [["accuracy, %", *(percent(m.accuracy.value, 1) for m in found)]]
+    if found[0].errors_m:
+        rows.append(["median error, m", *(round(m.median_error_m.value or 0, 2) for m in found)])
+    title = f"{task.capitalize()}, held out by {evaluation.by}"
+    yield study.table(_PAPER, "recognition", title, ["measure", *runs], rows)
 
 
-def settings(task: Task, labels: Sequence[Label], options: ReadOptions) -> Iterator[Finding]:
-    yield sweep_settings(task, load_splits(labels, None, options)[1], Path(labels[0].file).name)
+def sweep_settings(task: Task, study: Study) -> Iterator[PaperTable]:
+    sample = cut_span(streams_of_row(study.read, study.labels[0]), study.labels[0])[0]
+    sweeps = PCA_KALMAN.found.sweeps(sample)
+    points = study.recognise(task, replace(PCA_KALMAN, sweeps=sweeps)).sweeps
+    rows: list[list[Cell]] = []
+    for setting in sweeps:
+        own = {p.value: p.result.metrics.accuracy.value for p in points if p.setting == setting}
+        rows.append([setting, tuple(own), tuple(percent(share, 1) for share in own.values())])
+    title = f"Settings of pca-kalman, one at a time: {task} accuracy, %"
+    yield study.table(_PAPER, "settings", title, ["setting", "values", "accuracy"], rows)
 
 
-def detection(study: Study, options: ReadOptions) -> Iterator[Finding]:
+def detection(study: Study) -> Iterator[PaperTable]:
     """Against FIMD and R-PMD, at each site that has motion and an empty room."""
     rows: list[list[Cell]] = []
     for labels in study.sites(EMPTY):
-        _, splits = load_splits(labels, study.by, options)
         cells: list[Cell] = [site_of(labels[0]) or "all"]
-        for chosen in RECOGNISERS.values():
-            found, clear = presence(evaluate("activity", splits, METHOD, chosen))
+        site = replace(study, labels=labels)
+        for result in site.recognise("activity", *RECOGNISERS.values()).results:
+            found, clear = presence_rates(result.outcomes)
             cells.append((percent(found, 1), percent(1 - clear, 1)))
-        for outcomes in study.run([labels], DETECTORS).values():
+        for outcomes in study.detect([labels], DETECTORS).values():
             metrics = summarise(outcomes)
             cells.append((percent(metrics.tp_rate.value, 1), percent(metrics.fp_rate.value, 1)))
         rows.append(cells)
     if rows:
         title = "Motion against the empty room: TP / FP, %"
-        header = ["site", *RECOGNISERS, *DETECTORS]
-        yield Finding(PAPER, "detection", title, header, rows, study.simulated, study.origin)
+        yield study.table(_PAPER, "detection", title, ["site", *RECOGNISERS, *DETECTORS], rows)
 
 
-def packets(study: Study, options: ReadOptions) -> Iterator[Finding]:
+def packets_by_site(study: Study) -> Iterator[PaperTable]:
     if sites := study.sites(EMPTY):
-        spans = [load_splits(labels, study.by, options)[1] for labels in sites]
-        clips = [[Split(s.name, _clips(s.train), _clips(s.test)) for s in own] for own in spans]
-        yield sweep_packets(clips, study.origin)
+        yield sweep_packets([_in_clips(replace(study, labels=labels)) for labels in sites])
 
 
-def sweep_settings(task: Task, splits: Sequence[Split], origin: str = "") -> Finding:
-    rows: list[list[Cell]] = [
-        [
-            found.setting,
-            tuple(found.accuracies),
-            tuple(percent(accuracy.value, 1) for accuracy in found.accuracies.values()),
-        ]
-        for found in sweep(task, splits)
-    ]
-    title = f"Settings of pca-kalman, one at a time: {task} accuracy, %"
-    header = ["setting", "values", "accuracy"]
-    return Finding(PAPER, "settings", title, header, rows, _is_simulated(splits), origin)
-
-
-def sweep_packets(sites: Sequence[Sequence[Split]], origin: str = "") -> Finding:
+def sweep_packets(sites: Sequence[Study]) -> PaperTable:
     """The mean over sites, each of which has the class `empty` and at least one other."""
-    rows: list[list[Cell]] = []
-    for count in PACKET_COUNTS:
-        rates = [presence(evaluate("activity", own, METHOD, {"packets": count})) for own in sites]
-        rows.append([count, *(percent(rate, 1) for rate in np.mean(rates, axis=0))])
+    runs = [PCA_KALMAN.changed({"packets": count}) for count in PACKET_COUNTS]
+    rates = [
+        [presence_rates(result.outcomes) for result in site.recognise("activity", *runs).results]
+        for site in sites
+    ]
+    rows: list[list[Cell]] = [
+        [count, *(percent(rate, 1) for rate in own)]
+        for count, own in zip(PACKET_COUNTS, np.mean(rates, axis=0), strict=True)
+    ]
     title = "Packets per answer: pca-kalman on a person against the empty room, %"
-    header = ["packets", "TP", "TN"]
-    return Finding(PAPER, "packets", title, header, rows, _is_simulated(sites[0]), origin)
+    return sites[0].table(_PAPER, "packets", title, ["packets", "TP", "TN"], rows)
 
 
-def presence(result: Result) -> tuple[float, float]:
+def presence_rates(trials: Sequence[Trial]) -> tuple[float, float]:
     """TP, the share of clips of a person not called empty, and TN, that of empty ones called so."""
-    trials = result.trials
-    found = [t.answer.label.casefold() != EMPTY for t in trials if t.label.casefold() != EMPTY]
-    clear = [t.is_right for t in trials if t.label.casefold() == EMPTY]
+    found = [
+        t.answer.label.casefold() != EMPTY for t in trials if t.label.label.casefold() != EMPTY
+    ]
+    clear = [t.is_right for t in trials if t.label.label.casefold() == EMPTY]
     return sum(found) / len(found), sum(clear) / len(clear)
 
 
-def _clips(spans: Sequence[Example]) -> list[Example]:
+def _in_clips(study: Study) -> Study:
     """The sweep keeps only the first packets of an example, so a long span must become many."""
-    size = max(PACKET_COUNTS)
-    return [
-        replace(span, pairs=[span.pairs[0][first : first + size]])
-        for span in spans
-        for first in range(0, max(len(span.pairs[0]) - size, 0) + 1, size)
+    rows = {label.path: label for label in study.labels}
+    recordings = {path: streams_of_row(study.read, label) for path, label in rows.items()}
+    (fold,) = make_folds([with_bounds(row, recordings[row.path]) for row in study.labels], "time")
+    clips = [
+        replace(span, pairs=piece, take="", groups={"split": side})
+        for side, labels in (("train", fold.train), ("test", fold.test))
+        for span in prepared_examples(labels, recordings)
+        for piece in cut_pieces(span.pairs[:1], max(PACKET_COUNTS) / (span.pairs[0].rate_hz or 1))
     ]
-
-
-def _is_simulated(splits: Sequence[Split]) -> bool:
-    return any(example.pairs[0].stream.simulated for example in splits[0].train)
+    return Study.of(clips, study.origin)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from stillroom.errors import LabelError, SettingError
 from stillroom.evaluate.reproduce import correlation, grid, pca_kalman
-from stillroom.evaluate.reproduce.findings import Finding
 from stillroom.evaluate.reproduce.study import Study
+from stillroom.evaluate.reproduce.tables import PaperTable
 from stillroom.formats import ReadOptions
 from stillroom.labels import read_labels
-from stillroom.model import Task
+from stillroom.methods.model import Task
 from stillroom.store.recordings import read_recording
 
-Run = Callable[[], Iterator[Finding]]
+Run = Callable[[], Iterator[PaperTable]]
 
 ON_INTRUSION_LABELS = {
     "intruders": correlation.intruders,
@@ -25,8 +25,8 @@ ON_THE_GRID = {
     "distance": grid.distances,
     "access-points": grid.access_points,
     "detection": grid.areas,
-    "packets": grid.packets,
-    "settings": grid.settings,
+    "packets": grid.packets_on_grid,
+    "settings": grid.settings_on_grid,
 }
 EXPERIMENTS = (*ON_INTRUSION_LABELS, *ON_THE_GRID, "recognition")
 
@@ -42,22 +42,23 @@ def simulated_steps(seed: int) -> dict[str, Run]:
 def labelled_steps(task: Task, path: Path, options: ReadOptions) -> dict[str, Run]:
     """Reads the labels and the first recording now, so that a mistake shows before the work."""
     labels = read_labels(path)
-    read = partial(read_recording, options=options)
+    read = partial(read_recording, **options)
     simulated = any(stream.stream.simulated for stream in read(labels[0]))
+    by = "time" if task == "intrusion" else None
+    study = Study(labels=labels, read=read, by=by, simulated=simulated, origin=path.name)
     if task != "intrusion":
         return {
-            "recognition": partial(pca_kalman.recognition, task, labels, options),
-            "settings": partial(pca_kalman.settings, task, labels, options),
+            "recognition": partial(pca_kalman.recognition, task, study),
+            "settings": partial(pca_kalman.sweep_settings, task, study),
         }
     for label in labels:
         _ = label.motion  # refuses a label that is not about intrusion
-    study = Study(labels=labels, read=read, by="time", simulated=simulated, origin=path.name)
     if not study.sites("empty") and not study.sites("resting"):
         raise LabelError(f"{path}: no site has both motion and either empty or resting spans")
     return {
         **{name: partial(run, study) for name, run in ON_INTRUSION_LABELS.items()},
-        "detection": partial(pca_kalman.detection, study, options),
-        "packets": partial(pca_kalman.packets, study, options),
+        "detection": partial(pca_kalman.detection, study),
+        "packets": partial(pca_kalman.packets_by_site, study),
     }
 
 

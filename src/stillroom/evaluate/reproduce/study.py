@@ -1,15 +1,21 @@
-"""`Study`: intrusion labels, and how to train and test on them as the papers do."""
+"""`Study`: labelled recordings, and how to train and test on them as the papers do."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from stillroom.detect.verdicts import Mode
 from stillroom.errors import LabelError
 from stillroom.evaluate.candidates import Candidate
-from stillroom.evaluate.intrusion import Reader, evaluate
-from stillroom.evaluate.scoring import Outcome
+from stillroom.evaluate.intrusion import evaluate
+from stillroom.evaluate.intrusion_metrics import Outcome
+from stillroom.evaluate.recognition import RecognitionEvaluation, RecognitionScoring
+from stillroom.evaluate.reproduce.tables import Cell, PaperTable
+from stillroom.evaluate.run import Recordings, as_recordings, run_evaluation
 from stillroom.labels import Label
+from stillroom.methods.contract import Mode
+from stillroom.methods.examples import Example
+from stillroom.methods.model import Task
 
 BARE = {"debounce_s": 0}
 """The papers score every window by itself."""
@@ -20,10 +26,31 @@ class Study:
     """Labelled recordings. Each site trains and tests its own model."""
 
     labels: Sequence[Label]
-    read: Reader
-    by: str
+    read: Recordings
+    by: str | None
     simulated: bool
     origin: str = ""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], origin: str = "") -> Self:
+        """Each example's group `split` says whether it trains."""
+        labels, read = as_recordings(examples)
+        simulated = any(example.pairs[0].stream.simulated for example in examples)
+        return cls(labels=labels, read=read, by="split", simulated=simulated, origin=origin)
+
+    def recognise(self, task: Task, *candidates: Candidate) -> RecognitionEvaluation:
+        scoring = RecognitionScoring(task)
+        return run_evaluation(scoring, self.labels, candidates, by=self.by, read=self.read)
+
+    def table(
+        self,
+        paper: str,
+        experiment: str,
+        title: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[Cell]],
+    ) -> PaperTable:
+        return PaperTable(paper, experiment, title, header, rows, self.simulated, self.origin)
 
     def sites(self, quiet: str, *also: str) -> list[list[Label]]:
         """The labels that matter, of each site that has both motion and the `quiet` kind."""
@@ -33,7 +60,7 @@ class Study:
                 sites[site_of(label)].append(label)
         return [own for own in sites.values() if {"motion", quiet} <= set(map(kind_of, own))]
 
-    def run(
+    def detect(
         self,
         sites: Sequence[Sequence[Label]],
         candidates: Mapping[str, Candidate],

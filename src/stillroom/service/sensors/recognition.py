@@ -1,14 +1,13 @@
 """Live activity and position, from a sensor's trained models."""
 
 import logging
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
 from stillroom.capture import Capture
 from stillroom.errors import StillroomError
-from stillroom.model import Model
+from stillroom.methods.model import Model
 from stillroom.service.schemas import CellView, RecognitionView
 
 log = logging.getLogger(__name__)
@@ -28,12 +27,13 @@ class RunningModel:
 
         self._new_timeline = partial(Timeline, model)
         self._timeline = self._new_timeline()
-        self._task = model.task
+        self.task = model.task
         self._error: str | None = None
         self._retry_s = 0.0
         self._seen, self._seen_s, self._is_stuck = self._timeline.current, 0.0, False
         recogniser = self._timeline.recogniser
-        self._has_many_senders = len(recogniser.layout.pairs) > 1
+        self._has_many_senders = len(recogniser.setup.pairs) > 1
+        self.outputs = self._timeline.outputs
         self.labels, self.places = recogniser.classes, recogniser.cells
 
     def process(self, blocks: Sequence[Capture], sender: str | None, now_s: float) -> None:
@@ -46,59 +46,49 @@ class RunningModel:
                     self._timeline.process(block)
         except Exception as error:
             if self._error is None and not isinstance(error, StillroomError):
-                log.exception("the %s model failed", self._task)
-            self._error = f"the {self._task} model cannot be used: {error}"
+                log.exception("the %s model failed", self.task)
+            self._error = f"the {self.task} model cannot be used: {error}"
             self._timeline, self._retry_s = self._new_timeline(), now_s + MODEL_RETRY_S
         if (seen := self._timeline.current) is not self._seen:
-            self._seen, self._seen_s = seen, now_s
+            self._seen, self._seen_s, self.outputs = seen, now_s, self._timeline.outputs
             self._error = None if seen else self._error
         self._is_stuck = now_s - self._seen_s > STUCK_S
 
-    @property
-    def answer(self) -> RecognitionView | None:
+    def answer(self, kind: RecognitionKind) -> RecognitionView | None:
         """None while it sees nothing, or nothing like what it was taught."""
-        seen = None if self._is_stuck else self._seen
-        if seen is None or seen.label not in self.labels:
+        if self._is_stuck or (said := self.outputs[kind]) is None:
             return None
-        x_m, y_m = (None if value is None else round(value, 2) for value in (seen.x_m, seen.y_m))
+        x_m, y_m = (None if value is None else round(value, 2) for value in (said.x_m, said.y_m))
         return RecognitionView(
-            label=seen.label, confidence=round(seen.confidence, 2), x_m=x_m, y_m=y_m
+            label=str(said.value), confidence=round(said.score, 2), x_m=x_m, y_m=y_m
         )
 
     @property
     def problem(self) -> str | None:
         if self._timeline.stale:
-            return f"the room no longer matches the {self._task} model; record and train it again"
+            return f"the room no longer matches the {self.task} model; record and train it again"
         return self._error
 
 
 class SensorModels:
-    """A sensor's models. An activity model that was taught places also gives the position."""
+    """The processors that a sensor runs beside its detectors.
 
-    def __init__(self, activity: Model | None, location: Model | None) -> None:
-        self._activity = RunningModel(activity) if activity else None
-        self._location = RunningModel(location) if location else None
-        self.running = [each for each in (self._activity, self._location) if each]
+    Where two have an output of the same name, the later one gives it.
+    """
+
+    def __init__(self, *models: Model | None) -> None:
+        self.running = [RunningModel(model) for model in models if model]
+        self._giving = {name: model for model in self.running for name in model.outputs}
 
     def classes(self, kind: RecognitionKind) -> list[CellView]:
         """Empty where no model gives that kind of answer."""
-        model = self._activity if kind == "activity" else self._location or self._activity
-        if model is None:
+        if (model := self._giving.get(kind)) is None:
             return []
         if kind == "activity":
             return [CellView(label=label) for label in model.labels]
-        labels = model.labels if self._location else model.places
+        labels = model.labels if model.task == "location" else model.places
         places = {label: model.places.get(label, (None, None)) for label in labels}
         return [CellView(label=label, x_m=x_m, y_m=y_m) for label, (x_m, y_m) in places.items()]
 
     def answer(self, kind: RecognitionKind) -> RecognitionView | None:
-        if kind == "position" and self._location:
-            return self._location.answer
-        answer = self._activity.answer if self._activity else None
-        if kind == "activity" or answer is None or self._activity is None:
-            return answer
-        if answer.x_m is None or answer.y_m is None or not (places := self._activity.places):
-            return None
-        here = answer.x_m, answer.y_m
-        nearest = min(places, key=lambda label: math.dist(places[label], here))
-        return answer.model_copy(update={"label": nearest})
+        return self._giving[kind].answer(kind) if kind in self._giving else None

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stillroom.capture import Capture
-from stillroom.detect.verdicts import Mode
 from stillroom.errors import SettingError
+from stillroom.methods.contract import Mode, Tuning
 from stillroom.service.alarm.zones import Zone
 from stillroom.service.config import Config
 from stillroom.service.errors import NotFoundError
 from stillroom.service.schemas import CellView, RecognitionView
 from stillroom.service.sensors.recognition import RecognitionKind
-from stillroom.service.sensors.sensor import Sensor, Tuning
+from stillroom.service.sensors.sensor import Sensor
 from stillroom.service.sensors.setup import SensorSetup
 from stillroom.service.storage.state import StateStore
 
@@ -143,7 +143,6 @@ class SensorRegistry:
 
     def set_sensitivity(self, name: str, sensitivity: float, now_s: float) -> None:
         sensor = self[name]
-        sensor.setup.new_detector(self._mode, sensitivity)  # refuses a value out of range
         sensor.retune(Tuning(self._mode, sensitivity), now_s)
         self._sensitivities[name] = [sensitivity, sensor.setup.entry.sensitivity]
         self._store.put("sensitivities", self._sensitivities)

@@ -2,13 +2,11 @@
 
 import logging
 from math import inf, nan
-from typing import NamedTuple
-
-import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.detect.verdicts import Mode, State, Verdicts
+from stillroom.detect.verdicts import NO_VERDICTS, State, Verdicts
 from stillroom.errors import StillroomError
+from stillroom.methods.contract import Tuning
 from stillroom.service.alarm.zones import SensorState
 from stillroom.service.sensors.health import MAX_SILENCE_S, Fault, StreamHealth
 from stillroom.service.sensors.history import History
@@ -19,20 +17,14 @@ log = logging.getLogger(__name__)
 MAX_STREAMS = 8
 FORGET_STREAM_S = 60.0
 
-NO_VERDICTS = Verdicts(np.empty(0), np.empty(0), np.empty(0, np.int8))
 NO_DATA, QUIET, MOTION = map(int, State)
-
-
-class Tuning(NamedTuple):
-    mode: Mode
-    sensitivity: float
 
 
 class WatchedStream:
     """One stream and its detector."""
 
     def __init__(self, setup: SensorSetup, tuning: Tuning, head_start: int) -> None:
-        self.detector = setup.new_detector(*tuning)
+        self.detector = setup.new_detector(tuning)
         self.health = StreamHealth()
         self.history = History(head_start)
         self.state = NO_DATA
@@ -59,14 +51,10 @@ class WatchedStream:
         since_s: float = block.time_s.item(-1) - self.history.newest.time_s.item(-1)
         return min(self.health.heard_at_s + since_s, now_s)
 
-    def retune(self, setup: SensorSetup, tuning: Tuning) -> None:
-        """The new detector catches up on the history, so there is no blind warm-up."""
-        self.detector = setup.new_detector(*tuning)
-        self.state, self.moved_at_s = NO_DATA, None
-        for part in self.history.parts():
-            verdicts = self._judge(part.capture)
-            if len(verdicts.state):
-                self.state, self.score = verdicts.state.item(-1), verdicts.score.item(-1)
+    def retune(self, tuning: Tuning) -> None:
+        """Motion that the old tuning saw must not count under the new one."""
+        self.detector.retune(tuning)
+        self.state, self.moved_at_s = min(self.state, QUIET), None
 
     def _judge(self, block: Capture) -> Verdicts:
         try:
@@ -129,7 +117,7 @@ class Sensor:
             self.moved_at_s = -inf
         self.tuning = tuning
         for stream in self._streams.values():
-            stream.retune(self.setup, tuning)
+            stream.retune(tuning)
         self.settle(now_s)
 
     def main_stream(self, now_s: float) -> WatchedStream | None:

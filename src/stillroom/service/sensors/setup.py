@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from stillroom.detect.methods import DEFAULT_METHOD, new_detector
-from stillroom.detect.verdicts import Detector, Mode
+from stillroom.detect.methods import new_detector
+from stillroom.detect.verdicts import Detector
 from stillroom.errors import ModelError, SettingError, StillroomError
-from stillroom.model import Model, Task
+from stillroom.methods.contract import Tuning
+from stillroom.methods.model import Model, Task
+from stillroom.methods.registry import default_method
 from stillroom.service.config import SensorConfig
 from stillroom.service.sensors.recognition import SensorModels
 from stillroom.store.models import load_model
@@ -21,15 +23,15 @@ class SensorSetup:
             self.recognisers = SensorModels(
                 _load(entry.activity_model, "activity"), _load(entry.location_model, "location")
             )
-            self.threshold = self.new_detector("away", entry.sensitivity).threshold
+            self.threshold = self.new_detector(Tuning("away", entry.sensitivity)).threshold
         except StillroomError as error:
             raise SettingError(f"sensor {entry.name!r}: {error}") from error
-        self.method = self._model.method if self._model else entry.method or DEFAULT_METHOD
-
-    def new_detector(self, mode: Mode, sensitivity: float) -> Detector:
-        return new_detector(
-            self.entry.method, model=self._model, mode=mode, sensitivity=sensitivity
+        self.method = (
+            self._model.method if self._model else entry.method or default_method("intrusion")
         )
+
+    def new_detector(self, tuning: Tuning) -> Detector:
+        return new_detector(self.entry.method, model=self._model, **vars(tuning))
 
 
 def _load(path: Path | None, task: Task) -> Model | None:

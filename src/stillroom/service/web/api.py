@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, ConfigDict, Field
 
-from stillroom.detect.methods import MAX_SENSITIVITY
+from stillroom.methods.contract import MAX_SENSITIVITY
 from stillroom.service.alarm.machine import Action
 from stillroom.service.errors import NotFoundError
 from stillroom.service.runner import Service

@@ -1,0 +1,154 @@
+"""What the published methods share: windows become features, then scores, then verdicts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stillroom.capture import Capture
+from stillroom.detect.windowed.boundaries import learn_svm, stored_svm
+from stillroom.detect.windowed.debouncing import Scorer, WindowDetector
+from stillroom.detect.windowed.measurements import MeasuredExample, Measurements, TrainingFeatures
+from stillroom.detect.windowed.settings import FEWEST_WINDOW_TONES, SvmSettings, WindowSettings
+from stillroom.errors import ModelError, SettingError
+from stillroom.methods.contract import Method, Tuning
+from stillroom.methods.examples import Example, take_names
+from stillroom.methods.model import Fitted, Model, Task
+from stillroom.signal.stored import Arrays
+from stillroom.signal.windows import Pacer, SlidingWindows, normalise_gain, spread_evenly
+
+Extractor = Callable[[NDArray[Any]], ArrayLike]
+"""From one window to its features. It may remember earlier windows."""
+OwnWindowSettings = TypeVar("OwnWindowSettings", bound=WindowSettings)
+
+_PACKETS_AT_A_TIME = 4096
+# A packet beyond this, or below its inverse, is blank or broken; its squares would overflow.
+_LARGEST_AMPLITUDE = 1e15
+
+
+class WindowMethod(Method[OwnWindowSettings]):
+    """An intrusion method that decides from the features of a sliding window.
+
+    Only `features` is needed: unless `learn` and `scorer` say otherwise, an SVM judges them.
+    """
+
+    tasks = ("intrusion",)
+    settings_type: type[OwnWindowSettings] = cast(Any, SvmSettings)
+
+    def features(self, window: NDArray[np.float32], settings: OwnWindowSettings) -> ArrayLike:
+        """A few numbers that describe one `(time, link, tone)` window of amplitudes."""
+        raise ModelError(f"the method {self.name} defines no features")
+
+    def extractor(self, settings: OwnWindowSettings) -> Extractor:
+        """In place of `features`, where they depend on earlier windows too."""
+        return partial(self.features, settings=settings)
+
+    def packets(
+        self, csi: NDArray[Any], subcarriers: NDArray[Any], settings: OwnWindowSettings
+    ) -> NDArray[np.float32]:
+        """What windows hold of each packet: `(time, link, tone)` amplitudes, unless overridden."""
+        amplitude = np.ascontiguousarray(np.abs(csi), np.float32)
+        return normalise_gain(amplitude) if settings.normalise_gain else amplitude
+
+    def learn(self, training: TrainingFeatures, settings: OwnWindowSettings) -> Fitted:
+        return learn_svm(training, cast(SvmSettings, settings))
+
+    def scorer(self, arrays: Arrays, settings: OwnWindowSettings) -> Scorer:
+        """From what `learn` gave; for a method that needs no training, perhaps from nothing."""
+        return stored_svm(arrays).margin
+
+    def sweeps(self, sample: Capture) -> Mapping[str, Sequence[Any]]:
+        return {"window_s": (1, 2, 3, 4, 6)}
+
+    def measure(self, capture: Capture, settings: OwnWindowSettings) -> Measurements:
+        return WindowMeter(self, settings).process(capture)
+
+    def fit(self, task: Task, examples: Sequence[Example], settings: OwnWindowSettings) -> Model:
+        motion = [example.motion for example in examples]
+        measured = [
+            MeasuredExample(self.measure(pair, settings), moves, take)
+            for example, moves, take in zip(examples, motion, take_names(examples), strict=True)
+            for pair in example.pairs
+        ]
+        return self.fit_measured(measured, settings)
+
+    def fit_measured(
+        self, examples: Sequence[MeasuredExample], settings: OwnWindowSettings
+    ) -> Model:
+        """The half of `fit` that differs from one fold of an evaluation to the next."""
+        training = TrainingFeatures.of(examples)
+        fitted = self.learn(training, settings)
+        return Model(
+            task="intrusion",
+            method=self.name,
+            settings=settings.model_dump(),
+            arrays=fitted.arrays,
+            summary={
+                "recordings": len(np.unique(training.take)),
+                "motion_windows": int(training.motion.sum()),
+                "quiet_windows": int((~training.motion).sum()),
+                **fitted.summary,
+            },
+        )
+
+    def start(self, model: Model | None, tuning: Tuning) -> WindowDetector:
+        try:
+            settings = self.settings(model.settings if model else None)
+        except SettingError as error:
+            raise ModelError(f"the model is damaged or too new: {error}") from error
+        scorer = self.scorer(model.arrays if model else {}, settings)
+        return WindowDetector(WindowMeter(self, settings).process, scorer, settings, tuning)
+
+
+class WindowMeter:
+    """Turns the blocks of one stream into `Measurements`."""
+
+    def __init__(
+        self, method: WindowMethod[OwnWindowSettings], settings: OwnWindowSettings
+    ) -> None:
+        self._method = method
+        self._settings = settings
+        self._pacer = Pacer(settings.max_rate_hz)
+        self._windows = SlidingWindows(settings.window_s, settings.step_s)
+        self.extract = method.extractor(settings)
+
+    def process(self, block: Capture) -> Measurements:
+        if block.csi.shape[2] < FEWEST_WINDOW_TONES:
+            raise ModelError(
+                f"{self._method.name} compares tones and needs at least {FEWEST_WINDOW_TONES}; "
+                f"this capture has {block.csi.shape[2]}"
+            )
+        times_s, usable, rows = [], [], []
+        for first in range(0, len(block), _PACKETS_AT_A_TIME):
+            packets = self._prepared(block[first : first + _PACKETS_AT_A_TIME])
+            for time_s, window in self._windows.push(*packets):
+                times_s.append(time_s)
+                # A radio that repeats one stale frame says nothing about the room.
+                usable.append(window is not None and _changes(window))
+                if window is not None and usable[-1]:
+                    rows.append(self.extract(window))
+        found = np.array(rows).reshape(len(rows), -1 if rows else 0)
+        features = np.full((len(times_s), found.shape[1]), np.nan, np.result_type(found, float))
+        features[usable] = found
+        return Measurements(np.array(times_s, np.float64), np.array(usable, bool), features)
+
+    def _prepared(self, block: Capture) -> tuple[NDArray[np.float64], NDArray[Any]]:
+        tones = spread_evenly(block.csi.shape[2], self._settings.tones)
+        csi = block.csi.take(tones, axis=2)
+        peak = np.abs(csi).max(axis=(1, 2))
+        kept = np.flatnonzero((peak > 1 / _LARGEST_AMPLITUDE) & (peak < _LARGEST_AMPLITUDE))
+        kept = kept[self._pacer.passes(block.time_s[kept])]
+        packets = self._method.packets(csi[kept], block.subcarriers[tones], self._settings)
+        return block.time_s[kept], packets
+
+
+def _changes(window: NDArray[Any]) -> bool:
+    return bool((window[0] != window[-1]).any() or (window != window[0]).any())
+
+
+def live_links(window: NDArray[Any]) -> NDArray[Any]:
+    """Without the links that never change, such as those of an unplugged antenna."""
+    alive = (window != window[0]).any(axis=(0, 2))
+    return window if alive.all() else window[:, alive]

@@ -1,0 +1,173 @@
+"""An evaluation as text: what the terminal, the HTML report and the CSV file share."""
+
+import csv
+import io
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stillroom.detect.verdicts import State
+from stillroom.evaluate.intrusion import IntrusionEvaluation
+from stillroom.evaluate.intrusion_metrics import READING_STEP_S, IntrusionMetrics
+from stillroom.evaluate.recognition import RecognitionEvaluation
+from stillroom.evaluate.run import Evaluation
+from stillroom.files import write_atomically
+from stillroom.labels import MOTION_LABEL, QUIET_LABELS, column_name, spreadsheet_safe
+
+_WINDOW_TITLES = ["precision %", "FNR %", "TP rate %", "FP rate %", "no data %"]
+_EVENT_TITLES = ["events caught %", "false alarms/h", "delay s"]
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    folded: bool = False
+    """Shown only when the reader opens its caption."""
+
+
+def main_tables(evaluation: Evaluation[Any, Any]) -> list[Table]:
+    """What a terminal shows."""
+    column, has_folds = column_name(evaluation.by or ""), len(evaluation.folds) > 1
+    if evaluation.task != "intrusion":
+        tables = [accuracy_table(evaluation), *[fold_table(evaluation)] * has_folds]
+    else:
+        tables = [window_table(evaluation), event_table(evaluation)]
+        if has_folds and column in evaluation.group_columns:
+            tables.append(piece_table(evaluation, column))
+    return [*tables, sweep_table(evaluation)] if evaluation.sweeps else tables
+
+
+def describe_split(evaluation: Evaluation[Any, Any]) -> str:
+    tested = [label for fold in evaluation.folds for label in fold.test]
+    minutes = sum((label.end_s or 0) - (label.start_s or 0) for label in tested) / 60
+    split = "Nothing was trained, so every span is a test"
+    if evaluation.by:
+        split = f"Split by {evaluation.by} with a gap of {evaluation.gap_s:g} s"
+    tuning = evaluation.tuning
+    tuned = f"Mode {tuning.mode}, sensitivity {tuning.sensitivity:g}. " if tuning else ""
+    return (
+        f"{'SIMULATED data. ' if evaluation.simulated else ''}{split}. "
+        f"Folds: {len(evaluation.folds)}; spans: {len(tested)}; "
+        f"recordings: {len({label.path for label in tested})}; minutes tested: {minutes:.1f}. "
+        f"{tuned}In brackets: 95% confidence intervals."
+    )
+
+
+def window_table(evaluation: IntrusionEvaluation) -> Table:
+    rows = [[r.candidate.name, *_window_cells(r.metrics)] for r in evaluation.results]
+    return Table(["method", *_WINDOW_TITLES], rows)
+
+
+def event_table(evaluation: IntrusionEvaluation) -> Table:
+    names = _label_names(evaluation)
+    rows = [
+        [r.candidate.name, *_event_cells(r.metrics), *_piece_cells(r.metrics, names)]
+        for r in evaluation.results
+    ]
+    return Table(["method", *_EVENT_TITLES, *(f"{name} pieces" for name in names)], rows)
+
+
+def piece_table(evaluation: IntrusionEvaluation, column: str) -> Table:
+    """The pieces in which each method fired, for every group and label."""
+    groups = [result.by(column) for result in evaluation.results]
+    rows = [
+        [value, name, *(_piece_cells(found[value], [name])[0] for found in groups)]
+        for value, metrics in groups[0].items()
+        for name in _label_names(evaluation)
+        if name in metrics.pieces
+    ]
+    return Table([column, "label", *(result.candidate.name for result in evaluation.results)], rows)
+
+
+def group_table(evaluation: IntrusionEvaluation, column: str) -> Table:
+    groups = [(result.candidate.name, result.by(column)) for result in evaluation.results]
+    rows = [
+        [value, name, *_window_cells(found[value]), *_event_cells(found[value])]
+        for value in groups[0][1]
+        for name, found in groups
+    ]
+    return Table([column, "method", *_WINDOW_TITLES, *_EVENT_TITLES], rows)
+
+
+def accuracy_table(evaluation: RecognitionEvaluation) -> Table:
+    has_places = any(result.metrics.errors_m for result in evaluation.results)
+    header = ["method", "clips", "accuracy %", "calibration error %", "unknown %", "training s"]
+    rows = [
+        [
+            result.candidate.name,
+            str(len(trials := result.outcomes)),
+            result.metrics.accuracy.percent(),
+            f"{100 * result.metrics.calibration_error:.1f}",
+            f"{100 * sum(trial.answer.unknown for trial in trials) / len(trials):.1f}",
+            f"{result.training_s:.1f}",
+            *[result.metrics.median_error_m.text(2)] * has_places,
+        ]
+        for result in evaluation.results
+    ]
+    return Table(header + ["median error m"] * has_places, rows)
+
+
+def fold_table(evaluation: RecognitionEvaluation) -> Table:
+    folds = [result.by_fold() for result in evaluation.results]
+    rows = [[name, *(own[name].accuracy.percent() for own in folds)] for name in folds[0]]
+    return Table(["held out", *(result.candidate.name for result in evaluation.results)], rows)
+
+
+def sweep_table(evaluation: Evaluation[Any, Any]) -> Table:
+    detects = evaluation.task == "intrusion"
+    rows = [
+        [
+            *(base.name, f"{setting}={value}"),
+            *(_window_cells(result.metrics) if detects else [result.metrics.accuracy.percent()]),
+        ]
+        for setting, value, base, result in evaluation.sweeps
+    ]
+    header = ["method", "setting", *(_WINDOW_TITLES if detects else ["accuracy %"])]
+    return Table(header, rows, "All figures of the sweeps", folded=True)
+
+
+def write_spans(evaluation: IntrusionEvaluation, path: str | os.PathLike[str]) -> None:
+    """One CSV row for each method and tested span."""
+    columns = evaluation.group_columns
+    text = io.StringIO()
+    writer = csv.writer(text)
+    titles = ["method", "path", "label", "start_s", "end_s", *columns]
+    writer.writerow([*titles, "fired_s", "quiet_s", "no_data_s", "false_alarms", "delay_s"])
+    for result in evaluation.results:
+        for outcome in result.outcomes:
+            label, delay_s = outcome.label, outcome.delay_s
+            cells = [
+                *(result.candidate.name, str(label.path), label.label),
+                *(f"{time_s:.2f}" for time_s in outcome.span),
+                *(label.groups[column] for column in columns),
+                *(
+                    f"{(outcome.state == state).sum() * READING_STEP_S:.1f}"
+                    for state in reversed(State)
+                ),
+                str(outcome.false_alarms),
+                "" if delay_s is None else f"{delay_s:.2f}",
+            ]
+            writer.writerow(map(spreadsheet_safe, cells))
+    with write_atomically(path) as file:
+        file.write(text.getvalue().encode(errors="replace"))
+
+
+def _label_names(evaluation: IntrusionEvaluation) -> list[str]:
+    present = evaluation.results[0].metrics.pieces
+    return [name for name in (MOTION_LABEL, *QUIET_LABELS) if name in present]
+
+
+def _window_cells(metrics: IntrusionMetrics) -> list[str]:
+    shares = (metrics.precision, metrics.fnr, metrics.tp_rate, metrics.fp_rate)
+    no_data = "-" if metrics.no_data is None else f"{100 * metrics.no_data:.1f}"
+    return [*(share.percent(2) for share in shares), no_data]
+
+
+def _event_cells(metrics: IntrusionMetrics) -> list[str]:
+    caught = metrics.events_caught.percent(0)
+    return [caught, metrics.false_alarms_per_hour.text(), metrics.delay_s.text()]
+
+
+def _piece_cells(metrics: IntrusionMetrics, names: Sequence[str]) -> list[str]:
+    return [f"{metrics.pieces[name].flagged}/{metrics.pieces[name].total}" for name in names]

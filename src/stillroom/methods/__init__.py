@@ -1,0 +1,1 @@
+"""The one contract that every method meets, the table of methods, and what they learn from."""

@@ -1,0 +1,102 @@
+"""`Features`: a window's descriptors as one standardised vector."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stillroom.recognise.ensemble.descriptors import Description, describe
+from stillroom.recognise.inputs.frames import Frames
+from stillroom.signal.random_kernels import RandomKernels
+from stillroom.signal.stored import Arrays, Floats, Integers, Mask, nest, unnest
+
+GROUPS = ("motion", "clear", "path", "kernels", "gain", "change", "course", "posture")
+
+_MAX_DEVIATIONS = 4
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Features:
+    """Every group carries the same total variance, and so does every descriptor within a group."""
+
+    window_packets: int
+    kernels: Mapping[str, RandomKernels]
+    mean: Floats
+    deviation: Floats
+    weight: Floats
+    group: Integers
+    """The position in `GROUPS` of each feature's group."""
+    is_kernel: Mask
+
+    @classmethod
+    def fit(cls, windows: Sequence[Frames], window_packets: int, seed: int) -> tuple[Self, Floats]:
+        """Also returns the features of `windows`, which cost as much as the fit."""
+        described = [describe(window, window_packets) for window in windows]
+        random = np.random.default_rng(seed)
+        kernels = {
+            name: RandomKernels.fit([one.series[name] for one in described], random)
+            for name in described[0].series
+        }
+        sizes = {
+            name: len(descriptor)
+            for name, descriptor in _descriptors(described[0], kernels).items()
+        }
+        raw = np.stack([_vector(one, kernels) for one in described])
+        groups = np.array([GROUPS.index(name.partition(".")[0]) for name in sizes])
+        counts = np.array(list(sizes.values()))
+        features = cls(
+            window_packets=window_packets,
+            kernels=kernels,
+            mean=raw.mean(axis=0),
+            deviation=raw.std(axis=0) + np.float32(1e-4),
+            weight=np.repeat((counts * np.bincount(groups)[groups]) ** -0.5, counts).astype("f4"),
+            group=np.repeat(groups, counts).astype(np.int8),
+            is_kernel=np.repeat([name in kernels for name in sizes], counts),
+        )
+        return features, features._standardise(raw)
+
+    def __call__(self, windows: Sequence[Frames]) -> Floats:
+        described = (describe(window, self.window_packets) for window in windows)
+        return self._standardise(np.stack([_vector(one, self.kernels) for one in described]))
+
+    def columns(self, *groups: str) -> Mask:
+        return np.isin(self.group, [GROUPS.index(group) for group in groups])
+
+    def to_arrays(self) -> Arrays:
+        arrays = {name: getattr(self, name) for name in _ARRAY_FIELDS}
+        for name, kernels in self.kernels.items():
+            arrays |= nest(f"kernels.{name}", kernels._asdict())
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, window_packets: int) -> Self:
+        stored = unnest("kernels", arrays)
+        names = {name.rpartition(".")[0] for name in stored}
+        return cls(
+            window_packets=window_packets,
+            kernels={name: RandomKernels(**unnest(name, stored)) for name in names},
+            **{name: arrays[name] for name in _ARRAY_FIELDS},
+        )
+
+    def _standardise(self, raw: Floats) -> Floats:
+        raw -= self.mean
+        raw /= self.deviation
+        np.clip(raw, -_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=raw)
+        raw *= self.weight
+        return raw
+
+
+_ARRAY_FIELDS = ("mean", "deviation", "weight", "group", "is_kernel")
+
+
+def _descriptors(described: Description, kernels: Mapping[str, RandomKernels]) -> dict[str, Floats]:
+    convolved = {
+        name: kernels[name].transform(series.astype(np.float32, copy=False))
+        for name, series in described.series.items()
+    }
+    return {**described.vectors, **convolved}
+
+
+def _vector(described: Description, kernels: Mapping[str, RandomKernels]) -> Floats:
+    return np.concatenate(list(_descriptors(described, kernels).values()))

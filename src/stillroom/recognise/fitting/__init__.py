@@ -1,0 +1,1 @@
+"""What every recognition method needs to learn and to check itself."""

@@ -1,0 +1,1 @@
+"""From captures to the evenly clocked frames that recognisers see."""
