@@ -149,6 +149,7 @@ class MqttConfig(ConfigSection):
     name: Name = "Stillroom"
     topic: Topic = "stillroom"
     discovery_prefix: Topic = "homeassistant"
+    birth_topic: Topic = "homeassistant/status"
     panel: bool = True
 
     @model_validator(mode="after")

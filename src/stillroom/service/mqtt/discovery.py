@@ -36,7 +36,7 @@ class Topics:
         self._root = config.topic
         self.device_id = slug(config.topic)
         self.discovery = f"{config.discovery_prefix}/device/{self.device_id}/config"
-        self.birth = f"{config.discovery_prefix}/status"
+        self.birth = config.birth_topic
         self.status = f"{self._root}/status"
         self.alarm = f"{self._root}/alarm"
         self.alarm_details = f"{self._root}/alarm/details"
