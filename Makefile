@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: demo test lint wheel tools
+.PHONY: demo test lint docs wheel tools
 
 demo: tools
 	$(RUN) --no-dev stillroom demo $(ARGS)
@@ -16,6 +16,9 @@ lint: tools
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+docs: tools
+	$(RUN) python docs/build_reference.py
 
 wheel: tools
 	.ci/check-wheel $(UV)

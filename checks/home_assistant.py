@@ -2,7 +2,7 @@
 
     python -m checks.home_assistant PYTHON
 
-PYTHON is the interpreter of an environment that has Home Assistant; docs/home-assistant.md
+PYTHON is the interpreter of an environment that has Home Assistant; CONTRIBUTING.md
 says how to make one. Everything runs on loopback, with mosquitto and a simulated room.
 """
 

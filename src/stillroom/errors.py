@@ -2,7 +2,7 @@
 
 
 class StillroomError(Exception):
-    """The root of every error below; the command line prints it and exits 2."""
+    """The root of every error that a user can cause; the command line prints it and exits 2."""
 
 
 class CaptureError(StillroomError):

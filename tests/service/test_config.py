@@ -91,7 +91,7 @@ def test_the_starter_config_is_valid_with_every_example_switched_on(load, tmp_pa
 
 @pytest.mark.parametrize("page", ["alarm.md", "home-assistant.md"])
 def test_the_configs_in_the_docs_are_valid(load, page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (Path(__file__).parents[2] / "docs" / "home" / page).read_text()
     blocks = re.findall(r"(?s)```toml\n(.*?)```", text)
     assert blocks
     for block in blocks:

@@ -11,7 +11,7 @@ _TAIL = (1 - CONFIDENCE) / 2
 
 
 class Estimate(NamedTuple):
-    """`None` stands for what the data cannot say."""
+    """A figure with its 95% interval. `None` stands for what the data cannot say."""
 
     value: float | None
     low: float | None

@@ -38,6 +38,8 @@ _ANSWERS_FOR_STALENESS = 240
 
 @dataclass(frozen=True, kw_only=True)
 class Sighting:
+    """An action or position that a timeline saw, and when."""
+
     start_s: float
     end_s: float
     label: str

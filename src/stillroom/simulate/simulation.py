@@ -65,6 +65,8 @@ class Scene:
 
 @dataclass(frozen=True)
 class Recording:
+    """A simulated scene: its packets, and what really happened."""
+
     captures: list[Capture]
     """One per stream, the first sender's usual stream first."""
     truths: list[Truth]

@@ -19,7 +19,7 @@ topic readwrite stillroom/#
 topic write homeassistant/device/stillroom/config
 topic read homeassistant/status
 """
-"""As in docs/home-assistant.md."""
+"""As in docs/home/home-assistant.md."""
 
 
 @pytest.fixture(autouse=True)
