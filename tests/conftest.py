@@ -10,12 +10,21 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.recordings import VARIABLE
 from stillroom.jit import FIRST_RUN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+QUIET_BROWSER = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def unavailable(reason):
@@ -47,6 +56,15 @@ def system_program():
         return path or unavailable(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="module")
+def browser(system_program):
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=system_program("chromium"), args=QUIET_BROWSER
+        )
 
 
 @pytest.fixture(scope="session")

@@ -61,7 +61,7 @@ def test_evaluate_in_parallel_gives_the_same_figures_and_a_whole_report(run_cli,
     assert [point["value"] for point in lines[1]["sweeps"]] == [1, 3]
 
     html = report.read_text()
-    assert html.count("<img") == html.count('<img src="data:image/png') == 6
+    assert html.count("<img") == html.count('<img src="data:image/svg') == 7
     assert "=&lt;img src=x&gt;" in html
     rows = list(csv.DictReader(spans.read_text().splitlines()))
     assert len(rows) == 8

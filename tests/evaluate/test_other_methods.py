@@ -53,7 +53,7 @@ def test_an_installed_method_is_evaluated_trained_and_run(run_cli, installed, tm
     done = run("evaluate", "labels.csv", "--method", "spread", "--output", "report.html", "--json")
     result = json.loads(done.stdout)
     assert (result["precision"]["value"], result["events_caught"]["value"]) == (1, 1)
-    assert "<td>spread</td>" in (tmp_path / "report.html").read_text()
+    assert ">spread</th>" in (tmp_path / "report.html").read_text()
 
     run("train", "intrusion", "labels.csv", "--method", "spread", "--output", "model")
     lines = run("detect", "0.npz", "3.npz", "--model", "model", "--json").stdout.splitlines()
@@ -84,7 +84,7 @@ def test_estimators_are_compared_on_actions(tmp_path):
     for result in found.results:
         accuracy = result.metrics.accuracy
         assert accuracy.low < accuracy.value >= 0.75, result
-        assert f"<td>{result.candidate.name}</td>" in report.read_text()
+        assert f">{result.candidate.name}</th>" in report.read_text()
 
 
 def test_estimators_are_compared_with_our_detectors(tmp_path):
@@ -93,7 +93,7 @@ def test_estimators_are_compared_with_our_detectors(tmp_path):
     for result in found.results:
         assert result.metrics.events_caught.value == 1, result
         assert result.metrics.fp_rate.value < 0.2, result
-    assert "<td>RandomForestClassifier</td>" in report.read_text()
+    assert ">RandomForestClassifier</th>" in report.read_text()
 
 
 def test_an_estimator_never_sees_the_clips_it_is_tested_on():

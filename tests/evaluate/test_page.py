@@ -12,4 +12,4 @@ def test_users_text_stays_text(tmp_path):
     html = (tmp_path / "page.html").read_text()
     assert "<b " not in html
     assert html.count("&lt;b x=&#34;1&#34;&gt;") == 13
-    assert 'src="data:image/png;base64,iVBOR' in html
+    assert b"&lt;b x=" in plot.svg

@@ -12,6 +12,7 @@ from stillroom.detect.windowed.measurements import MeasuredExample, Measurements
 from stillroom.detect.windowed.settings import WindowSettings
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intrusion_metrics import IntrusionMetrics, Outcome, score_span, summarise
+from stillroom.evaluate.ranking import Errors
 from stillroom.evaluate.run import Evaluation, Prepared, Scoring, run_evaluation
 from stillroom.evaluate.splits import SPLIT_GAP_S
 from stillroom.labels import Label
@@ -74,6 +75,14 @@ class IntrusionScoring(Scoring[Outcome, IntrusionMetrics]):
             for path in {label.path for label in labels}
         }
         return [score_span(label, verdicts[label.path], _window_s(candidate)) for label in labels]
+
+    def errors(self, outcomes: Sequence[Outcome]) -> Errors:
+        takes = number_takes([outcome.label for outcome in outcomes], whole_files=True)
+        return [
+            (take, wrong)
+            for take, outcome in zip(takes, outcomes, strict=True)
+            for wrong in outcome.wrong_pieces.tolist()
+        ]
 
     def summarise(self, outcomes: Sequence[Outcome]) -> IntrusionMetrics:
         return summarise(outcomes)

@@ -58,6 +58,14 @@ class Outcome:
         return begun > np.searchsorted(ends_s, edges_s[:-1], "right")
 
     @property
+    def wrong_pieces(self) -> NDArray[np.bool_]:
+        """A quiet piece in which nothing could be judged is not right either."""
+        if self.label.motion:
+            return ~self.flagged_pieces
+        blind = self.windows_per_piece(State.NO_DATA) > self.windows_per_piece(State.QUIET)
+        return self.flagged_pieces | blind
+
+    @property
     def false_alarms(self) -> int:
         events = list(self.events)
         if self.fired_before and events:

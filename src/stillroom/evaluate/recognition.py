@@ -12,6 +12,7 @@ from stillroom.capture import Capture
 from stillroom.errors import LabelError, ModelError
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intervals import Estimate, median, proportion
+from stillroom.evaluate.ranking import Errors
 from stillroom.evaluate.run import Evaluation, Prepared, Scoring
 from stillroom.labels import Label
 from stillroom.methods.contract import Answer
@@ -30,6 +31,7 @@ class Trial(NamedTuple):
     label: Label
     take: str
     answer: Answer
+    start_s: float
 
     @property
     def place(self) -> Place | None:
@@ -138,12 +140,17 @@ class RecognitionScoring(Scoring[Trial, RecognitionMetrics]):
             )
         trials: list[Trial] = []
         answers = candidate.found.classify(model, (clip for _, clip in clips))
-        for example, _ in clips:
+        for example, clip in clips:
             try:
-                trials.append(Trial(_row_of(example), example.take, next(answers)))
+                trials.append(
+                    Trial(_row_of(example), example.take, next(answers), float(clip[0].time_s[0]))
+                )
             except ModelError as error:
                 raise LabelError(f"{example.name}: {error}") from error
         return trials
+
+    def errors(self, outcomes: Sequence[Trial]) -> Errors:
+        return [(trial.take, not trial.is_right) for trial in outcomes]
 
     def summarise(self, outcomes: Sequence[Trial]) -> RecognitionMetrics:
         return RecognitionMetrics(outcomes)

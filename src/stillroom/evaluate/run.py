@@ -15,6 +15,7 @@ from joblib import Parallel, delayed
 from stillroom.capture import Capture
 from stillroom.errors import CaptureError, LabelError, ModelError
 from stillroom.evaluate.candidates import Candidate
+from stillroom.evaluate.ranking import Errors, Standing, rank
 from stillroom.evaluate.splits import SPLIT_GAP_S, Fold, default_split, make_folds
 from stillroom.labels import Label
 from stillroom.methods.contract import Tuning
@@ -69,6 +70,9 @@ class Scoring(ABC, Generic[OwnOutcome, OwnFigures]):
     def test(
         self, candidate: Candidate, model: Model | None, labels: Sequence[Label], prepared: Prepared
     ) -> list[OwnOutcome]: ...
+
+    @abstractmethod
+    def errors(self, outcomes: Sequence[OwnOutcome]) -> Errors: ...
 
     @abstractmethod
     def summarise(self, outcomes: Sequence[OwnOutcome]) -> OwnFigures: ...
@@ -138,12 +142,18 @@ class Evaluation(Generic[OwnOutcome, OwnFigures]):
     def group_columns(self) -> list[str]:
         return list(self.folds[0].test[0].groups)
 
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """The methods by their share of wrong clips or pieces, the best first."""
+        return rank({r.candidate.name: r.scoring.errors(r.outcomes) for r in self.results})
+
     @property
     def problems(self) -> list[str]:
         return [f"{r.candidate.name}: {text}" for r in self.results for text in r.problems]
 
     def as_json(self) -> Iterator[dict[str, Any]]:
         """One object per candidate."""
+        standings = {standing.name: standing for standing in self.standings}
         for result in self.results:
             yield {
                 "name": result.candidate.name,
@@ -155,6 +165,7 @@ class Evaluation(Generic[OwnOutcome, OwnFigures]):
                 **(asdict(self.tuning) if self.tuning else {}),
                 "simulated": self.simulated,
                 **result.metrics.as_json(),
+                "p_value_against_best": standings[result.candidate.name].p_value,
                 "folds": _as_json(result.by_fold()),
                 "groups": {column: _as_json(result.by(column)) for column in self.group_columns},
                 "sweeps": [

@@ -68,7 +68,7 @@ def take_names(examples: Sequence[Example]) -> list[str]:
     """Each example's take, with a name of its own for one that has none."""
     return [
         example.take or example.groups.get(TAKE) or f"example {number}"
-        for number, example in enumerate(examples)
+        for number, example in enumerate(examples, 1)
     ]
 
 

@@ -1,15 +1,6 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.service.web.running_service import running_service
-
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +14,6 @@ def service(shared_service):
     """`stillroom serve`, disarmed and quiet, with two radios on UDP."""
     shared_service.calm_down()
     return shared_service
-
-
-@pytest.fixture(scope="module")
-def browser(system_program):
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=system_program("chromium"), args=QUIET_BROWSER
-        )
 
 
 @pytest.fixture

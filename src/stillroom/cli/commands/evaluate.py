@@ -71,7 +71,7 @@ def command(
     """Compare methods on labelled recordings, without leaks between training and test."""
     from stillroom.evaluate.candidates import Candidate
     from stillroom.evaluate.comparison import compare
-    from stillroom.evaluate.report.tables import describe_split, main_tables
+    from stillroom.evaluate.report.tables import describe_split, describe_winner, main_tables
 
     named = (method.split(":") for method in methods or ())
     with progress(f"Evaluating on {labels}") as advance:
@@ -102,3 +102,5 @@ def command(
     for table in main_tables(evaluation):
         print()
         print_table(table.header, table.rows)
+    if winner := describe_winner(evaluation):
+        print(f"\n{printable(winner)}")

@@ -7,15 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from scipy.integrate import trapezoid
 
 from stillroom.detect.verdicts import PIECE_S, State
 from stillroom.evaluate.inspection import SECONDS_PER_SPAN, Inspection
 from stillroom.evaluate.intrusion import IntrusionEvaluation
 from stillroom.evaluate.intrusion_metrics import ALARM_S, Outcome, roc_curve
 from stillroom.evaluate.report import tables
-from stillroom.evaluate.report.page import Picture, Section, drawing, line_styles, picture
+from stillroom.evaluate.report.page import Picture, Section, drawing, line_styles, picture, wrapped
 from stillroom.evaluate.report.sweeps import sweep_section
-from stillroom.evaluate.report.tables import Table
+from stillroom.evaluate.report.tables import MAX_LISTED_ERRORS, Table
 from stillroom.labels import MOTION_LABEL, QUIET_LABELS, Label
 from stillroom.signal.windows import spread_evenly
 
@@ -28,7 +29,6 @@ _MAX_GROUPS = 100
 _PANELS_PER_CLASS = 4
 _TIMELINE_ROW_S = 600.0
 _MAX_TIMELINE_ROWS = 24
-_MAX_LISTED_ERRORS = 2000
 
 
 def intrusion_sections(
@@ -48,6 +48,7 @@ def _results(evaluation: IntrusionEvaluation) -> Section:
     return Section(
         "Results",
         [
+            tables.describe_winner(evaluation),
             tables.describe_split(evaluation),
             *(f"{problem}." for problem in evaluation.problems),
             Table(
@@ -69,22 +70,22 @@ def _roc(evaluation: IntrusionEvaluation) -> Iterator[Picture]:
     curves = [(result, *roc_curve(result.outcomes)) for result in evaluation.results]
     if not any(len(fp_rate) for _, fp_rate, _ in curves):
         return
-    with drawing(11, 4) as figure:
-        whole, corner = figure.subplots(1, 2)
-        for (result, fp_rate, tp_rate), (colour, line) in zip(curves, line_styles(), strict=False):
-            if not len(fp_rate):
-                continue
-            area = np.sum(np.diff(fp_rate) * (tp_rate[1:] + tp_rate[:-1])) / 2
-            metrics = result.metrics
-            point = [100 * (share.value or 0) for share in (metrics.fp_rate, metrics.tp_rate)]
-            for axes in (whole, corner):
-                name = f"{result.candidate.name} ({area:.3f})" if axes is whole else None
+    corner = {"xlim": (-0.2, 10), "ylim": (80, 100.4)}
+    for title, limits in (("All", {}), ("The best corner", corner)):
+        with drawing(3.6, 3.4 + 0.25 * len(curves)) as figure:
+            axes = figure.subplots()
+            for (result, fp_rate, tp_rate), (colour, line) in zip(
+                curves, line_styles(), strict=False
+            ):
+                if not len(fp_rate):
+                    continue
+                name = wrapped(f"{result.candidate.name} ({trapezoid(tp_rate, fp_rate):.3f})")
                 axes.plot(100 * fp_rate, 100 * tp_rate, line, color=colour, label=name)
-                axes.plot(*point, "o", color=colour)
-        whole.set(xlabel="FP rate %", ylabel="TP rate %", title="All")
-        corner.set(xlabel="FP rate %", xlim=(-0.2, 10), ylim=(80, 100.4), title="The best corner")
-        figure.legend(loc="outside right upper", title="Method (area under the curve)")
-        yield picture(figure, "Per window, over all folds. A dot is where the method operated.")
+                shares = result.metrics.fp_rate, result.metrics.tp_rate
+                axes.plot(*(100 * (share.value or 0) for share in shares), "o", color=colour)
+            axes.set(xlabel="FP rate %", ylabel="TP rate %", title=title, **limits)
+            figure.legend(loc="outside lower left", title="Method (area under the curve)")
+            yield picture(figure, "Per window. A dot is where the method operated.")
 
 
 def _groups(evaluation: IntrusionEvaluation) -> Iterator[Table]:
@@ -116,13 +117,15 @@ def _panels(inspections: Sequence[Inspection]) -> list[list[Inspection]]:
 
 
 def _scatter(inspections: Sequence[Inspection]) -> Picture:
-    with drawing(7, 4.5) as figure:
+    with drawing(3.6, 3.6) as figure:
         axes = figure.subplots()
         for name, colour in _LABEL_COLOURS.items():
             own = [found.features for found in inspections if found.label.label.casefold() == name]
             if own:
                 detail, general = np.concatenate(own).T
-                axes.scatter(detail, general, s=5, c=colour, alpha=0.5, lw=0, label=name)
+                axes.scatter(
+                    detail, general, s=5, c=colour, alpha=0.5, lw=0, label=name, rasterized=True
+                )
         axes.set_xlabel("D: mean correlation of adjacent tones")
         axes.set_ylabel("G: correlations above rho, per pair of tones")
         axes.legend(markerscale=3)
@@ -144,7 +147,7 @@ def _stability(panels: Sequence[Sequence[Inspection]]) -> Picture:
             links = np.arange(len(found.chosen))
             colour = _LABEL_COLOURS[found.label.label.casefold()]
             bars = axes.bar(links, found.instability, color=colour)
-            axes.bar_label(bars, [f"{share:.0%}" for share in found.chosen], fontsize=7)
+            axes.bar_label(bars, [f"{share:.0%}" for share in found.chosen], fontsize=8)
             axes.set(xlabel="link", ylabel="variance", xticks=links, ymargin=0.15)
         return picture(
             figure,
@@ -174,7 +177,9 @@ def _timeline(evaluation: IntrusionEvaluation) -> Picture:
     starts_s = np.cumsum([0, *(outcome.span.end_s - outcome.span.start_s for outcome in spans)])
     rows = min(math.ceil(starts_s[-1] / _TIMELINE_ROW_S), _MAX_TIMELINE_ROWS)
     row_s = starts_s[-1] / rows
-    with drawing(11.5, 0.6 + rows * (0.5 + 0.15 * len(results))) as figure:
+    names = [wrapped(result.candidate.name) for result in results]
+    lane_in = 0.16 * max(name.count("\n") + 1 for name in names)
+    with drawing(11.5, 0.6 + rows * (0.5 + lane_in * len(results))) as figure:
         for row, axes in enumerate(figure.subplots(rows, squeeze=False)[:, 0]):
             from_s, to_s = row * row_s, (row + 1) * row_s
             shown = np.flatnonzero((starts_s[:-1] < to_s) & (starts_s[1:] > from_s)).tolist()
@@ -193,8 +198,8 @@ def _timeline(evaluation: IntrusionEvaluation) -> Picture:
                 )
             middles_s = np.convolve(np.clip(starts_s, from_s, to_s), [0.5, 0.5], "valid")
             wide = [i for i in shown if np.ptp(starts_s[i : i + 2].clip(from_s, to_s)) > row_s / 45]
-            axes.set_xticks(middles_s[wide], [str(spans[i].label.row) for i in wide], fontsize=7)
-            axes.set_yticks(range(len(results)), [r.candidate.name for r in results], fontsize=7)
+            axes.set_xticks(middles_s[wide], [str(spans[i].label.row) for i in wide], fontsize=8)
+            axes.set_yticks(range(len(results)), names, fontsize=8)
             axes.set(xlim=(from_s, to_s), ylim=(len(results) - 0.5, -0.5), frame_on=False)
             axes.tick_params(length=0)
         keys = {
@@ -224,16 +229,16 @@ def _error_lists(evaluation: IntrusionEvaluation) -> Iterator[Table]:
     for result in evaluation.results:
         errors = [(outcome.label, run) for outcome in result.outcomes for run in outcome.errors]
         caption = f"{result.candidate.name}: {len(errors)} runs of wrong windows"
-        if len(errors) > _MAX_LISTED_ERRORS:
+        if len(errors) > MAX_LISTED_ERRORS:
             errors.sort(key=lambda error: error[1].start_s - error[1].end_s)
-            caption += f", the longest {_MAX_LISTED_ERRORS} listed"
+            caption += f", the longest {MAX_LISTED_ERRORS} listed"
         rows = [
             [
                 *(str(label.row), label.path.name, label.label),
                 "missed" if label.motion else "false alarm",
                 *(f"{time_s:.1f}" for time_s in run),
             ]
-            for label, run in errors[:_MAX_LISTED_ERRORS]
+            for label, run in errors[:MAX_LISTED_ERRORS]
         ]
         if rows:
             header = ["row", "recording", "label", "error", "from s", "to s"]

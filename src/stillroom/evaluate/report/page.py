@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ _CSS_PIXELS_PER_INCH = 96
 
 @dataclass(frozen=True)
 class Picture:
-    png: bytes
+    svg: bytes
     width_px: int
     caption: str
 
@@ -50,6 +51,8 @@ def drawing(width_in: float, height_in: float) -> Iterator[Figure]:
             "axes.spines.right": False,
             "axes.titlesize": 10,
             "font.size": 9,
+            "svg.fonttype": "none",  # the reader's own fonts draw the text, in any script
+            "svg.hashsalt": "stillroom",
             "legend.frameon": False,
         }
     ):
@@ -61,13 +64,17 @@ def line_styles() -> Iterator[tuple[str, str]]:
     return ((colour, line) for line in cycle(("-", "--", ":")) for colour in COLOURS)
 
 
+def wrapped(name: str) -> str:
+    """A method's name, with its settings, as a title or in a legend."""
+    return textwrap.fill(name, 36, break_on_hyphens=False)
+
+
 def picture(figure: Figure, caption: str) -> Picture:
-    png = io.BytesIO()
+    svg = io.BytesIO()
     with warnings.catch_warnings():
-        # Tables beside the picture show such labels in the reader's own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(png, format="png", dpi=_DOTS_PER_INCH)
-    return Picture(png.getvalue(), round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH), caption)
+        figure.savefig(svg, format="svg", dpi=_DOTS_PER_INCH, metadata={"Date": None})
+    return Picture(svg.getvalue(), round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH), caption)
 
 
 def write_page(path: str | os.PathLike[str], title: str, sections: Sequence[Section]) -> None:

@@ -14,6 +14,8 @@ from stillroom.evaluate.run import Evaluation
 from stillroom.files import write_atomically
 from stillroom.labels import MOTION_LABEL, QUIET_LABELS, column_name, spreadsheet_safe
 
+MAX_LISTED_ERRORS = 2000
+
 _WINDOW_TITLES = ["precision %", "FNR %", "TP rate %", "FP rate %", "no data %"]
 _EVENT_TITLES = ["events caught %", "false alarms/h", "delay s"]
 
@@ -24,6 +26,8 @@ class Table(NamedTuple):
     caption: str = ""
     folded: bool = False
     """Shown only when the reader opens its caption."""
+    shades: Sequence[Sequence[float]] = ()
+    """From 0 to 1, for each cell after a row's first."""
 
 
 def main_tables(evaluation: Evaluation[Any, Any]) -> list[Table]:
@@ -52,6 +56,28 @@ def describe_split(evaluation: Evaluation[Any, Any]) -> str:
         f"recordings: {len({label.path for label in tested})}; minutes tested: {minutes:.1f}. "
         f"{tuned}In brackets: 95% confidence intervals."
     )
+
+
+def describe_winner(evaluation: Evaluation[Any, Any]) -> str:
+    """Empty for a single method."""
+    leader, *others = evaluation.standings
+    if not others:
+        return ""
+    unit = "pieces" if evaluation.task == "intrusion" else "clips"
+    is_tie = others[0].wrong * leader.tested == leader.wrong * others[0].tested
+    lead = "shares first place, erring" if is_tie else "erred least,"
+    sentences = [f"{leader.name} {lead} in {leader.wrong} of {leader.tested} {unit}."]
+    for is_clear, words in (
+        (True, "Its lead is more than chance over"),
+        (False, "These recordings cannot tell it apart from"),
+    ):
+        if rivals := [
+            f"{one.name} ({one.wrong} of {one.tested}, p = {one.p_value:.2g})"
+            for one in others
+            if one.is_clearly_behind == is_clear
+        ]:
+            sentences.append(f"{words} {', '.join(rivals)}.")
+    return " ".join(sentences)
 
 
 def window_table(evaluation: IntrusionEvaluation) -> Table:
