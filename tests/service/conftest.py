@@ -13,7 +13,7 @@ def new_system(tmp_path, monkeypatch):
 @pytest.fixture
 def inbox(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("stillroom.service.notify.FIRST_RETRY_S", 0.05)
+    monkeypatch.setattr("stillroom.service.notify.notifier.FIRST_RETRY_S", 0.05)
     with Inbox() as server:
         yield server
 

@@ -12,7 +12,7 @@ from stillroom.errors import StillroomError
 PANELS = {
     "Captures": ("info", "detect", "plot", "convert", "simulate"),
     "Models": ("train", "classify", "fingerprints", "calibrate", "evaluate", "reproduce"),
-    "The alarm": ("demo", "init", "doctor", "record", "serve"),
+    "The alarm": ("demo", "init", "doctor", "record", "serve", "test-alert"),
 }
 
 
@@ -28,7 +28,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         for name in names:
             if only not in (None, name):
                 continue
-            command = import_module(f"stillroom.cli.commands.{name}").command
+            command = import_module(f"stillroom.cli.commands.{name.replace('-', '_')}").command
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)
             else:

@@ -18,8 +18,8 @@ from stillroom.service.control.controller import AlarmController
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
 from stillroom.service.mqtt.publisher import MqttPublisher
-from stillroom.service.notify import Notifier
-from stillroom.service.schemas import StateView, ZoneView
+from stillroom.service.notify.notifier import Notifier, try_recipients
+from stillroom.service.schemas import DeliveryView, StateView, ZoneView
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.setup import SensorSetup
@@ -138,6 +138,14 @@ class AlarmSystem:
         """Nobody could tell a clean stop from an intruder's, so one while armed is told."""
         if self.controller.panel.mode:
             self._tell("stopped", "Stillroom was stopped")
+
+    def send_test_alert(self) -> list[DeliveryView]:
+        """It waits for every recipient's answer, so it must not hold the lock."""
+        alert = Alert.test(self._clock.now().wall_at, self.controller.panel.mode)
+        if self.mqtt:
+            with self.lock:
+                self.mqtt.announce(alert)
+        return try_recipients(self.notifier.recipients, alert)
 
     def finish(self) -> None:
         with self.lock:
@@ -271,7 +279,7 @@ class AlarmSystem:
                 self.mqtt.show(self.controller)
 
     def _alert(self, alert: Alert) -> None:
-        self.notifier.post(alert.title, alert.message)
+        self.notifier.post(alert)
         if self.mqtt:
             self.mqtt.announce(alert)
         self._on_alert(alert)

@@ -18,6 +18,7 @@ AlertKind = Literal[
     "damage",
     "wrong_pins",
     "refused",
+    "test",
 ]
 
 ALERT_TITLES: dict[AlertKind, str] = {
@@ -30,6 +31,7 @@ ALERT_TITLES: dict[AlertKind, str] = {
     "damage": "Stored state damaged",
     "wrong_pins": "Wrong PINs",
     "refused": "Command refused",
+    "test": "Test",
 }
 
 
@@ -58,6 +60,12 @@ class Alert:
             zones=incident.zones,
             sensors=incident.sensors,
             simulated=incident.simulated,
+        )
+
+    @classmethod
+    def test(cls, now_at: float, mode: ArmMode | None = None) -> "Alert":
+        return cls(
+            kind="test", summary="An alarm would arrive like this", started_at=now_at, mode=mode
         )
 
     @property

@@ -20,7 +20,7 @@ from stillroom.service.control.access import find_token, keep_token, make_data_d
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
 from stillroom.service.metrics import PrometheusMetrics
-from stillroom.service.schemas import ChartRows, IncidentView, StateView, TimelineView
+from stillroom.service.schemas import ChartRows, DeliveryView, IncidentView, StateView, TimelineView
 from stillroom.service.sensors.chart import chart_rows, no_chart_rows
 from stillroom.service.sensors.history import HISTORY_S, HistoryPart, join_parts
 from stillroom.service.sensors.setup import SensorSetup
@@ -105,6 +105,10 @@ class Service:
         """When this returns, the new state is on disk, or `problems` says why not."""
         self._system.command(action, code, by)
         return self.state()
+
+    def send_test_alert(self) -> list[DeliveryView]:
+        """Try every recipient once, as an alarm would, and send an MQTT event."""
+        return self._system.send_test_alert()
 
     def trace(self, sensor: str, after_s: float | None = None) -> ChartRows:
         """The last 30 s, or only the rows that follow the one at `after_s`."""

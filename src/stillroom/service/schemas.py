@@ -23,6 +23,15 @@ class RecognitionView(CellView):
     confidence: float
 
 
+class DeliveryView(BaseModel):
+    """How a test alert fared with one recipient."""
+
+    recipient: str
+    """Its place in the config."""
+    delivered: bool
+    cause: str | None
+
+
 class LinkView(BaseModel):
     sender: str
     format: str

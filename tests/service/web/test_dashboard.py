@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
+from tests.service import loopback
 from tests.service.web.running_service import ODD_NAME, PIN, TOKEN, eventually, running_service
 
 PAINTED = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height)
@@ -128,3 +129,12 @@ def test_a_lost_service_never_looks_like_a_quiet_home(page, tmp_path, stillroom_
         sign_in(page, service)
         expect(page.locator("#offline")).to_be_hidden()
     expect(page.locator("#offline")).to_be_visible()
+
+
+def test_a_test_alert_shows_how_each_recipient_fared(page, tmp_path, inbox):
+    section = f"[notify]\nurls = ['{inbox.url}/phone', '{inbox.url}/pager']"
+    with loopback.Server(tmp_path, more=section) as server:
+        page.goto(f"http://127.0.0.1:{server.port}/#token={loopback.TOKEN}")
+        page.get_by_role("button", name="Send a test alert").click()
+        expect(page.get_by_text("notify.urls[1]: delivered")).to_be_visible()
+        expect(page.get_by_text("notify.urls[2]: not delivered")).to_contain_text("503")

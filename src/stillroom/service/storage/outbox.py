@@ -8,9 +8,10 @@ from stillroom.service.storage.state import StateStore
 class Notice(NamedTuple):
     id: int
     target: str
-    """A digest of the address, which itself holds a password."""
+    """The key of a recipient, whose address holds a password."""
     title: str
     body: str
+    is_alarm: bool
 
 
 class Outbox:
@@ -18,24 +19,25 @@ class Outbox:
 
     def __init__(self, store: StateStore) -> None:
         self._store = store
-        rows = store.query("SELECT id, target, title, body FROM notice ORDER BY id")
+        rows = store.query("SELECT id, target, title, body, is_alarm FROM notice ORDER BY id")
         self._waiting = {row["id"]: Notice(*row) for row in rows}
         self._last_id: int = max(self._waiting, default=0)
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def waiting(self) -> list[Notice]:
+    def waiting(self, target: str | None = None) -> list[Notice]:
         """Oldest first."""
         with self._store.lock:
-            return list(self._waiting.values())
+            return [each for each in self._waiting.values() if target in (None, each.target)]
 
-    def add(self, target: str, title: str, body: str) -> None:
+    def add(self, target: str, title: str, body: str, is_alarm: bool) -> None:
         with self._store.lock:
             self._last_id += 1
-            notice = self._waiting[self._last_id] = Notice(self._last_id, target, title, body)
+            notice = Notice(self._last_id, target, title, body, is_alarm)
+            self._waiting[notice.id] = notice
             self._store.stage(
-                ("notice", notice.id), "REPLACE INTO notice VALUES (?,?,?,?)", *notice
+                ("notice", notice.id), "REPLACE INTO notice VALUES (?,?,?,?,?)", *notice
             )
 
     def remove(self, notice: Notice) -> None:

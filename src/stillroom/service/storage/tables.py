@@ -26,6 +26,10 @@ MIGRATIONS = [
             WHERE name = 'wrong_pins'""",
         "INSERT INTO setting VALUES ('commits', '0')",
     ],
+    [
+        "ALTER TABLE notice ADD COLUMN is_alarm INTEGER NOT NULL DEFAULT 0",
+        "UPDATE notice SET is_alarm = title LIKE 'Stillroom: ALARM%'",
+    ],
 ]
 
 Rows = dict[str, list[tuple[Any, ...]]]

@@ -11,7 +11,7 @@ from stillroom.methods.contract import MAX_SENSITIVITY
 from stillroom.service.alarm.machine import Action
 from stillroom.service.errors import NotFoundError
 from stillroom.service.runner import Service
-from stillroom.service.schemas import ChartRows, IncidentView, StateView, TimelineView
+from stillroom.service.schemas import ChartRows, DeliveryView, IncidentView, StateView, TimelineView
 from stillroom.service.storage.incidents import IncidentMark
 
 MAX_ID = 2**63 - 1
@@ -65,6 +65,11 @@ def api_routes(service: Service) -> APIRouter:
     def command_alarm(command: AlarmRequest) -> StateView:
         """Arm or disarm."""
         return service.command(command.action, command.code, by="web")
+
+    @routes.post("/api/test-alert", tags=["alarm"])
+    def send_test_alert() -> list[DeliveryView]:
+        """Send a test to every recipient, at an alarm's priority, and say how each fared."""
+        return service.send_test_alert()
 
     @routes.get("/api/timeline", tags=["alarm"])
     def get_timeline(hours: Annotated[float, Query(gt=0, le=24 * 7)] = 24) -> TimelineView:

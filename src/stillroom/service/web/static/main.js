@@ -1,6 +1,7 @@
 // Signing in, and handing each live update to the parts of the page.
 
 import { showAlarm } from "./alarm.js";
+import { sendTestAlert } from "./alerts.js";
 import { clearToken, follow, get, hasToken, setToken } from "./api.js";
 import { startDemo } from "./demo.js";
 import { $, $$ } from "./dom.js";
@@ -91,6 +92,7 @@ function start() {
 }
 
 $("#theme").addEventListener("click", switchTheme);
+$("#alerts button").addEventListener("click", sendTestAlert);
 $("#sign-in").addEventListener("submit", signIn);
 $("#sign-out").addEventListener("click", signOut);
 for (const button of $$("dialog .close")) {

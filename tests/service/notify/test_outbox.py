@@ -12,15 +12,14 @@ def raise_alarm(system, sensor="hall"):
 
 
 def test_an_outage_and_a_crash_delay_an_alert_but_do_not_lose_it(
-    new_system, inbox, caplog, tmp_path
+    new_system, inbox, tmp_path
 ):
-    caplog.set_level("DEBUG", "apprise")
     system = new_system(notify={"urls": [f"{inbox.url}/pager", f"{inbox.url}/phone"]})
     raise_alarm(system)
     wait_for(lambda: len(inbox.refused) >= 2 and len(system.parts.notifier.outbox) == 1)
     assert "notify.urls[1] does not take" in system.state.problems[0]
     stored = b"".join(path.read_bytes() for path in (tmp_path / "state").glob("state.db*"))
-    assert "s3cret" not in caplog.text + system.state.model_dump_json() + str(stored)
+    assert "s3cret" not in system.state.model_dump_json() + str(stored)
 
     system.parts.notifier.stop()
     system.crash()

@@ -1,0 +1,1 @@
+"""Notifications through apprise: who gets them, how urgently, and until they have arrived."""
