@@ -41,7 +41,7 @@ def detect(simulation):
     """The motion events, those of them that were confirmed, and the gaps."""
     watched = watch(simulation.blocks(), new_detector)
     events = watched.events()
-    confirmed = events  # The detector has one tier: every event raises the alarm.
+    confirmed = [event for event in events if event.confirmed_s is not None]
     return events, confirmed, watched.gaps()
 
 

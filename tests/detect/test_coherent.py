@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from stillroom import Example, train
 from stillroom.capture import Capture, concatenate
 from stillroom.detect.methods import new_detector
-from stillroom.detect.verdicts import State
+from stillroom.detect.verdicts import Span, State
 from stillroom.detect.watch import watch
 from stillroom.errors import CaptureError
 from stillroom.simulate import simulate
@@ -25,7 +25,7 @@ def recording(scene, seconds=30, **options):
 
 
 def events(capture, **options):
-    return watch([capture], partial(new_detector, **options)).events()
+    return [Span(*e[:2]) for e in watch([capture], partial(new_detector, **options)).events()]
 
 
 def shaped(capture, gains):
@@ -102,7 +102,7 @@ def test_flutter_is_learnt_and_a_walker_is_still_seen(rate_hz, learnt_by_s):
 
 def test_a_walker_who_never_stops_is_never_learnt_as_noise():
     verdicts = new_detector().process(recording("walk", seconds=300, rate_hz=20))
-    assert (verdicts.state[verdicts.time_s > 240] == State.MOTION).mean() > 0.95
+    assert (verdicts.state[verdicts.time_s > 240] >= State.MOTION).mean() > 0.95
 
 
 def test_home_mode_lets_a_sleeper_turn_over():
@@ -116,14 +116,14 @@ def test_frozen_frames_are_a_gap():
     csi = capture.csi.copy()
     csi[capture.time_s > 10] = csi[0]
     (gap,) = watch([replace(capture, csi=csi)], new_detector).gaps()
-    assert gap == pytest.approx((10, 30), abs=0.2)
+    assert gap[:2] == pytest.approx((10, 30), abs=0.2)
 
 
 def test_a_jump_across_a_gap_is_not_motion():
     before, after = recording("empty"), recording("empty", room_seed=5)
     found = watch([concatenate([before, replace(after, time_s=after.time_s + 40)])], new_detector)
     assert not found.events()
-    assert found.gaps() == [pytest.approx((30, 40), abs=0.3)]
+    assert [gap[:2] for gap in found.gaps()] == [pytest.approx((30, 40), abs=0.3)]
 
 
 def test_too_few_tones_are_refused():

@@ -55,7 +55,7 @@ def quiet_then_walking(**options):
 
 
 def share_moving(verdicts, from_s=5):
-    return (verdicts.state[verdicts.time_s > from_s] == State.MOTION).mean()
+    return (verdicts.state[verdicts.time_s > from_s] >= State.MOTION).mean()
 
 
 def test_it_tells_walking_from_an_empty_room(model):
@@ -113,14 +113,14 @@ def test_more_sensitivity_fires_more(model):
     capture = replace(
         room("empty")[:900], csi=np.abs(quiet + strength * (walking - walking.mean(0)))
     )
-    fired = [run(model, capture, sensitivity=s).state == State.MOTION for s in (0, 5, 10)]
+    fired = [run(model, capture, sensitivity=s).state >= State.MOTION for s in (0, 5, 10)]
     assert all((less <= more).all() for less, more in pairwise(fired))
     assert fired[0].sum() < fired[-1].sum()
 
 
 def test_home_mode_fires_on_walking_but_no_sooner(model):
     away, home = (run(model, room("walk"), mode=mode) for mode in ("away", "home"))
-    assert 0 < (home.state == State.MOTION).sum() <= (away.state == State.MOTION).sum()
+    assert 0 < (home.state >= State.MOTION).sum() <= (away.state >= State.MOTION).sum()
 
 
 def test_a_saved_model_gives_the_same_verdicts(model, tmp_path):

@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 
 from stillroom.capture import concatenate
-from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import watch
 from stillroom.errors import CaptureError
 from stillroom.evaluate.calibration import (
@@ -70,7 +69,7 @@ def test_sharing_features_between_sensitivities_changes_nothing():
     blocks = [capture[:333], capture[333:]]
     expected = [
         count_alarms(
-            watch(blocks, lambda s=level: new_detector(model=model, sensitivity=s)).events()
+            [event[:2] for event in watch(blocks, model=model, sensitivity=level).events()]
         )
         for level in SENSITIVITIES
     ]

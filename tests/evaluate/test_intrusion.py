@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from stillroom import Example, compare, read_examples, train
-from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import watch
 from stillroom.errors import SettingError
 from stillroom.evaluate.candidates import Candidate
@@ -32,7 +31,7 @@ def test_it_scores_what_train_and_detect_would_do(candidate):
     (result,) = evaluate(LABELS, [candidate], by="day", read=read).results
     day_one = [Example(pairs=read(label), label=label.label) for label in LABELS[:2]]
     model = train("intrusion", day_one, candidate.method, {})
-    expected = watch(read(LABELS[3]), lambda: new_detector(model=model)).events()
+    expected = [event[:2] for event in watch(read(LABELS[3]), model=model).events()]
     assert expected
     assert_allclose(result.outcomes[-1].events, expected, atol=0.11)
 

@@ -17,7 +17,7 @@ def verdicts(*firing, silent=(), seconds=200):
     fires = np.zeros(len(time_s), bool)
     for start_s, end_s in firing:
         fires |= (time_s >= start_s) & (time_s < end_s)
-    return Verdicts(time_s, fires - 0.5, (State.QUIET + fires).astype(np.int8))
+    return Verdicts(time_s, fires - 0.5, (State.QUIET + 2 * fires).astype(np.int8))
 
 
 def scored(label, start_s, end_s, *streams):

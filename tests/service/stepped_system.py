@@ -33,7 +33,7 @@ class LevelDetector:
         if np.isnan(score).any():
             raise ZeroDivisionError
         self._ready_s = self._ready_s or block.time_s[0] + 1
-        state = np.where(score > self.threshold, State.MOTION, State.QUIET)
+        state = np.where(score > self.threshold, State.CONFIRMED, State.QUIET)
         state = np.where(block.time_s < self._ready_s, State.NO_DATA, state)
         return Verdicts(block.time_s, score, state.astype(np.int8))
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from stillroom.cli.output import complain, print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from stillroom.detect.verdicts import Span
-    from stillroom.detect.watch import Watch
+    from stillroom.detect.watch import Gap, Watch
 
 
 def clock(time_s: float) -> str:
@@ -21,10 +20,8 @@ def clock(time_s: float) -> str:
 
 def warn_of_gaps(name: str, watch: "Watch") -> None:
     if gaps := watch.gaps():
-        complain(
-            f"{name}: no data for {_total_s(gaps):.1f} of {watch.duration_s:.1f} s: packets were "
-            "missing, repeated, or came at too low a rate (at least 2 per second are needed)"
-        )
+        advice = max(gaps, key=lambda gap: gap.end_s - gap.start_s).advice
+        complain(f"{name}: no data for {_total_s(gaps):.1f} of {watch.duration_s:.1f} s: {advice}")
 
 
 def print_events_as_json(name: str, watch: "Watch") -> None:
@@ -34,6 +31,7 @@ def print_events_as_json(name: str, watch: "Watch") -> None:
             "duration_s": watch.duration_s,
             "events": [span._asdict() for span in watch.events()],
             "gaps": [span._asdict() for span in watch.gaps()],
+            "sightings": [span._asdict() for span in watch.sightings()],
             "simulated": watch.simulated,
         }
     )
@@ -49,11 +47,11 @@ def print_events(name: str, watch: "Watch") -> None:
         found = "no motion while there was data" if gaps else "no motion"
     marked = f"{name} (simulated)" if watch.simulated else name
     print(f"{printable(marked)}: {found} in {clock(watch.duration_s)}")
-    spans = sorted([(span, "motion") for span in events] + [(span, "no data") for span in gaps])
+    spans = sorted([(e[:2], "motion") for e in events] + [(g[:2], "no data") for g in gaps])
     if spans:
         rows = [[clock(a), clock(b), f"{b - a:.1f} s", what] for (a, b), what in spans]
         print_table(["start", "end", "length", "what"], rows)
 
 
-def _total_s(spans: "list[Span]") -> float:
-    return sum(end_s - start_s for start_s, end_s in spans)
+def _total_s(spans: "list[Gap]") -> float:
+    return sum(span.end_s - span.start_s for span in spans)

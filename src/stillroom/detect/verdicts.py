@@ -1,10 +1,10 @@
 """What every detection method gives."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ class State(IntEnum):
     NO_DATA = 0
     QUIET = 1
     MOTION = 2
+    """Something moves. It is quick, and suits lights."""
+    CONFIRMED = 3
+    """The motion was taken for a person. Only this raises an alarm."""
 
 
 class Span(NamedTuple):
@@ -41,16 +44,44 @@ class Verdicts:
     """Greater means more like motion; NaN where the state is `NO_DATA`."""
     state: NDArray[np.int8]
     """`State` values."""
+    reason: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
+    """`Reason` values: the cause of `NO_DATA`, or else what is seen that is no person."""
+    ripple_hz: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    """The frequency of a `Reason.RIPPLE`; otherwise, or where it is unknown, 0."""
+
+    def __post_init__(self) -> None:
+        """A method need not give reasons."""
+        if len(self.reason) != len(self.state):
+            object.__setattr__(self, "reason", np.zeros(len(self.state), np.int8))
+        if len(self.ripple_hz) != len(self.state):
+            object.__setattr__(self, "ripple_hz", np.zeros(len(self.state), np.float32))
+
+    def __getitem__(self, chosen: slice | NDArray[Any]) -> Self:
+        return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
+
+    @classmethod
+    def join(cls, parts: Sequence["Verdicts"]) -> Self:
+        """Consecutive verdicts on one stream, as one."""
+        names = [column.name for column in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 NO_VERDICTS = Verdicts(np.empty(0), np.empty(0), np.empty(0, np.int8))
 
 
 class Detector(Processor[Verdicts]):
-    """The processor of an intrusion method. It watches one stream, and its output is `motion`."""
+    """The processor of an intrusion method. It watches one stream.
+
+    Its outputs are `motion` and `confirmed`. A method with one tier confirms its motion at once.
+    """
 
     threshold: float
     """The score above which motion begins."""
+
+    @property
+    def confirming_threshold(self) -> float:
+        """The score above which motion is confirmed."""
+        return self.threshold
 
     def __init__(self) -> None:
         self._stream = StreamCheck()
@@ -72,5 +103,9 @@ class Detector(Processor[Verdicts]):
     def outputs(self) -> Mapping[str, Output | None]:
         state = self._latest.state[-1] if len(self._latest.state) else State.NO_DATA
         if state == State.NO_DATA:
-            return {"motion": None}
-        return {"motion": Output(bool(state == State.MOTION), float(self._latest.score[-1]))}
+            return {"motion": None, "confirmed": None}
+        score = float(self._latest.score[-1])
+        return {
+            "motion": Output(bool(state >= State.MOTION), score),
+            "confirmed": Output(bool(state == State.CONFIRMED), score),
+        }

@@ -1,58 +1,50 @@
-"""From the verdicts on each stream to one list of events and gaps."""
+"""From the verdicts on each stream to one list of events, gaps and disturbances."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from stillroom.capture import Capture, Stream
 from stillroom.detect.methods import new_detector
+from stillroom.detect.reasons import Reason
+from stillroom.detect.runs import Run, RunLog, overlapping, union
 from stillroom.detect.verdicts import GAP_S, Detector, Span, State, Verdicts
 from stillroom.errors import CaptureError
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode
 from stillroom.methods.model import Model
 
-
-class _Track:
-    """One stream's verdicts as runs of one state, so memory grows with events and not with time."""
-
-    def __init__(self, detector: Detector) -> None:
-        self.detector = detector
-        self._closed: dict[int, list[Span]] = {State.QUIET: [], State.MOTION: []}
-        self._state = int(State.NO_DATA)
-        self._since_s = 0.0
-        self._last_s = 0.0
-
-    def add(self, verdicts: Verdicts) -> None:
-        if not len(verdicts.time_s):
-            return
-        previous_s = np.concatenate(([self._last_s], verdicts.time_s[:-1]))
-        previous_state = np.concatenate(([self._state], verdicts.state[:-1]))
-        lapsed = verdicts.time_s - previous_s > GAP_S
-        for index in np.flatnonzero(lapsed | (verdicts.state != previous_state)):
-            now_s = float(verdicts.time_s[index])
-            if self._state != State.NO_DATA:
-                end_s = float(previous_s[index]) if lapsed[index] else now_s
-                self._closed[self._state].append(Span(self._since_s, end_s))
-            self._state, self._since_s = int(verdicts.state[index]), now_s
-        self._last_s = float(verdicts.time_s[-1])
-
-    def spans(self, state: State, now_s: float) -> list[Span]:
-        if self._state != state:
-            return self._closed[state]
-        end_s = now_s if now_s - self._last_s <= GAP_S else self._last_s
-        return [*self._closed[state], Span(self._since_s, end_s)]
+SAME_DISTURBANCE_S = 10.0
+"""Sightings of one kind with less time between them are reported as one."""
 
 
-def _union(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for span in sorted(spans):
-        if merged and span.start_s <= merged[-1].end_s:
-            merged[-1] = Span(merged[-1].start_s, max(merged[-1].end_s, span.end_s))
-        else:
-            merged.append(span)
-    return merged
+class Event(NamedTuple):
+    """A stretch of motion. Only a confirmed one raises an alarm."""
+
+    start_s: float
+    end_s: float
+    confirmed_s: float | None = None
+    """When it was taken for a person, if ever."""
+    seen: tuple[str, ...] = ()
+    """What was seen meanwhile that is no person, in plain words."""
+
+
+class Gap(NamedTuple):
+    """A stretch in which a walker could not have been seen."""
+
+    start_s: float
+    end_s: float
+    cause: str = Reason.SILENCE.key
+    advice: str = Reason.SILENCE.explain()
+
+
+class Sighting(NamedTuple):
+    """A stretch in which something that is no person changed the signal."""
+
+    start_s: float
+    end_s: float
+    kind: str
+    seen: str
 
 
 class Watch:
@@ -60,7 +52,7 @@ class Watch:
 
     def __init__(self, make_detector: Callable[[], Detector]) -> None:
         self._make_detector = make_detector
-        self._tracks: dict[Stream, _Track] = {}
+        self._tracks: dict[Stream, tuple[Detector, RunLog]] = {}
         self._first_s = float("inf")
         self._last_s = float("-inf")
 
@@ -68,11 +60,11 @@ class Watch:
         """Take the next block of any stream, and return the verdicts on that stream."""
         if not isinstance(block, Capture):
             raise CaptureError(f"watch takes captures, such as read() gives, not {block!r:.40}")
-        track = self._tracks.get(block.stream)
-        if track is None:
-            track = self._tracks[block.stream] = _Track(self._make_detector())
-        verdicts = track.detector.process(block)
-        track.add(verdicts)
+        if block.stream not in self._tracks:
+            self._tracks[block.stream] = self._make_detector(), RunLog()
+        detector, log = self._tracks[block.stream]
+        verdicts = detector.process(block)
+        log.add(verdicts)
         if len(block):
             self._first_s = min(self._first_s, float(block.time_s[0]))
             self._last_s = max(self._last_s, float(block.time_s[-1]))
@@ -90,26 +82,57 @@ class Watch:
     def simulated(self) -> bool:
         return any(stream.simulated for stream in self._tracks)
 
-    def events(self) -> list[Span]:
+    def events(self) -> list[Event]:
         """When any stream saw motion. An event that is still open ends at the last packet."""
-        return self._spans(State.MOTION)
+        moving = [run for run in self._runs() if run.state >= State.MOTION]
+        spans, events = union(moving), []
+        for span, runs in zip(spans, overlapping(spans, moving), strict=True):
+            confirmed_s = (run.start_s for run in runs if run.state == State.CONFIRMED)
+            seen = {run.reason: run.explain() for run in runs if run.reason}
+            events.append(Event(*span, min(confirmed_s, default=None), tuple(seen.values())))
+        return events
 
-    def gaps(self) -> list[Span]:
+    def gaps(self) -> list[Gap]:
         """When no stream could be judged for longer than `GAP_S`, or the whole if none ever was."""
-        judged = self._spans(State.QUIET, State.MOTION)
-        if not judged:
-            return [Span(self._first_s, self._last_s)] if self._first_s <= self._last_s else []
+        if self._first_s > self._last_s:
+            return []
+        runs = self._runs()
+        judged = union(run for run in runs if run.state != State.NO_DATA)
         starts_s = [self._first_s, *(span.end_s for span in judged)]
         ends_s = [*(span.start_s for span in judged), self._last_s]
-        return [gap for gap in map(Span, starts_s, ends_s) if gap.end_s - gap.start_s > GAP_S]
-
-    def _spans(self, *states: State) -> list[Span]:
-        return _union(
+        spans = [
             span
-            for track in self._tracks.values()
-            for state in states
-            for span in track.spans(state, self._last_s)
-        )
+            for span in map(Span, starts_s, ends_s)
+            if span.end_s - span.start_s > GAP_S or not judged
+        ]
+        blind = [run for run in runs if run.state == State.NO_DATA]
+        causes = map(_main_cause, spans, overlapping(spans, blind))
+        return [Gap(*span, c.key, c.explain()) for span, c in zip(spans, causes, strict=True)]
+
+    def sightings(self) -> list[Sighting]:
+        """What was seen that is no person, be it with motion or in a room that stayed quiet."""
+        noted = [run for run in self._runs() if run.state != State.NO_DATA and run.reason]
+        found = []
+        for reason in {run.reason for run in noted}:
+            alike = [run for run in noted if run.reason == reason]
+            spans = union(alike, SAME_DISTURBANCE_S)
+            for span, runs in zip(spans, overlapping(spans, alike), strict=True):
+                longest = max(runs, key=lambda run: run.end_s - run.start_s)
+                found.append(Sighting(*span, reason.key, longest.explain()))
+        return sorted(found)
+
+    def _runs(self) -> list[Run]:
+        return sorted(run for _, log in self._tracks.values() for run in log.runs(self._last_s))
+
+
+def _main_cause(gap: Span, runs: Iterable[Run]) -> Reason:
+    """The one that lasted longest. Time that no verdict covers was silent."""
+    lasted_s: dict[Reason, float] = defaultdict(float)
+    for run in runs:
+        cause = run.reason or Reason.TOO_FEW_PACKETS
+        lasted_s[cause] += min(run.end_s, gap.end_s) - max(run.start_s, gap.start_s)
+    lasted_s[Reason.SILENCE] += gap.end_s - gap.start_s - sum(lasted_s.values())
+    return max(lasted_s, key=lasted_s.__getitem__)
 
 
 def watch(

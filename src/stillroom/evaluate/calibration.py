@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from stillroom.capture import Capture, Stream
 from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import Detector, Span
-from stillroom.detect.watch import Watch
+from stillroom.detect.watch import Event, Gap, Watch
 from stillroom.detect.windowed.debouncing import WindowDetector
 from stillroom.errors import CaptureError
 from stillroom.evaluate.intervals import Estimate, rate_per_hour
@@ -78,16 +78,22 @@ def watch_empty_home(
         first_s = float(block.time_s[:1].min(initial=first_s))
         for watch in (*watches, witness):
             watch.process(block)
-    movements = [event for event in witness.events() if event.end_s - event.start_s >= MOVEMENT_S]
+    movements = [
+        event for event in _spans(witness.events()) if event.end_s - event.start_s >= MOVEMENT_S
+    ]
     left_out = [Span(start_s - MARGIN_S, end_s + MARGIN_S) for start_s, end_s in movements]
-    judged = _without([Span(first_s, first_s + witness.duration_s)], watches[0].gaps())
+    judged = _without([Span(first_s, first_s + witness.duration_s)], _spans(watches[0].gaps()))
     return QuietRecording(
         duration_s=witness.duration_s,
         quiet_s=sum(end_s - start_s for start_s, end_s in _without(judged, left_out)),
         movements=movements,
-        alarms=[count_alarms(_without(watch.events(), left_out)) for watch in watches],
-        alarms_in_all=[count_alarms(watch.events()) for watch in watches],
+        alarms=[count_alarms(_without(_spans(watch.events()), left_out)) for watch in watches],
+        alarms_in_all=[count_alarms(_spans(watch.events())) for watch in watches],
     )
+
+
+def _spans(found: Iterable[Event | Gap]) -> list[Span]:
+    return [Span(each.start_s, each.end_s) for each in found]
 
 
 def calibrate(recordings: Sequence[QuietRecording], max_per_hour: float) -> Calibration:

@@ -83,7 +83,7 @@ class Outcome:
     @property
     def errors(self) -> list[Span]:
         """The runs of windows with the wrong state."""
-        return self.runs(State.QUIET if self.label.motion else State.MOTION)
+        return self.runs(State.QUIET if self.label.motion else State.CONFIRMED)
 
     def runs(self, state: State) -> list[Span]:
         return _runs(np.append(self.time_s, self.span.end_s), self.state == state)
@@ -113,7 +113,7 @@ def score_span(label: Label, streams: Sequence[Verdicts], window_s: float) -> Ou
     state, score = _read_at(time_s, streams)
     inside = [v.time_s[slice(*np.searchsorted(v.time_s, span))] for v in streams]
     changes_s = np.unique(np.concatenate([[span.start_s], *inside]))
-    firing = _read_at(changes_s, streams)[0] == State.MOTION
+    firing = _read_at(changes_s, streams)[0] == State.CONFIRMED
     return Outcome(
         label=label,
         span=span,
@@ -121,7 +121,7 @@ def score_span(label: Label, streams: Sequence[Verdicts], window_s: float) -> Ou
         state=state,
         score=score,
         events=_runs(np.append(changes_s, span.end_s), firing),
-        fired_before=bool(_read_at(changes_s[:1] - 1e-9, streams)[0][0] == State.MOTION),
+        fired_before=bool(_read_at(changes_s[:1] - 1e-9, streams)[0][0] == State.CONFIRMED),
     )
 
 
@@ -181,7 +181,7 @@ class IntrusionMetrics:
 
 def summarise(outcomes: Sequence[Outcome]) -> IntrusionMetrics:
     """The unit of evidence for every share of windows is a piece, within its recording."""
-    per_span = [outcome.windows_per_piece(State.MOTION) for outcome in outcomes]
+    per_span = [outcome.windows_per_piece(State.CONFIRMED) for outcome in outcomes]
     sizes = [len(counts) for counts in per_span]
     fired = np.concatenate(per_span)
     judged = fired + np.concatenate([o.windows_per_piece(State.QUIET) for o in outcomes])

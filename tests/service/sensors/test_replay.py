@@ -67,7 +67,7 @@ def test_a_replay_equals_detect(
             wait_for(lambda: live_watch.duration_s > expected["duration_s"] - 0.001)
             states = {span.state for span in service.timeline().sensors["hall"]}
 
-    found = [time_s for event in live_watch.events() for time_s in event]
+    found = [time_s for event in live_watch.events() for time_s in event[:2]]
     wanted = [event[key] for event in expected["events"] for key in ("start_s", "end_s")]
     assert found == pytest.approx(wanted, abs=0.001)
     assert ("motion" in states) == bool(wanted)

@@ -148,7 +148,7 @@ def _decide(
         if total > 1:
             motion_until_s = last_s + hold_s
         if last_s < motion_until_s:
-            score[tick], state[tick] = total, State.MOTION.value
+            score[tick], state[tick] = total, State.CONFIRMED.value
         elif usual_interval_s <= SLOWEST_INTERVAL_S:
             score[tick], state[tick] = total, State.QUIET.value
     running[0], running[1], running[2] = last_s, run, usual_interval_s

@@ -39,7 +39,7 @@ def choose_stricter_db(examples: Sequence[Example]) -> dict[Mode, float]:
 def _error(measured: Sequence[tuple[Changes, bool]], constants: Constants) -> float:
     wrong: dict[bool, list[bool]] = {False: [], True: []}
     for changes, motion in measured:
-        wrong[motion].extend((_piece_states(changes, constants) == State.MOTION) != motion)
+        wrong[motion].extend((_piece_states(changes, constants) == State.CONFIRMED) != motion)
     if not wrong[False]:
         raise LabelError("too little data: record the empty room, at 2 packets/s or more")
     return sum(float(np.mean(pieces)) for pieces in wrong.values() if pieces)

@@ -71,4 +71,4 @@ class WindowDetector(Detector):
                 self._moving = above
         if above == self._moving:
             self._differs_since_s = math.inf
-        return State.MOTION if self._moving else State.QUIET
+        return State.CONFIRMED if self._moving else State.QUIET

@@ -96,7 +96,7 @@ def _draw_scores(axes: Axes, scores: Iterable[_Columns], watch: Watch, threshold
     axes.axhline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
     shaded = (("motion", watch.events(), COLOURS[1]), ("no data", watch.gaps(), COLOURS[7]))
     for label, spans, colour in shaded:
-        bars = [(start_s, end_s - start_s) for start_s, end_s in spans]
+        bars = [(span.start_s, span.end_s - span.start_s) for span in spans]
         across = axes.get_xaxis_transform()
         axes.broken_barh(bars, (0, 1), transform=across, color=colour, alpha=0.25, label=label)
     axes.set(xlabel="time (s)", ylabel="score")

@@ -35,9 +35,9 @@ def chart_rows(part: HistoryPart, threshold: float, after_s: float | None = None
     latest = np.searchsorted(verdicts.time_s, rows.time_s, side="right")
     holds = rows.time_s - np.append(-np.inf, verdicts.time_s)[latest] <= GAP_S
     scores = np.where(holds, np.append(np.nan, verdicts.score)[latest], np.nan)
-    motion = holds & (np.append(State.NO_DATA, verdicts.state)[latest] == State.MOTION)
+    motion = holds & (np.append(State.NO_DATA, verdicts.state)[latest] >= State.MOTION)
     # A clip that was cut at the alarm has all of its motion after the last row's packet.
-    moving_slots = np.floor(verdicts.time_s[verdicts.state == State.MOTION] * ROWS_PER_S)
+    moving_slots = np.floor(verdicts.time_s[verdicts.state >= State.MOTION] * ROWS_PER_S)
     motion |= np.isin(np.floor(rows.time_s * ROWS_PER_S), moving_slots)
     return ChartRows(
         time_s=rows.time_s.tolist(),

@@ -38,7 +38,7 @@ class History:
         self._room -= 1 + len(block.time_s) // 64
         if self._room > 0:
             return
-        part = HistoryPart(concatenate(self._blocks), _concatenate(self._verdicts))
+        part = HistoryPart(concatenate(self._blocks), Verdicts.join(self._verdicts))
         self._blocks, self._verdicts, self._room = [], [], BLOCKS_PER_PART
         self._joined.append((part, now_s))
         self._bytes += part.capture.csi.nbytes
@@ -73,17 +73,8 @@ def join_parts(parts: Sequence[HistoryPart], after_s: float = -np.inf) -> Histor
     """The packets and verdicts that came later than `after_s`."""
     parts = [part for part in parts if part.capture.time_s[-1] > after_s] or parts[-1:]
     capture = concatenate([part.capture for part in parts])
-    verdicts = _concatenate([part.verdicts for part in parts])
-    later = verdicts.time_s > after_s
+    verdicts = Verdicts.join([part.verdicts for part in parts])
     return HistoryPart(
         capture[int(np.searchsorted(capture.time_s, after_s, side="right")) :],
-        Verdicts(verdicts.time_s[later], verdicts.score[later], verdicts.state[later]),
-    )
-
-
-def _concatenate(pieces: Sequence[Verdicts]) -> Verdicts:
-    return Verdicts(
-        np.concatenate([piece.time_s for piece in pieces]),
-        np.concatenate([piece.score for piece in pieces]),
-        np.concatenate([piece.state for piece in pieces]),
+        verdicts[verdicts.time_s > after_s],
     )

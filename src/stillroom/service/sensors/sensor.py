@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 MAX_STREAMS = 8
 FORGET_STREAM_S = 60.0
 
-NO_DATA, QUIET, MOTION = map(int, State)
+NO_DATA, QUIET, MOTION, CONFIRMED = map(int, State)
 
 
 class WatchedStream:
@@ -39,7 +39,7 @@ class WatchedStream:
         self.history.add(block, verdicts, now_s)
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
-            if (last := states.rfind(MOTION)) >= 0:
+            if (last := states.rfind(CONFIRMED)) >= 0:
                 self.moved_at_s = now_s - max(block.time_s.item(-1) - verdicts.time_s.item(last), 0)
             if self.state != NO_DATA:
                 self.health.decide(now_s)
@@ -102,8 +102,12 @@ class Sensor:
         for stream in self._streams.values():
             health, moved_at_s = stream.health, stream.moved_at_s
             if health.fault(now_s) is None:
-                state, self.is_lost, self.has_worked = max(state, stream.state), False, True
-                moved_at_s = health.heard_at_s if stream.state == MOTION else moved_at_s
+                state, self.is_lost, self.has_worked = (
+                    max(state, min(stream.state, QUIET)),
+                    False,
+                    True,
+                )
+                moved_at_s = health.heard_at_s if stream.state == CONFIRMED else moved_at_s
             # Motion counts even if it waited in a queue for longer than a sensor may be silent.
             if moved_at_s is not None and health.fault(moved_at_s) is None:
                 state, self.moved_at_s = MOTION, max(self.moved_at_s, moved_at_s)
@@ -137,7 +141,7 @@ class Sensor:
         moving = (
             stream
             for stream in streams
-            if stream.state == MOTION and not stream.health.fault(now_s)
+            if stream.state == CONFIRMED and not stream.health.fault(now_s)
         )
         return next(moving, main)
 

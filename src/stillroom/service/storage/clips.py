@@ -179,7 +179,7 @@ class ClipStore:
 
 def _motion_around(verdicts: Verdicts, raised_s: float, end_s: float) -> tuple[float, float, float]:
     """Of the last motion to begin by `raised_s`: the end of the one before, its onset and end."""
-    is_motion = np.concatenate([[False], verdicts.state == State.MOTION, [False]])
+    is_motion = np.concatenate([[False], verdicts.state >= State.MOTION, [False]])
     edges_s = np.append(verdicts.time_s, end_s)[np.flatnonzero(np.diff(is_motion))]
     runs = [(first_s, last_s) for first_s, last_s in edges_s.reshape(-1, 2) if first_s <= raised_s]
     onset_s, motion_end_s = runs.pop() if runs else (raised_s, raised_s)
