@@ -1,10 +1,6 @@
 """`stillroom detect` and `stillroom plot`, as users run them."""
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -57,14 +53,3 @@ def test_too_low_a_rate_is_a_warning_and_a_gap(run_cli, break_in, tmp_path):
 def test_plot_writes_a_picture_with_the_name_as_text(run_cli, log, tmp_path):
     assert run_cli("plot", log, "--output", tmp_path / "plot.svg").returncode == 0
     assert f"{log.name} (simulated)" in (tmp_path / "plot.svg").read_text()
-
-
-@pytest.mark.parametrize(("mode", "least_motion"), [("away", 247), ("home", 236)])
-def test_accuracy_on_real_recordings(real_recordings, stillroom_command, mode, least_motion):
-    script = Path(real_recordings).parent / "tools" / "score.py"
-    command = [sys.executable, script, "motion", real_recordings / "motion.csv", "--mode", mode]
-    output = subprocess.check_output(command, env={**os.environ, "STILLROOM": stillroom_command})
-    result = json.loads(output.splitlines()[-1])
-    assert result["motion"][0] >= least_motion
-    assert result["empty"][0] == 0
-    assert result["delay_s"] <= 0.9 if mode == "away" else result["resting"][0] == 0

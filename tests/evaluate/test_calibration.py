@@ -20,7 +20,12 @@ RISING = [0, 0, 0, 0, 0, 0, 0, 1, 3, 30, 200]
 def recording(hours, alarms):
     seconds = 3600 * hours
     return QuietRecording(
-        duration_s=seconds, quiet_s=seconds, movements=[], alarms=alarms, alarms_in_all=alarms
+        duration_s=seconds,
+        quiet_s=seconds,
+        movements=[],
+        alarms=alarms,
+        alarms_in_all=alarms,
+        motions=alarms,
     )
 
 
@@ -68,9 +73,7 @@ def test_sharing_features_between_sensitivities_changes_nothing():
     model, capture = trained("correlation-svm"), room("night-break-in", seconds=20)
     blocks = [capture[:333], capture[333:]]
     expected = [
-        count_alarms(
-            [event[:2] for event in watch(blocks, model=model, sensitivity=level).events()]
-        )
+        count_alarms(watch(blocks, model=model, sensitivity=level).alarms())
         for level in SENSITIVITIES
     ]
     assert any(expected)

@@ -101,3 +101,16 @@ def test_training_takes_every_stream_of_a_span(crowd):
     (example,) = read_examples([label])
     assert len({pair.stream for pair in example.pairs}) == 2
     assert all(pair.time_s[0] >= label.start_s for pair in example.pairs)
+
+
+def test_the_default_detector_keeps_its_accuracy_on_real_recordings(real_recordings):
+    away, home = (
+        compare(real_recordings / "motion.csv", "coherent", mode=mode).results[0].metrics
+        for mode in ("away", "home")
+    )
+    assert away.pieces_with_motion["motion"].flagged >= 247
+    assert away.pieces_with_motion["empty"].flagged == 0
+    assert away.motion_delay_s.value <= 0.9
+    assert away.delay_s.value <= 3
+    assert home.pieces["motion"].flagged >= 236
+    assert home.pieces["empty"].flagged == home.pieces["resting"].flagged == 0

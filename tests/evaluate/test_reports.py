@@ -103,4 +103,8 @@ def test_on_a_phone_no_plot_shrinks_and_the_page_does_not_slide(browser, reports
 
 def test_a_method_with_many_settings_leaves_every_column_in_view(browser, reports):
     tables = opened(browser, reports / "intrusion.html", 1024).locator("#section-1 .scroll")
-    assert tables.evaluate_all("all => all.map(one => one.scrollWidth - one.clientWidth)") == [0, 0]
+    assert tables.evaluate_all("all => all.map(one => one.scrollWidth - one.clientWidth)") == [
+        0,
+        0,
+        0,
+    ]

@@ -71,3 +71,15 @@ def test_firing_more_never_counts_as_fewer_alarms(some, more):
         return count_alarms(Span(second, second + 1) for second in sorted(seconds))
 
     assert alarms(some) <= alarms(some | more)
+
+
+def test_only_confirmed_motion_counts_as_an_alarm():
+    stream = verdicts((10, 15), (104, 140))
+    unconfirmed = (stream.state == State.CONFIRMED) & (stream.time_s < 106)
+    stream.state[unconfirmed] = State.MOTION
+    metrics = summarise([scored("empty", 0, 52, stream), scored("motion", 100, 152, stream)])
+    assert (metrics.false_alarms_per_hour.value, metrics.delay_s.value) == (0, 6)
+    assert metrics.false_motions_per_hour.value == pytest.approx(3600 / 50)
+    assert metrics.motion_delay_s.value == 4
+    assert (metrics.pieces["empty"], metrics.pieces_with_motion["empty"]) == ((0, 5), (2, 5))
+    assert metrics.no_data == 0

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from stillroom.cli.output import complain, print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from stillroom.detect.watch import Gap, Watch
+    from stillroom.detect.watch import Event, Gap, Watch
 
 
 def clock(time_s: float) -> str:
@@ -41,16 +41,27 @@ def print_events(name: str, watch: "Watch") -> None:
     events, gaps = watch.events(), watch.gaps()
     if events:
         found = f"{len(events)} motion event{'s' * (len(events) > 1)}"
+        found += f" ({len(watch.alarms())} confirmed as a person)"
     elif gaps and _total_s(gaps) >= watch.duration_s:
         found = "no data to judge by"
     else:
         found = "no motion while there was data" if gaps else "no motion"
     marked = f"{name} (simulated)" if watch.simulated else name
     print(f"{printable(marked)}: {found} in {clock(watch.duration_s)}")
-    spans = sorted([(e[:2], "motion") for e in events] + [(g[:2], "no data") for g in gaps])
+    spans = sorted(
+        [(event.start_s, event.end_s, _describe(event)) for event in events]
+        + [(gap.start_s, gap.end_s, f"no data: {gap.cause.replace('_', ' ')}") for gap in gaps]
+        + [(one.start_s, one.end_s, f"no person: {one.seen}") for one in watch.sightings()]
+    )
     if spans:
-        rows = [[clock(a), clock(b), f"{b - a:.1f} s", what] for (a, b), what in spans]
+        rows = [[clock(a), clock(b), f"{b - a:.1f} s", what] for a, b, what in spans]
         print_table(["start", "end", "length", "what"], rows)
+
+
+def _describe(event: "Event") -> str:
+    if event.confirmed_s is None:
+        return "motion, not confirmed"
+    return f"motion, confirmed at {clock(event.confirmed_s)}"
 
 
 def _total_s(spans: "list[Gap]") -> float:

@@ -92,6 +92,10 @@ class Watch:
             events.append(Event(*span, min(confirmed_s, default=None), tuple(seen.values())))
         return events
 
+    def alarms(self) -> list[Span]:
+        """The confirmed events, each from its confirmation on."""
+        return [Span(e.confirmed_s, e.end_s) for e in self.events() if e.confirmed_s is not None]
+
     def gaps(self) -> list[Gap]:
         """When no stream could be judged for longer than `GAP_S`, or the whole if none ever was."""
         if self._first_s > self._last_s:

@@ -22,7 +22,7 @@ SENSITIVITIES = tuple(float(level) for level in range(int(MAX_SENSITIVITY) + 1))
 
 WITNESS_SENSITIVITY = 2.0
 MOVEMENT_S = 3.0
-"""Someone moved if the default detector fires this long even at `WITNESS_SENSITIVITY`."""
+"""Someone moved if the default detector confirms it this long even at `WITNESS_SENSITIVITY`."""
 MARGIN_S = 10.0
 """Left out on both sides of a movement, whose beginning and end are faint."""
 MIN_QUIET_S = 10.0
@@ -38,6 +38,10 @@ class QuietRecording:
     """In the quiet time, for each of `SENSITIVITIES`."""
     alarms_in_all: Sequence[int]
     """With the movements counted too."""
+    motions: Sequence[int]
+    """Like `alarms`, but confirmed or not: these would switch a light on."""
+    seen: Sequence[str] = ()
+    """What was seen that is no person, in plain words."""
 
 
 class Level(NamedTuple):
@@ -45,6 +49,7 @@ class Level(NamedTuple):
     alarms: int
     per_hour: Estimate
     alarms_in_all: int
+    motions: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +84,9 @@ def watch_empty_home(
         for watch in (*watches, witness):
             watch.process(block)
     movements = [
-        event for event in _spans(witness.events()) if event.end_s - event.start_s >= MOVEMENT_S
+        Span(event.start_s, event.end_s)
+        for event in witness.events()
+        if event.confirmed_s is not None and event.end_s - event.confirmed_s >= MOVEMENT_S
     ]
     left_out = [Span(start_s - MARGIN_S, end_s + MARGIN_S) for start_s, end_s in movements]
     judged = _without([Span(first_s, first_s + witness.duration_s)], _spans(watches[0].gaps()))
@@ -87,8 +94,10 @@ def watch_empty_home(
         duration_s=witness.duration_s,
         quiet_s=sum(end_s - start_s for start_s, end_s in _without(judged, left_out)),
         movements=movements,
-        alarms=[count_alarms(_without(_spans(watch.events()), left_out)) for watch in watches],
-        alarms_in_all=[count_alarms(_spans(watch.events())) for watch in watches],
+        alarms=[count_alarms(_without(watch.alarms(), left_out)) for watch in watches],
+        alarms_in_all=[count_alarms(watch.alarms()) for watch in watches],
+        motions=[count_alarms(_without(_spans(watch.events()), left_out)) for watch in watches],
+        seen=list({one.kind: one.seen for one in witness.sightings()}.values()),
     )
 
 
@@ -111,7 +120,8 @@ def calibrate(recordings: Sequence[QuietRecording], max_per_hour: float) -> Cali
     for index, sensitivity in enumerate(SENSITIVITIES):
         alarms = sum(recording.alarms[index] for recording in recordings)
         in_all = sum(recording.alarms_in_all[index] for recording in recordings)
-        levels.append(Level(sensitivity, alarms, rate_per_hour(alarms, quiet_s), in_all))
+        motions = sum(recording.motions[index] for recording in recordings)
+        levels.append(Level(sensitivity, alarms, rate_per_hour(alarms, quiet_s), in_all, motions))
 
     def highest(rate: Callable[[Estimate], float | None]) -> float | None:
         over = (lv.sensitivity for lv in levels if (rate(lv.per_hour) or 0) > max_per_hour)

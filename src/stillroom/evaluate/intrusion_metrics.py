@@ -38,8 +38,11 @@ class Outcome:
     state: NDArray[np.int8]
     score: NDArray[np.float64]
     events: Sequence[Span]
-    """Cut to the span."""
+    """When motion was confirmed, cut to the span."""
     fired_before: bool
+    motions: Sequence[Span]
+    """When there was motion, confirmed or not."""
+    moved_before: bool
 
     @property
     def piece_edges_s(self) -> NDArray[np.float64]:
@@ -52,8 +55,11 @@ class Outcome:
 
     @property
     def flagged_pieces(self) -> NDArray[np.bool_]:
+        return self.pieces_with(self.events)
+
+    def pieces_with(self, spans: Sequence[Span]) -> NDArray[np.bool_]:
         edges_s = self.piece_edges_s
-        starts_s, ends_s = np.reshape(self.events, (-1, 2)).T
+        starts_s, ends_s = np.reshape(spans, (-1, 2)).T
         begun = np.searchsorted(starts_s, edges_s[1:])
         return begun > np.searchsorted(ends_s, edges_s[:-1], "right")
 
@@ -62,23 +68,39 @@ class Outcome:
         """A quiet piece in which nothing could be judged is not right either."""
         if self.label.motion:
             return ~self.flagged_pieces
-        blind = self.windows_per_piece(State.NO_DATA) > self.windows_per_piece(State.QUIET)
+        blind = self.windows_per_piece(State.NO_DATA) > self.windows_per_piece(
+            State.QUIET, State.MOTION
+        )
         return self.flagged_pieces | blind
 
     @property
     def false_alarms(self) -> int:
-        events = list(self.events)
-        if self.fired_before and events:
-            start_s, end_s = events.pop(0)
-            events[:0] = [Span(start_s + LINGER_S, end_s)] if end_s > start_s + LINGER_S else []
-        return 0 if self.label.motion else count_alarms(events)
+        return self._count_if_quiet(self.events, self.fired_before)
+
+    @property
+    def false_motions(self) -> int:
+        return self._count_if_quiet(self.motions, self.moved_before)
 
     @property
     def delay_s(self) -> float | None:
+        return self._delay_s(self.events, self.fired_before)
+
+    @property
+    def motion_delay_s(self) -> float | None:
+        return self._delay_s(self.motions, self.moved_before)
+
+    def _count_if_quiet(self, spans: Sequence[Span], began_before: bool) -> int:
+        spans = list(spans)
+        if began_before and spans:
+            start_s, end_s = spans.pop(0)
+            spans[:0] = [Span(start_s + LINGER_S, end_s)] if end_s > start_s + LINGER_S else []
+        return 0 if self.label.motion else count_alarms(spans)
+
+    def _delay_s(self, spans: Sequence[Span], began_before: bool) -> float | None:
         """None too where the detector was firing already, as it is when motion began earlier."""
-        if not self.label.motion or not self.events or self.fired_before:
+        if not self.label.motion or not spans or began_before:
             return None
-        return self.events[0].start_s - self.span.start_s
+        return spans[0].start_s - self.span.start_s
 
     @property
     def errors(self) -> list[Span]:
@@ -113,15 +135,18 @@ def score_span(label: Label, streams: Sequence[Verdicts], window_s: float) -> Ou
     state, score = _read_at(time_s, streams)
     inside = [v.time_s[slice(*np.searchsorted(v.time_s, span))] for v in streams]
     changes_s = np.unique(np.concatenate([[span.start_s], *inside]))
-    firing = _read_at(changes_s, streams)[0] == State.CONFIRMED
+    states, edges_s = _read_at(changes_s, streams)[0], np.append(changes_s, span.end_s)
+    before = _read_at(changes_s[:1] - 1e-9, streams)[0].item()
     return Outcome(
         label=label,
         span=span,
         time_s=time_s,
         state=state,
         score=score,
-        events=_runs(np.append(changes_s, span.end_s), firing),
-        fired_before=bool(_read_at(changes_s[:1] - 1e-9, streams)[0][0] == State.CONFIRMED),
+        events=_runs(edges_s, states == State.CONFIRMED),
+        fired_before=before == State.CONFIRMED,
+        motions=_runs(edges_s, states >= State.MOTION),
+        moved_before=before >= State.MOTION,
     )
 
 
@@ -148,7 +173,10 @@ def _runs(edges_s: NDArray[np.float64], active: NDArray[np.bool_]) -> list[Span]
 
 @dataclass(frozen=True, kw_only=True)
 class IntrusionMetrics:
-    """Shares are between 0 and 1. Windows without data count in `no_data` only."""
+    """Shares are between 0 and 1. Windows without data count in `no_data` only.
+
+    Figures per window are of motion, confirmed or not. Those of alarms are of confirmed events.
+    """
 
     precision: Estimate
     """Per window, TP / (TP + FP): equation 19 of the correlation paper."""
@@ -157,13 +185,17 @@ class IntrusionMetrics:
     tp_rate: Estimate
     fp_rate: Estimate
     events_caught: Estimate
-    """The motion spans in which it fired."""
+    """The motion spans in which motion was confirmed."""
     false_alarms_per_hour: Estimate
     delay_s: Estimate
-    """The median, from the start of a motion span to the first firing."""
+    """The median, from the start of a motion span to its confirmation."""
     no_data: float | None
     pieces: dict[str, Count]
     """By label. A quiet piece without data is left out; a motion piece without data is missed."""
+    false_motions_per_hour: Estimate
+    motion_delay_s: Estimate
+    pieces_with_motion: dict[str, Count]
+    """These three are like those above, for motion that need not be confirmed."""
 
     @property
     def headline(self) -> str:
@@ -175,13 +207,16 @@ class IntrusionMetrics:
     def as_json(self) -> dict[str, Any]:
         return {
             **{k: v._asdict() if isinstance(v, Estimate) else v for k, v in vars(self).items()},
-            "pieces": {name: count._asdict() for name, count in self.pieces.items()},
+            **{
+                key: {name: count._asdict() for name, count in getattr(self, key).items()}
+                for key in ("pieces", "pieces_with_motion")
+            },
         }
 
 
 def summarise(outcomes: Sequence[Outcome]) -> IntrusionMetrics:
     """The unit of evidence for every share of windows is a piece, within its recording."""
-    per_span = [outcome.windows_per_piece(State.CONFIRMED) for outcome in outcomes]
+    per_span = [outcome.windows_per_piece(State.MOTION, State.CONFIRMED) for outcome in outcomes]
     sizes = [len(counts) for counts in per_span]
     fired = np.concatenate(per_span)
     judged = fired + np.concatenate([o.windows_per_piece(State.QUIET) for o in outcomes])
@@ -190,9 +225,18 @@ def summarise(outcomes: Sequence[Outcome]) -> IntrusionMetrics:
     motion = np.repeat([outcome.label.motion for outcome in outcomes], sizes)
     takes = np.array(number_takes([outcome.label for outcome in outcomes], whole_files=True))
     files = np.repeat(takes, sizes)
-    counted = motion | flagged | (judged > 0)
+    moved = np.concatenate([outcome.pieces_with(outcome.motions) for outcome in outcomes])
+    counted = motion | moved | (judged > 0)
+    quiet_s = float(judged[~motion].sum()) * READING_STEP_S
     moving = [outcome for outcome in outcomes if outcome.label.motion]
     windows = sum(len(outcome.time_s) for outcome in outcomes)
+
+    def by_label(pieces: NDArray[np.bool_]) -> dict[str, Count]:
+        return {
+            str(name): Count(int(pieces[names == name].sum()), int(counted[names == name].sum()))
+            for name in np.unique(names)
+        }
+
     return IntrusionMetrics(
         precision=proportion(fired * motion, fired, clusters=files),
         fnr=proportion((judged - fired)[motion], judged[motion], clusters=files[motion]),
@@ -202,16 +246,13 @@ def summarise(outcomes: Sequence[Outcome]) -> IntrusionMetrics:
             [bool(outcome.events) for outcome in moving],
             clusters=takes[[outcome.label.motion for outcome in outcomes]],
         ),
-        false_alarms_per_hour=rate_per_hour(
-            sum(outcome.false_alarms for outcome in outcomes),
-            float(judged[~motion].sum()) * READING_STEP_S,
-        ),
+        false_alarms_per_hour=rate_per_hour(sum(o.false_alarms for o in outcomes), quiet_s),
         delay_s=median([delay_s for o in moving if (delay_s := o.delay_s) is not None]),
         no_data=float(1 - judged.sum() / windows) if windows else None,
-        pieces={
-            str(name): Count(int(flagged[names == name].sum()), int(counted[names == name].sum()))
-            for name in np.unique(names)
-        },
+        pieces=by_label(flagged),
+        false_motions_per_hour=rate_per_hour(sum(o.false_motions for o in outcomes), quiet_s),
+        motion_delay_s=median([s for o in moving if (s := o.motion_delay_s) is not None]),
+        pieces_with_motion=by_label(moved),
     )
 
 

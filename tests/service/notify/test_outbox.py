@@ -11,9 +11,7 @@ def raise_alarm(system, sensor="hall"):
     system.run(1, **{sensor: WALKING})
 
 
-def test_an_outage_and_a_crash_delay_an_alert_but_do_not_lose_it(
-    new_system, inbox, tmp_path
-):
+def test_an_outage_and_a_crash_delay_an_alert_but_do_not_lose_it(new_system, inbox, tmp_path):
     system = new_system(notify={"urls": [f"{inbox.url}/pager", f"{inbox.url}/phone"]})
     raise_alarm(system)
     wait_for(lambda: len(inbox.refused) >= 2 and len(system.parts.notifier.outbox) == 1)

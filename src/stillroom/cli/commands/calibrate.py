@@ -63,6 +63,8 @@ def command(
 def _print_movements(name: str, recording: "QuietRecording") -> None:
     for start_s, end_s in recording.movements:
         print(f"{printable(name)}: someone moved from {start_s:.0f} to {end_s:.0f} s; left out.")
+    for seen in recording.seen:
+        print(f"{printable(name)}: saw {seen}")
 
 
 def _print_as_json(recordings: "dict[str, QuietRecording]", result: "Calibration") -> None:
@@ -77,14 +79,26 @@ def _print_as_json(recordings: "dict[str, QuietRecording]", result: "Calibration
     for name, recording in recordings.items():
         own = {"file": name, "duration_s": recording.duration_s, "quiet_s": recording.quiet_s}
         movements = [span._asdict() for span in recording.movements]
-        print_json({**own, "movements": movements, "calibration": together})
+        print_json({**own, "movements": movements, "seen": recording.seen, "calibration": together})
 
 
 def _print_advice(recordings: "dict[str, QuietRecording]", result: "Calibration") -> None:
     moved = any(recording.movements for recording in recordings.values())
-    header = ["sensitivity", "false alarms", "per hour (95% interval)", "if nobody moved"]
+    header = [
+        "sensitivity",
+        "false alarms",
+        "per hour (95% interval)",
+        "motion events",
+        "if nobody moved",
+    ]
     rows = [
-        [f"{lv.sensitivity:g}", str(lv.alarms), lv.per_hour.text(2), str(lv.alarms_in_all)]
+        [
+            f"{lv.sensitivity:g}",
+            str(lv.alarms),
+            lv.per_hour.text(2),
+            str(lv.motions),
+            str(lv.alarms_in_all),
+        ]
         for lv in result.levels
     ]
     print(f"{result.quiet_s / 60:.1f} quiet minutes.")

@@ -100,7 +100,7 @@ def command(
         return
     print(printable(describe_split(evaluation)))
     for table in main_tables(evaluation):
-        print()
+        print(f"\n{table.caption}")
         print_table(table.header, table.rows)
     if winner := describe_winner(evaluation):
         print(f"\n{printable(winner)}")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
-from stillroom.detect.verdicts import GAP_S, Detector
+from stillroom.detect.verdicts import GAP_S, Detector, Span
 from stillroom.detect.watch import Watch
 from stillroom.evaluate.report.page import COLOURS, drawing
 from stillroom.files import write_atomically
@@ -67,8 +67,8 @@ def plot_capture(
         above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
         figure.suptitle(f"{title} (simulated)" if watch.simulated else title)
         _draw_amplitude(above, amplitudes[busiest], busiest)
-        _draw_scores(below, scores.values(), watch, make_detector().threshold)
-        figure.legend(loc="outside lower center", ncols=4)
+        _draw_scores(below, scores.values(), watch, make_detector())
+        figure.legend(loc="outside lower center", ncols=6)
         with write_atomically(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
     return watch
@@ -89,12 +89,22 @@ def _draw_amplitude(axes: Axes, columns: _Columns, stream: Stream) -> None:
     axes.set(title=stream.name, ylabel="subcarriers, link by link", yticks=[])
 
 
-def _draw_scores(axes: Axes, scores: Iterable[_Columns], watch: Watch, threshold: float) -> None:
+def _draw_scores(axes: Axes, scores: Iterable[_Columns], watch: Watch, detector: Detector) -> None:
     for number, columns in enumerate(scores):
         label = None if number else "score"
         axes.plot(*columns.broken_at_gaps(), color=COLOURS[0], linewidth=1, label=label)
-    axes.axhline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
-    shaded = (("motion", watch.events(), COLOURS[1]), ("no data", watch.gaps(), COLOURS[7]))
+    axes.axhline(detector.threshold, color="black", linestyle="--", linewidth=1, label="threshold")
+    if (level := detector.confirming_threshold) != detector.threshold:
+        axes.axhline(level, color=COLOURS[1], linestyle=":", linewidth=1, label="to confirm")
+    events = watch.events()
+    unconfirmed = [
+        Span(e.start_s, e.end_s if e.confirmed_s is None else e.confirmed_s) for e in events
+    ]
+    shaded = (
+        ("motion", unconfirmed, COLOURS[4]),
+        ("confirmed", watch.alarms(), "#b2182b"),
+        ("no data", [Span(gap.start_s, gap.end_s) for gap in watch.gaps()], COLOURS[7]),
+    )
     for label, spans, colour in shaded:
         bars = [(span.start_s, span.end_s - span.start_s) for span in spans]
         across = axes.get_xaxis_transform()

@@ -23,7 +23,7 @@ from stillroom.signal.windows import spread_evenly
 _LABEL_COLOURS = dict(
     zip((MOTION_LABEL, *QUIET_LABELS), ("#d55e00", "#0072b2", "#009e73", "#cc79a7"), strict=True)
 )
-_MISSED, _FALSE, _BLIND = "#0072b2", "#d55e00", "#999999"
+_MISSED, _FALSE, _UNCONFIRMED, _BLIND = "#0072b2", "#d55e00", "#f0c96b", "#999999"
 _MOVING, _QUIET = "#fbeee0", "#edf3f8"
 _MAX_GROUPS = 100
 _PANELS_PER_CLASS = 4
@@ -51,17 +51,13 @@ def _results(evaluation: IntrusionEvaluation) -> Section:
             tables.describe_winner(evaluation),
             tables.describe_split(evaluation),
             *(f"{problem}." for problem in evaluation.problems),
-            Table(
-                *tables.window_table(evaluation)[:2],
-                "Per window. Precision is TP / (TP + FP) and FNR is FN / (TP + FN). Windows "
-                "overlap, so the intervals count pieces and recordings and not windows.",
-            ),
-            Table(
-                *tables.event_table(evaluation)[:2],
-                f"As an alarm. Pieces are about {PIECE_S:g} s long, and are counted where the "
-                f"method fired at all. Firing that goes on is a new false alarm every "
-                f"{ALARM_S:g} s. Delay is the median over spans that began while it was silent.",
-            ),
+            tables.event_table(evaluation),
+            tables.motion_table(evaluation),
+            tables.window_table(evaluation),
+            f"Pieces are about {PIECE_S:g} s long, and are counted where the method fired at all. "
+            f"Firing that goes on counts anew every {ALARM_S:g} s. Delay is the median over spans "
+            "that began while it was silent. Precision is TP / (TP + FP) and FNR is "
+            "FN / (TP + FN). Windows overlap, so the intervals count pieces and recordings.",
         ],
     )
 
@@ -93,7 +89,8 @@ def _groups(evaluation: IntrusionEvaluation) -> Iterator[Table]:
         values = {outcome.label.groups[column] for outcome in evaluation.results[0].outcomes}
         if 1 < len(values) <= _MAX_GROUPS:
             yield Table(
-                *tables.piece_table(evaluation, column)[:2], f"Pieces fired in, by {column}."
+                *tables.piece_table(evaluation, column)[:2],
+                f"Pieces with a confirmed event, by {column}.",
             )
             rows = tables.group_table(evaluation, column)[:2]
             yield Table(*rows, f"All figures by {column}", folded=True)
@@ -205,6 +202,7 @@ def _timeline(evaluation: IntrusionEvaluation) -> Picture:
         keys = {
             "missed motion": _MISSED,
             "false alarm": _FALSE,
+            "unconfirmed motion": _UNCONFIRMED,
             "no data": _BLIND,
             "labelled motion": _MOVING,
             "labelled quiet": _QUIET,
@@ -220,7 +218,8 @@ def _timeline(evaluation: IntrusionEvaluation) -> Picture:
 
 def _marks(outcome: Outcome, at_s: float) -> Iterator[tuple[tuple[float, float], str]]:
     wrong = _MISSED if outcome.label.motion else _FALSE
-    for runs, colour in ((outcome.runs(State.NO_DATA), _BLIND), (outcome.errors, wrong)):
+    lesser = (outcome.runs(State.NO_DATA), _BLIND), (outcome.runs(State.MOTION), _UNCONFIRMED)
+    for runs, colour in (*lesser, (outcome.errors, wrong)):
         for start_s, end_s in runs:
             yield (at_s + start_s - outcome.span.start_s, end_s - start_s), colour
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from stillroom.detect.verdicts import State
 from stillroom.evaluate.intrusion import IntrusionEvaluation
-from stillroom.evaluate.intrusion_metrics import READING_STEP_S, IntrusionMetrics
+from stillroom.evaluate.intrusion_metrics import READING_STEP_S, IntrusionMetrics, Outcome
 from stillroom.evaluate.recognition import RecognitionEvaluation
 from stillroom.evaluate.run import Evaluation
 from stillroom.files import write_atomically
@@ -36,7 +36,7 @@ def main_tables(evaluation: Evaluation[Any, Any]) -> list[Table]:
     if evaluation.task != "intrusion":
         tables = [accuracy_table(evaluation), *[fold_table(evaluation)] * has_folds]
     else:
-        tables = [window_table(evaluation), event_table(evaluation)]
+        tables = [event_table(evaluation), motion_table(evaluation), window_table(evaluation)]
         if has_folds and column in evaluation.group_columns:
             tables.append(piece_table(evaluation, column))
     return [*tables, sweep_table(evaluation)] if evaluation.sweeps else tables
@@ -82,7 +82,7 @@ def describe_winner(evaluation: Evaluation[Any, Any]) -> str:
 
 def window_table(evaluation: IntrusionEvaluation) -> Table:
     rows = [[r.candidate.name, *_window_cells(r.metrics)] for r in evaluation.results]
-    return Table(["method", *_WINDOW_TITLES], rows)
+    return Table(["method", *_WINDOW_TITLES], rows, "Motion, per window.")
 
 
 def event_table(evaluation: IntrusionEvaluation) -> Table:
@@ -91,7 +91,25 @@ def event_table(evaluation: IntrusionEvaluation) -> Table:
         [r.candidate.name, *_event_cells(r.metrics), *_piece_cells(r.metrics, names)]
         for r in evaluation.results
     ]
-    return Table(["method", *_EVENT_TITLES, *(f"{name} pieces" for name in names)], rows)
+    return Table(
+        ["method", *_EVENT_TITLES, *(f"{name} pieces" for name in names)],
+        rows,
+        "Confirmed events, which raise the alarm.",
+    )
+
+
+def motion_table(evaluation: IntrusionEvaluation) -> Table:
+    names = _label_names(evaluation)
+    rows = [
+        [
+            result.candidate.name,
+            *(result.metrics.false_motions_per_hour.text(), result.metrics.motion_delay_s.text()),
+            *("{}/{}".format(*result.metrics.pieces_with_motion[name]) for name in names),
+        ]
+        for result in evaluation.results
+    ]
+    header = ["method", "false motions/h", "delay s", *(f"{name} pieces" for name in names)]
+    return Table(header, rows, "Motion, confirmed or not, as for lights.")
 
 
 def piece_table(evaluation: IntrusionEvaluation, column: str) -> Table:
@@ -159,7 +177,9 @@ def write_spans(evaluation: IntrusionEvaluation, path: str | os.PathLike[str]) -
     text = io.StringIO()
     writer = csv.writer(text)
     titles = ["method", "path", "label", "start_s", "end_s", *columns]
-    writer.writerow([*titles, "fired_s", "quiet_s", "no_data_s", "false_alarms", "delay_s"])
+    writer.writerow(
+        [*titles, "fired_s", "quiet_s", "no_data_s", "false_alarms", "delay_s", "unconfirmed_s"]
+    )
     for result in evaluation.results:
         for outcome in result.outcomes:
             label, delay_s = outcome.label, outcome.delay_s
@@ -168,15 +188,20 @@ def write_spans(evaluation: IntrusionEvaluation, path: str | os.PathLike[str]) -
                 *(f"{time_s:.2f}" for time_s in outcome.span),
                 *(label.groups[column] for column in columns),
                 *(
-                    f"{(outcome.state == state).sum() * READING_STEP_S:.1f}"
-                    for state in reversed(State)
+                    _seconds(outcome, state)
+                    for state in (State.CONFIRMED, State.QUIET, State.NO_DATA)
                 ),
                 str(outcome.false_alarms),
                 "" if delay_s is None else f"{delay_s:.2f}",
+                _seconds(outcome, State.MOTION),
             ]
             writer.writerow(map(spreadsheet_safe, cells))
     with write_atomically(path) as file:
         file.write(text.getvalue().encode(errors="replace"))
+
+
+def _seconds(outcome: Outcome, state: State) -> str:
+    return f"{(outcome.state == state).sum() * READING_STEP_S:.1f}"
 
 
 def _label_names(evaluation: IntrusionEvaluation) -> list[str]:
