@@ -184,3 +184,18 @@ def test_wall_clock_jumps_disturb_neither_sensors_nor_delays(tmp_path, monkeypat
             "quiet",
             "motion",
         ]
+
+
+def test_unplugging_a_board_behind_a_link_does_not_stop_the_service(tmp_path):
+    """Under systemd the service has no terminal, and would adopt the first one that it opens."""
+    board = Board(tmp_path)
+    sensors = f"[[sensor]]\nname = 'hall'\nsource = '{board.path}'"
+    with Server(tmp_path, sensors=sensors, launcher=["setsid"]) as server:
+        for is_connected, step in [
+            (True, board.unplug),
+            (False, board.plug_in),
+            (True, board.unplug),
+        ]:
+            wait_for(lambda now=is_connected: server.state()["sources"]["hall"]["connected"] == now)
+            step()
+        assert server.process.poll() is None

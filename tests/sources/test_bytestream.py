@@ -1,7 +1,9 @@
 import os
 import socket
+import termios
 import threading
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -190,3 +192,34 @@ def test_a_real_recording_gives_the_same_events_live_as_from_its_file(
         expected = watch(from_file, new_detector).events()
     assert expected
     assert watch(blocks, new_detector).events() == expected
+
+
+@pytest.mark.parametrize(
+    ("form", "speed"),
+    [("{}", termios.B921600), ("file:{}", termios.B921600), ("{}?baud=115200", termios.B115200)],
+)
+def test_a_link_to_a_serial_port_is_one_even_if_it_appears_later(board, form, speed):
+    board.unplug()
+    radio = open_source(form.format(board.path))
+    with Hub({"hall": radio}) as hub:
+        listen_until(hub, lambda: radio.health.error)
+        board.plug_in()
+        listen_until(hub, lambda: radio.health.connected)
+        assert termios.tcgetattr(board.slave)[4] == speed
+        board.write(esp32_lines(10))
+        listen_until(hub, lambda: radio.health.packets == 10)
+
+
+def test_a_silent_connection_gives_way_to_a_radio():
+    port = free_port(socket.SOCK_STREAM)
+    radio = open_source(f"tcp-listen://127.0.0.1:{port}")
+
+    def dial_again():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as link:
+            link.sendall(esp32_lines(10))
+        return radio.health.packets
+
+    with Hub({"hall": radio}) as hub:
+        listen_until(hub, lambda: radio.health.connected)
+        with socket.create_connection(("127.0.0.1", port)):
+            assert listen_until(hub, dial_again, 20)

@@ -84,21 +84,20 @@ def test_only_listed_senders_are_heard(query, listed):
         }
 
 
-def test_senders_are_capped_and_known_ones_keep_their_place(monkeypatch):
-    monkeypatch.setattr(source, "MAX_SENDERS", 4)
+def test_senders_that_stream_keep_their_places_at_the_limit(monkeypatch):
+    monkeypatch.setattr("stillroom.sources.senders.MAX_SENDERS", 2)
+    monkeypatch.setattr("stillroom.sources.senders.GAP_S", 600)
     port, radio = listener()
     with Hub({"hall": radio}) as sources:
-        send_udp(port, [ruview_datagram(0, node=200)])
-        known = senders(listen_until(sources, lambda: radio.health.packets))
-        send_udp(port, [ruview_datagram(1, node=node) for node in range(20)])
-        send_udp(port, [ruview_datagram(2, node=200)])
-        later = senders(listen_until(sources, lambda: radio.health.packets == 5))
-    assert (len(later), radio.health.refused) == (4, 17)
-    assert known < later
+        send_udp(port, [ruview_datagram(i, node=node) for i in range(20) for node in (200, 201)])
+        known = senders(listen_until(sources, lambda: radio.health.packets == 40))
+        send_udp(port, [ruview_datagram(20, node=node) for node in (*range(20), 200, 201)])
+        later = senders(listen_until(sources, lambda: radio.health.packets >= 42))
+    assert (later, radio.health.refused) == (known, 20)
 
 
 def test_hosts_that_send_garbage_cannot_crowd_out_a_node(monkeypatch):
-    monkeypatch.setattr(udp, "MAX_SENDERS", 4)
+    monkeypatch.setattr("stillroom.sources.senders.MAX_SENDERS", 4)
     port, radio = listener()
     with Hub({"hall": radio}) as sources:
         for host in range(10, 30):
@@ -195,3 +194,34 @@ def test_an_unknown_nexmon_chip_can_be_named_in_the_address():
         send_udp(other_port, datagrams)
         listen_until(sources, lambda: aided.health.packets and unaided.health.skipped)
     assert "?chip=" in unaided.why_no_packets()
+
+
+def stray_line(number):
+    return radios.esp32_line(0, mac=f"02:00:00:00:{number // 256:02x}:{number % 256:02x}")
+
+
+@pytest.mark.parametrize(("strays", "hosts"), [(520, 520), (520, 1), (4200, 1)])
+def test_one_packet_senders_cannot_keep_a_board_out(strays, hosts):
+    port, radio = listener()
+    with Hub({"hall": radio}) as sources:
+        for number in range(strays):
+            host = number % hosts
+            send_udp(port, [stray_line(number)], f"127.0.{1 + host // 250}.{1 + host % 250}")
+            if number % 100 == 99:
+                sources.poll()
+        heard = []
+        with radios.transmitting(lambda i: send_udp(port, [radios.esp32_line(i)], "127.0.1.1")):
+            deadline_s = time.monotonic() + 20
+            while f"{MAC}@127.0.1.1" not in senders(heard):
+                assert time.monotonic() < deadline_s
+                heard = [block for batch in sources.poll() for block in batch.blocks]
+
+
+def test_the_other_reports_of_a_ruview_node_are_not_damage():
+    port, radio = listener()
+    magics = [*range(0xC5110002, 0xC5110008), 0xC5118100, 0xC5118101, 0xC511A110]
+    with Hub({"hall": radio}) as sources:
+        send_udp(port, [magic.to_bytes(4, "little") + bytes(28) for magic in magics])
+        send_udp(port, [ruview_datagram(0)[:-2], *map(ruview_datagram, range(5))])
+        listen_until(sources, lambda: radio.health.packets == 5)
+    assert radio.health.skipped == 1

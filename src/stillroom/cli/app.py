@@ -1,5 +1,6 @@
 """The `stillroom` command."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -39,6 +40,8 @@ def build_app(only: str | None = None) -> typer.Typer:
 def main() -> None:
     # Our matrices are small: threads make recognition over twice as slow. --jobs uses the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot carry every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     asked = sys.argv[1] if len(sys.argv) > 1 else None
     known = any(asked in names for names in PANELS.values())
     try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from stillroom.capture import Capture, Stream
 from stillroom.formats.decoding.parser import ABSENT, ARRIVAL_NS, Parser, Tally
 from stillroom.formats.options import ReadOptions, checked_options
-from stillroom.formats.registry import RADIO_FORMATS, find_parser
+from stillroom.formats.registry import RADIO_FORMATS, find_parser, is_ruview_report
 
 if TYPE_CHECKING:
     from stillroom.formats.decoding.sorter import StreamSorter
@@ -118,7 +118,10 @@ class DatagramDecoder(_Decoder):
         batches: dict[Parser, tuple[list[bytes], list[int]]] = {}
         for datagram, time_s in zip(datagrams, arrival_s, strict=True):
             arrival_ns = int(time_s * 1e9 + 0.5)
-            parser = self._by_start.get(datagram[:2]) or self._parser_for(datagram, arrival_ns)
+            if (parser := self._by_start.get(datagram[:2])) is None:
+                if is_ruview_report(datagram):
+                    continue
+                parser = self._parser_for(datagram, arrival_ns)
             if parser is None:
                 self.tally.skipped["datagram of no known format"] += 1
                 continue

@@ -36,7 +36,6 @@ _CSI_DATA = rb"C\0?S\0?I\0?_\0?D\0?A\0?T\0?A"
 _NEXMON_IN_IP = rb"\x11\x11(?<=\x45.{8}\x11.{20})"
 _INTEL_HEADER = rb"\xbb(?<=[\0-\2]..).{8}[\1-\3]{2}.{7}[\0-\2]"
 _FEITCSI_SHAPE = rb"[\1\2]{2}.{4}[\x34\x38\x72\xf2\xe4\xc8][\0-\7]\0\0"
-_RUVIEW_MAGICS = (*(bytes([report, 0]) for report in range(1, 7)), b"\x10\xa1")
 
 RADIO_FORMATS = (
     RadioFormat(("esp_csi", "esp32_csi_tool"), "esp32.lines.Esp32Lines", _CSI_DATA),
@@ -44,10 +43,15 @@ RADIO_FORMATS = (
     RadioFormat(("intel5300",), "intel5300.Intel5300", _INTEL_HEADER),
     RadioFormat(("atheros",), "atheros.Atheros", rb"(?:\0\x38|\x01\x72)[\1-\3]{2}"),
     RadioFormat(("feitcsi",), "feitcsi.FeitCsi", _FEITCSI_SHAPE),
-    RadioFormat(("ruview",), "esp32.ruview.RuView", rb"i\0?q\0?_\0?h\0?e\0?x\0?\"", _RUVIEW_MAGICS),
+    RadioFormat(("ruview",), "esp32.ruview.RuView", rb"i\0?q\0?_\0?h\0?e\0?x\0?\"", (b"\1\0",)),
     RadioFormat(("espectre",), "esp32.espectre.Espectre", None, (b"SC",)),
 )
 _HINTS = {each: re.compile(each.hint, re.DOTALL) for each in RADIO_FORMATS if each.hint}
+
+
+def is_ruview_report(datagram: bytes) -> bool:
+    """Vitals, clock, mesh health and the like, which a node sends to the same port as its CSI."""
+    return datagram[2:4] == b"\x11\xc5" and datagram[:2] != b"\1\0"
 
 
 def find_parser(

@@ -1,8 +1,11 @@
 """Live radios. A URL names a `Source`; a `Hub` reads many of them fairly and yields blocks."""
 
+import os
+import socket
 from collections.abc import Collection
 from pathlib import Path
 
+from stillroom.errors import SettingError
 from stillroom.sources.address import Address, parse_address
 from stillroom.sources.bytestream import ByteSource
 from stillroom.sources.health import SourceHealth
@@ -46,4 +49,15 @@ def open_source(
     Relative paths start at `base_dir`.
     """
     address = parse_address(url, base_dir)
+    if not _works_here(address.scheme):
+        raise SettingError(
+            f"source {address.url!r}: {address.scheme}: needs Linux or macOS; on this system use"
+            " a serial port such as COM3, tcp://, tcp-listen:// or replay:"
+        )
     return SOURCES[address.scheme](address, senders)
+
+
+def _works_here(scheme: str) -> bool:
+    if scheme in ("udp", "feitcsi"):
+        return hasattr(socket.socket, "recvmsg")
+    return scheme not in ("file", "stdin") or hasattr(os, "O_NONBLOCK")

@@ -17,7 +17,7 @@ SETTINGS = {
     "tcp-listen": ("from", "chip"),
     "feitcsi": ("frequency", "width", "format", "mode"),
     "stdin": ("chip",),
-    "file": ("chip",),
+    "file": ("chip", "baud"),
     "replay": ("speed", "loop", "rate", "chip"),
 }
 NETWORK_SCHEMES = ("udp", "tcp", "tcp-listen", "feitcsi")
@@ -92,6 +92,8 @@ def _fields(url: str, base_dir: Path) -> dict[str, object]:
             raise ValueError(f"unknown setting {name!r}; {scheme} takes {known}")
         fields[name] = value.split(",") if name == "from" else value
 
+    if scheme == "file" and "baud" in fields:
+        fields["scheme"] = "serial"
     if scheme in NETWORK_SCHEMES:
         parts = urlsplit(f"//{place}")
         port = parts.port or (FEITCSI_PORT if scheme == "feitcsi" else None)

@@ -11,7 +11,7 @@ from stillroom.capture import Capture
 from stillroom.formats import ByteDecoder
 from stillroom.sources.address import Address
 from stillroom.sources.source import RECONNECT_S, SLICE_BYTES, Origin, Source
-from stillroom.sources.transports import TRANSPORTS, StreamMark, explain
+from stillroom.sources.transports import TRANSPORTS, StreamMark, explain, is_serial_port
 
 QUEUE_PIECES = 1024
 """Twenty seconds of a serial port, and at most 16 MB."""
@@ -98,6 +98,9 @@ class ByteSource(Source):
         is_first, has_connected = True, False
         while not self._closing.is_set():
             try:
+                # A name such as udev's shows what it is only once the board is plugged in.
+                if self.address.scheme == "file" and is_serial_port(self.address.path):
+                    self.address = self.address.model_copy(update={"scheme": "serial"})
                 with closing(TRANSPORTS[self.address.scheme](self.address, is_first)) as pieces:
                     for piece in pieces:
                         if not health.connected:

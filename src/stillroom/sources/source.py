@@ -11,10 +11,8 @@ from stillroom.detect.verdicts import GAP_S
 from stillroom.formats.decoders import ReadCounts
 from stillroom.sources.address import Address
 from stillroom.sources.health import SourceHealth, explain_silence, is_working
+from stillroom.sources.senders import SenderTable
 
-MAX_SENDERS = 512
-FORGET_AFTER_S = 600.0
-"""At the limit, a sender that has been silent for this long gives up its place."""
 RECONNECT_S = 0.5
 SLICE_BYTES = 16_384
 """A source's turn in the hub ends after this much."""
@@ -37,7 +35,6 @@ class Origin:
     host: str = ""
     offset_s: float | None = None
     skipped: int = 0
-    last_packet_s: float = -FORGET_AFTER_S
 
 
 class Source(ABC):
@@ -50,8 +47,7 @@ class Source(ABC):
         self.address = address
         self.health = SourceHealth()
         self._listed = {sender.strip().lower() for sender in senders}
-        self._origins_by_sender: dict[str, Origin] = {}
-        self._heard_s: dict[str, float] = {}
+        self._senders = SenderTable[Origin]()
         self._latest_time_s = 0.0
 
     @property
@@ -95,15 +91,16 @@ class Source(ABC):
         admitted = []
         for block in blocks:
             sender = self._full_name(block, origin, arrival_s)
-            if not self._is_wanted(sender, block, origin) or not self._has_room(sender, arrival_s):
+            is_wanted = self._is_wanted(sender, block, origin)
+            if not (is_wanted and self._senders.make_room(sender, arrival_s)):
                 self._refuse(len(block))
                 continue
             if origin.offset_s is None:
                 origin.offset_s = self._offset_s(blocks, arrival_s)
             if origin.offset_s or sender != block.stream.sender:
                 block = _moved(block, sender, origin.offset_s)
-            self._heard_s[sender] = origin.last_packet_s = health.last_packet_s = arrival_s
-            self._origins_by_sender[sender] = origin
+            self._senders.note(sender, origin, len(block), arrival_s)
+            health.last_packet_s = arrival_s
             self._latest_time_s = max(self._latest_time_s, block.time_s.item(-1))
             health.packets += len(block)
             health.format = block.stream.format
@@ -123,27 +120,18 @@ class Source(ABC):
         A node id names the receiver itself, and follows it to a new address.
         """
         sender = block.stream.sender
-        owner = self._origins_by_sender.get(sender, origin)
-        is_free = owner.host == origin.host or now_s - self._heard_s[sender] > GAP_S
+        owner = self._senders.get(sender)
+        is_free = not owner or owner.kept.host == origin.host or now_s - owner.heard_s > GAP_S
         names_receiver = origin.host in THIS_HOST or (sender != "" and ":" not in sender)
         if names_receiver and is_free:
             return sender
         return f"{sender}@{origin.host}" if sender else origin.host
 
     def _is_wanted(self, sender: str, block: Capture, origin: Origin) -> bool:
-        if not self._listed or sender in self._heard_s:
+        if not self._listed or self._senders.get(sender):
             return True
         names = (sender, block.stream.sender, origin.host)
         return any(name.lower() in self._listed for name in names)
-
-    def _has_room(self, sender: str, now_s: float) -> bool:
-        if sender in self._heard_s or len(self._heard_s) < MAX_SENDERS:
-            return True
-        quietest = min(self._heard_s, key=self._heard_s.__getitem__)
-        if now_s - self._heard_s[quietest] < FORGET_AFTER_S:
-            return False
-        del self._heard_s[quietest], self._origins_by_sender[quietest]
-        return True
 
 
 def _moved(block: Capture, sender: str, offset_s: float) -> Capture:

@@ -10,13 +10,16 @@ import select
 import socket
 import stat
 import sys
+import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from enum import Enum, auto
+from pathlib import Path
 
 import serial
 from serial.tools.list_ports import comports
 
+from stillroom.detect.verdicts import GAP_S
 from stillroom.errors import SourceError
 from stillroom.sources.address import EXAMPLES, Address
 from stillroom.sources.source import SLICE_BYTES
@@ -57,28 +60,48 @@ def read_tcp(address: Address, is_first: bool) -> Pieces:
 
 
 def read_tcp_listener(address: Address, is_first: bool) -> Pieces:
-    """Serve one connection at a time; a newcomer cannot displace a working sensor."""
+    """Serve one connection at a time. A newcomer displaces only one that has fallen silent."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     allowed_hosts = {str(peer) for peer in address.peers}
     with socket.create_server((address.host, address.port), family=family) as listener:
         listener.setblocking(False)
-        while True:
-            try:
-                link, peer = listener.accept()
-            except BlockingIOError:
-                yield b""
-                continue
-            with link, suppress(ConnectionError, TimeoutError):
-                if allowed_hosts and peer[0] not in allowed_hosts:
-                    yield StreamMark.REFUSED
-                    continue
-                for piece in _read_connection(link):
-                    if not piece:
-                        with suppress(BlockingIOError):
-                            listener.accept()[0].close()
-                            yield StreamMark.REFUSED
-                    yield piece
-            yield StreamMark.RESTART
+        pieces: Pieces | None = None
+        heard_s = 0.0
+        try:
+            while True:
+                piece = next(pieces, None) if pieces else b""
+                if piece is None:
+                    pieces, piece = None, StreamMark.RESTART
+                elif piece:
+                    heard_s = time.monotonic()
+                elif caller := _accept(listener):
+                    link, host = caller
+                    is_busy = pieces and time.monotonic() - heard_s < GAP_S
+                    if is_busy or (allowed_hosts and host not in allowed_hosts):
+                        link.close()
+                        piece = StreamMark.REFUSED
+                    else:
+                        if pieces:
+                            pieces.close()
+                            piece = StreamMark.RESTART
+                        pieces, heard_s = _read_caller(link), time.monotonic()
+                yield piece
+        finally:
+            if pieces:
+                pieces.close()
+
+
+def _accept(listener: socket.socket) -> tuple[socket.socket, str] | None:
+    try:
+        link, peer = listener.accept()
+    except (BlockingIOError, ConnectionError):
+        return None
+    return link, peer[0]
+
+
+def _read_caller(link: socket.socket) -> Pieces:
+    with link, suppress(OSError):
+        yield from _read_connection(link)
 
 
 def _read_connection(link: socket.socket) -> Pieces:
@@ -114,7 +137,7 @@ def read_stdin(address: Address, is_first: bool) -> Pieces:
 def read_file(address: Address, is_first: bool) -> Pieces:
     """Follow a FIFO from writer to writer, or a growing file from its present end."""
     path = address.path
-    with open(path, "rb", 0, opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
+    with open(path, "rb", 0, opener=_open_detached) as file:
         opened = os.fstat(file.fileno())
         is_fifo = stat.S_ISFIFO(opened.st_mode)
         if is_first and opened.st_size and not is_fifo:
@@ -133,6 +156,22 @@ def read_file(address: Address, is_first: bool) -> Pieces:
                     raise OSError(errno.ESTALE, "the file was replaced")
             has_writer = piece != b""
             yield piece or b""
+
+
+def is_serial_port(path: Path) -> bool:
+    """Whatever it is called, and through any links."""
+    if not path.is_char_device():
+        return False
+    try:
+        with open(path, "rb", 0, opener=_open_detached) as device:
+            return device.isatty()
+    except OSError:
+        return path.resolve().name.startswith("tty")  # for the advice on why it does not open
+
+
+def _open_detached(name: str, flags: int) -> int:
+    """Without waiting, and without making it our terminal, whose hang-up would stop us."""
+    return os.open(name, flags | os.O_NONBLOCK | os.O_NOCTTY)
 
 
 TRANSPORTS: dict[str, Callable[[Address, bool], Pieces]] = {

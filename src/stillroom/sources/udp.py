@@ -14,14 +14,8 @@ from contextlib import suppress
 from stillroom.capture import Capture
 from stillroom.formats import DatagramDecoder
 from stillroom.sources.address import Address
-from stillroom.sources.source import (
-    FORGET_AFTER_S,
-    MAX_SENDERS,
-    RECONNECT_S,
-    SLICE_BYTES,
-    Origin,
-    Source,
-)
+from stillroom.sources.senders import SenderTable
+from stillroom.sources.source import RECONNECT_S, SLICE_BYTES, Origin, Source
 from stillroom.sources.transports import explain
 
 QUEUE_BYTES = 4 << 20
@@ -46,7 +40,7 @@ class UdpSource(Source):
         self._socket: socket.socket | None = None
         self._retry_s = 0.0
         self._pending: dict[str, tuple[list[bytes], list[float]]] = {}
-        self._peers: dict[str, tuple[DatagramDecoder, Origin]] = {}
+        self._peers = SenderTable[tuple[DatagramDecoder, Origin]]()
 
     def open(self) -> None:
         super().open()
@@ -100,33 +94,33 @@ class UdpSource(Source):
         blocks = []
         pending, self._pending = self._pending, {}
         for peer, (datagrams, arrivals_s) in pending.items():
-            if peer not in self._peers and not self._welcome(peer, arrivals_s[-1]):
+            now_s = arrivals_s[-1]
+            known = self._peers.get(peer)
+            if not (reader := known.kept if known else self._welcome(peer, now_s)):
                 self._refuse(len(datagrams))
                 continue
-            decoder, origin = self._peers[peer]
-            blocks += self._admit(decoder.feed(datagrams, arrivals_s), origin, arrivals_s[-1])
+            decoder, origin = reader
+            packets = self.health.packets
+            blocks += self._admit(decoder.feed(datagrams, arrivals_s), origin, now_s)
+            self._peers.note(peer, reader, self.health.packets - packets, now_s)
             self._note_decoder(decoder, origin)
         return blocks
 
-    def _welcome(self, peer: str, now_s: float) -> bool:
-        """Give a new host a decoder, if need be that of a host which sends nothing of use."""
+    def _welcome(self, peer: str, now_s: float) -> tuple[DatagramDecoder, Origin] | None:
         host = peer.removeprefix("::ffff:")
         if self._allowed_hosts and host not in self._allowed_hosts:
-            return False
-        if len(self._peers) >= MAX_SENDERS:
-            quietest = min(self._peers, key=lambda known: self._peers[known][1].last_packet_s)
-            if now_s - self._peers[quietest][1].last_packet_s < FORGET_AFTER_S:
-                return False
-            del self._peers[quietest]
-        self._peers[peer] = DatagramDecoder(**self.address.read_options), Origin(host)
-        return True
+            return None
+        if not self._peers.make_room(peer, now_s):
+            return None
+        return DatagramDecoder(**self.address.read_options), Origin(host)
 
     def _connect(self) -> None:
         family = socket.AF_INET6 if ":" in self.address.host else socket.AF_INET
         link = socket.socket(family, socket.SOCK_DGRAM)
         try:
             link.setblocking(False)
-            link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, QUEUE_BYTES)
+            with suppress(OSError):  # macOS refuses more than its limit, where Linux caps it
+                link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, QUEUE_BYTES)
             if sys.platform == "linux":
                 link.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
                 link.setsockopt(socket.SOL_SOCKET, SO_RXQ_OVFL, 1)

@@ -54,7 +54,8 @@ def command(
         steps = {
             "Check the radio": f"stillroom doctor {quote(source)}",
             "Run the alarm": f"stillroom serve {quote(str(config))}",
-            "Run it at every boot": f"sudo systemctl enable --now {quote(str(unit.absolute()))}",
+            "Run it at every boot": f"sudo cp {quote(str(unit.absolute()))} /etc/systemd/system/"
+            " && sudo systemctl enable --now stillroom",
         }
         print()
         for step, line in steps.items():

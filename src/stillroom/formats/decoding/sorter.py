@@ -29,7 +29,7 @@ from stillroom.jit import kernel
 
 MAX_LAYOUTS = 4096
 """Kinds of record tracked at once, so that a flood of senders cannot fill the memory."""
-IDLE_NS = 60 * 10**9
+IDLE_NS = 2 * 10**9
 """A live stream that has been silent for this long makes room when the limit is reached."""
 _LONGEST_RUN_LOST = 1000
 """A counter that jumps further has been restarted."""

@@ -9,6 +9,7 @@ UNIT = """\
 [Unit]
 Description=Stillroom Wi-Fi intrusion alarm
 After=network.target
+RequiresMountsFor={folders}
 StartLimitIntervalSec=0
 
 [Service]
@@ -27,8 +28,11 @@ WantedBy=multi-user.target
 
 
 def unit(program: Path, config: Path, user: str) -> str:
-    words = {"program": program.absolute(), "config": config.absolute()}
-    return UNIT.format(user=user, **{name: _quote(str(path)) for name, path in words.items()})
+    """It must be copied to /etc, not linked: systemd reads units before it mounts /home."""
+    paths = {"program": program.absolute(), "config": config.absolute()}
+    words = {name: _quote(str(path)).replace("$", "$$") for name, path in paths.items()}
+    folders = " ".join(_quote(str(path.parent)) for path in paths.values())
+    return UNIT.format(user=user, folders=folders, **words)
 
 
 def feed_watchdog() -> None:
@@ -39,10 +43,10 @@ def feed_watchdog() -> None:
 
 
 def _quote(word: str) -> str:
-    r"""One word of a unit's command line.
+    r"""One word of a unit's setting.
 
     >>> print(_quote('/home/my "flat"/100%$'))
-    "/home/my \"flat\"/100%%$$"
+    "/home/my \"flat\"/100%%$"
     """
-    escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "%": "%%", "$": "$$"}
+    escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "%": "%%"}
     return f'"{word.translate(str.maketrans(escapes))}"'

@@ -82,9 +82,7 @@ class RuView(Esp32Parser):
                     shape = _shape(mhz, kind, flags)
                     buffers.add(node, shape, time_ns, rssi_dbm, datagram[_HEADER.size :])
                     continue
-            is_other_report = datagram[2:4] == b"\x11\xc5" and datagram[0] != _MAGIC & 0xFF
-            if not is_other_report:
-                self.tally.skipped["datagram whose length disagrees with its header"] += 1
+            self.tally.skipped["datagram whose length disagrees with its header"] += 1
         return self.accept_buffers(buffers)
 
     def layout(self, sender: int, shape: int) -> RecordLayout:
