@@ -25,6 +25,7 @@ ATTIC = "binary_sensor.stillroom_attic_motion"
 PROBLEM = "binary_sensor.stillroom_problem"
 EVENT = "event.stillroom_event"
 ACTIVITY = "sensor.stillroom_hall_activity"
+SIREN = "siren.hall"
 POSITION = "sensor.stillroom_hall_position"
 
 HALL = """
@@ -34,6 +35,7 @@ source = 'UDP'
 activity_model = 'activity.model'
 location_model = 'location.model'
 """
+ZONE = "[[zone]]\nname = 'hall'\nsensors = ['hall']\nmodes = ['away', 'night']\n"
 SECOND_SENSOR = "[[sensor]]\nname = 'attic'\nsource = 'file:attic'\n"
 
 
@@ -92,6 +94,7 @@ def check_a_day(hass, node):
     hass.expect("the entry delay runs", PANEL, state="pending")
     hass.expect("motion is seen", MOTION, state="on")
     hass.expect("the alarm goes off", PANEL, state="triggered")
+    hass.expect("the siren sounds", SIREN, state="on")
     hass.expect("the event names the zone", EVENT, event_type="intrusion", zones=["hall"])
     hass.expect("the activity follows", ACTIVITY, state="walking")
     hass.press("alarm_disarm", code="9999")
@@ -99,11 +102,29 @@ def check_a_day(hass, node):
     hass.expect("and the alarm stays", PANEL, state="triggered")
     hass.press("alarm_disarm", code=PIN)
     hass.expect("the right PIN disarms", PANEL, state="disarmed", by="mqtt")
+    hass.expect("and the siren stops", SIREN, state="off")
     node.doing = None
     hass.expect("a silent sensor is unavailable", MOTION, state="unavailable")
     hass.expect("its activity is unknown", ACTIVITY, state="unknown")
     hass.expect("and that is a problem", PROBLEM, state="on")
     node.doing = "quiet"
+
+
+def check_mode_changes(hass, server):
+    """The hall is guarded at night and away, but not at home. Nobody types a PIN to arm."""
+    hass.expect("the sensor is back", MOTION, state="off")
+    for mode in ("home", "night", "away"):
+        hass.press(f"alarm_arm_{mode}")
+        hass.expect(f"it goes on to {mode} with no PIN", PANEL, state=f"armed_{mode}")
+    server.http.post("/api/test-alert").raise_for_status()
+    hass.expect("a test alert arrives", EVENT, event_type="test")
+    hass.press("alarm_arm_home")
+    hass.expect("guarding less is refused without the PIN", EVENT, event_type="refused")
+    hass.expect("and the mode stays", PANEL, state="armed_away")
+    hass.press("alarm_arm_home", code=PIN)
+    hass.expect("the PIN allows it", PANEL, state="armed_home")
+    hass.press("alarm_disarm", code=PIN)
+    hass.expect("it disarms", PANEL, state="disarmed")
 
 
 def check_restarts(hass, server, broker):
@@ -132,11 +153,12 @@ def main(python):
         train_on_radio(folder)
         delays = "exit_delay_s = 2\nentry_delay_s = 2"
         with (
-            Server(folder, alarm=delays, sensors=HALL, more=broker.section) as server,
+            Server(folder, alarm=delays, sensors=HALL + ZONE, more=broker.section) as server,
             radio(server.udp_port) as node,
         ):
             with home_assistant(python, folder / "first", broker) as hass:
                 check_a_day(hass, node)
+                check_mode_changes(hass, server)
                 check_restarts(hass, server, broker)
             with home_assistant(python, folder / "second", broker) as hass:
                 hass.expect("a Home Assistant that starts later finds it", PANEL, state="disarmed")

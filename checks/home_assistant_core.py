@@ -1,4 +1,4 @@
-"""Runs Home Assistant's core with its MQTT integration alone, for `checks.home_assistant`.
+"""Runs Home Assistant's core with MQTT and one automation, for `checks.home_assistant`.
 
 It runs in Home Assistant's own environment. Each line of standard input is a service call as
 JSON, or null, and is answered by one line with the state of every entity. It uses Home
@@ -9,9 +9,14 @@ import asyncio
 import json
 import logging
 import sys
+from pathlib import Path
 from types import MappingProxyType
 
 from homeassistant import bootstrap, config_entries, core, loader
+from homeassistant.setup import async_setup_component
+from homeassistant.util.yaml import parse_yaml
+
+GUIDE = Path(__file__).parents[1] / "docs/home/home-assistant.md"
 
 
 async def start(folder, broker_port):
@@ -37,7 +42,21 @@ async def start(folder, broker_port):
         subentries_data=None,
     )
     await hass.config_entries.async_add(entry)
+    await add_siren(hass)
     return hass
+
+
+async def add_siren(hass):
+    """A stand-in for a siren, driven by the automation in the guide."""
+
+    @core.callback
+    def switch(call):
+        hass.states.async_set(call.data["entity_id"][0], call.service.removeprefix("turn_"))
+
+    for service in ("turn_on", "turn_off"):
+        hass.services.async_register("siren", service, switch)
+    automation = parse_yaml(GUIDE.read_text("utf-8").split("```yaml")[1].split("```")[0])
+    assert await async_setup_component(hass, "automation", {"automation": [automation]})
 
 
 async def main(folder, broker_port):

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.formats import write
+from stillroom.formats.writing import encode
 from stillroom.sources import Hub, open_source
 from tests.sources.radios import free_port, listen_until
 
@@ -42,7 +42,7 @@ def pi(folder, port):
 def test_either_side_can_restart(tmp_path):
     csi = np.random.default_rng(0).integers(20, 40, (6000, 1, 52)).astype(np.complex64)
     capture = Capture(csi=csi, time_s=np.arange(6000) / 100, subcarriers=np.r_[-26:0, 1:27])
-    write(capture, tmp_path / "csi.pcap")
+    (tmp_path / "csi.pcap").write_bytes(encode(capture, "nexmon"))
     (tmp_path / "tcpdump").write_text(TCPDUMP)
     (tmp_path / "tcpdump").chmod(0o755)
     port = free_port(socket.SOCK_STREAM)

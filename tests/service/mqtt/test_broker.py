@@ -13,13 +13,8 @@ from stillroom.service.runner import Service
 from tests.service.loopback import Listener, Mosquitto, Server, wait_for
 
 LOGIN = "username = 'stillroom'\n"
-ACCESS_LIST = """\
-user stillroom
-topic readwrite stillroom/#
-topic write homeassistant/device/stillroom/config
-topic read homeassistant/status
-"""
-"""As in docs/home/home-assistant.md."""
+GUIDE = (Path(__file__).parents[3] / "docs/home/home-assistant.md").read_text("utf-8")
+ACCESS_LIST = GUIDE.split("```text\n")[1].split("```")[0]
 
 
 @pytest.fixture(autouse=True)
