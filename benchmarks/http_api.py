@@ -12,12 +12,14 @@ import time
 from http.client import HTTPConnection
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 from stillroom.cli.output import print_table
 from tests.sources.radios import free_port, ruview_datagram, send_udp, transmitting
 
 TOKEN = "benchmark"
+HEADERS = {"Authorization": f"Bearer {TOKEN}"}
 REPEATS = 60
 RATE_HZ = 25
 HISTORY_S = 30
@@ -35,8 +37,7 @@ ROUTES = [
 
 def call(link, method, path, action="disarm"):
     body = f'{{"action": "{action}"}}'.encode() if method == "POST" else None
-    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-    link.request(method, path, body, headers)
+    link.request(method, path, body, HEADERS)
     answer = link.getresponse()
     content = answer.read()
     if answer.status != 200:
@@ -73,6 +74,15 @@ def measure(sensors, folder):
         subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as service,
     ):
         try:
+            time.sleep(HISTORY_S / 2)
+            if sensors > 1:
+                accept = {"source": "hall"}
+                httpx.post(
+                    f"http://127.0.0.1:{port}/api/senders/accept",
+                    json=accept,
+                    headers=HEADERS,
+                    trust_env=False,
+                ).raise_for_status()
             time.sleep(HISTORY_S)
             link = HTTPConnection("127.0.0.1", port)
             call(link, "POST", "/api/alarm", "arm_away")

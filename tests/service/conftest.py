@@ -7,6 +7,7 @@ from tests.service.stepped_system import LevelDetector, SteppedSystem
 @pytest.fixture
 def new_system(tmp_path, monkeypatch):
     monkeypatch.setattr("stillroom.service.sensors.setup.new_detector", LevelDetector)
+    monkeypatch.setattr("stillroom.service.sensors.senders.STEADY_S", 1.0)
     return lambda *args, **sections: SteppedSystem(tmp_path / "state", *args, **sections)
 
 

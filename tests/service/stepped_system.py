@@ -60,9 +60,15 @@ class SteppedSystem:
             config, *prepare_sensors(config), self.store, self, self.alerts.append
         )
 
-    def crash(self, down_s=0.0):
-        """Lose whatever is not committed, and start again."""
+    def crash(self, down_s=0.0, damage=None):
+        """Lose whatever is not committed, and start again. `damage` is done to the data folder."""
+        folder = self.values["data_dir"]
+        files = {path: path.read_bytes() for path in folder.glob("state.db*")}
         self.store._connection.close()
+        for path, data in files.items():  # as they were before closing tidied them
+            path.write_bytes(data)
+        if damage:
+            damage(folder)
         self.wait(down_s)
         self.start()
 

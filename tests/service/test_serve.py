@@ -56,6 +56,8 @@ def test_silent_and_frozen_nodes_are_unavailable_while_a_flood_starves_nobody(tm
     ):
         server.wait_for_sensor("quiet")
         with radio(server.udp_port, 2) as second, radio(server.udp_port, 3) as third:
+            wait_for(lambda: len(server.state()["new_senders"]) == 2)
+            server.http.post("/api/senders/accept", json={"source": "hall"}).raise_for_status()
             server.wait_for_sensor("quiet", "hall-2")
             server.wait_for_sensor("quiet", "hall-3")
             second.doing, third.doing, first.doing = None, "frozen", "moving"

@@ -125,6 +125,7 @@ class AlarmSystem:
             if now.steady_s - self._checkpoint_s >= interval_s:
                 self._checkpoint_s = now.steady_s
                 self.controller.checkpoint(now)
+                self.registry.checkpoint()
         self.pin.note_ended_waits()
         self._store.commit()
         with self.lock:
@@ -162,6 +163,19 @@ class AlarmSystem:
             self._publish(now)
 
         self.change(carry_out, lambda: self.controller.would_weaken(action), code, by)
+
+    def set_sensitivity(self, name: str, value: float, code: str | None) -> None:
+        registry = self.registry
+        self.change(
+            lambda: registry.set_sensitivity(name, value, self._clock.now().steady_s),
+            lambda: value < registry.sensitivity(name, registry[name].setup),
+            code,
+            "web",
+        )
+
+    def change_sensors(self, change: Callable[[float], None], code: str | None) -> None:
+        """Even one more sensor can weaken the alarm, in a zone whose sensors must agree."""
+        self.change(lambda: change(self._clock.now().steady_s), lambda: True, code, "web")
 
     def change(
         self, carry_out: Callable[[], None], weakens: Callable[[], bool], code: str | None, by: str
@@ -224,6 +238,7 @@ class AlarmSystem:
                 simulated=any(sensor.simulated for sensor in sensors.values()),
                 sensors=sensors,
                 zones=zones,
+                new_senders=status.new_sender_views(registry, now.steady_s),
                 sources={
                     name: status.source_view(source, registry.ignored[name])
                     for name, source in self._sources.items()

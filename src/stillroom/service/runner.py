@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -126,17 +127,19 @@ class Service:
         return chart_rows(join_parts(parts, start_s), stream.detector.threshold, after_s)
 
     def set_sensitivity(self, sensor: str, value: float, code: str | None = None) -> None:
-        registry = self._system.registry
-        self._system.change(
-            lambda: registry.set_sensitivity(sensor, value, self._clock.now().steady_s),
-            lambda: value < registry.sensitivity(sensor, registry[sensor].setup),
-            code,
-            "web",
-        )
+        self._system.set_sensitivity(sensor, value, code)
 
     def forget_sensor(self, sensor: str, code: str | None = None) -> None:
-        """Drop a sensor that was found on a source. It comes back if it is heard again."""
-        self._system.change(lambda: self._system.registry.forget(sensor), lambda: True, code, "web")
+        """With its settings. If its sender is heard again, it is listed as new."""
+        self._system.change_sensors(partial(self._system.registry.forget, sensor), code)
+
+    def accept_senders(self, source: str, sender: str | None, code: str | None = None) -> None:
+        """Make a sensor of one new sender, or with None of all that are listed on the source."""
+        self._system.change_sensors(partial(self._system.registry.accept, source, sender), code)
+
+    def replace_board(self, sensor: str, sender: str, code: str | None = None) -> None:
+        registry = self._system.registry
+        self._system.change_sensors(partial(registry.replace_board, sensor, sender), code)
 
     def timeline(self, hours: float = 24) -> TimelineView:
         system = self._system

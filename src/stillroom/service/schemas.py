@@ -55,13 +55,24 @@ class SensorView(BaseModel):
     link: LinkView
     simulated: bool
     removable: bool
-    """It was found on a source and is not in the config, so it can be forgotten."""
+    """It has a sender, which can be forgotten."""
     activity: RecognitionView | None
     position: RecognitionView | None
     activities: list[str]
     """Empty without an activity model."""
     cells: list[CellView]
     """Empty without a location model."""
+
+
+class NewSenderView(BaseModel):
+    """A steady sender that is no sensor. It counts for nothing until the owner accepts it."""
+
+    source: str
+    sender: str
+    rate_hz: float
+    is_silent: bool
+    may_replace: list[str]
+    """The sensors of its source that are unavailable."""
 
 
 class ZoneView(BaseModel):
@@ -104,6 +115,7 @@ class StateView(BaseModel):
     simulated: bool
     sensors: dict[str, SensorView]
     zones: dict[str, ZoneView]
+    new_senders: list[NewSenderView]
     sources: dict[str, SourceView]
     problems: list[str]
     outage: Outage | None

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from stillroom.service.schemas import (
     IncidentView,
     LinkView,
+    NewSenderView,
     SensorView,
     SourceView,
     TimelineSpan,
@@ -20,6 +21,7 @@ from stillroom.service.storage.timeline import ALARM, StateSpan
 from stillroom.service.wording import listing, summary
 from stillroom.sources import Source
 
+NEW_BOARD = "no packets are coming, but a new sender is heard; on the dashboard, say if it is this"
 REASONS = {
     "silent": "no packets are coming",
     "frozen": "it repeats the same frames; restart the radio",
@@ -27,14 +29,35 @@ REASONS = {
 }
 
 
-def reason(sensor: Sensor, source: Source, now_s: float) -> str | None:
+def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: float) -> str | None:
     fault = sensor.fault(now_s)
     if fault is None:
         return None
-    if fault == "silent":
-        return source.problem or REASONS[fault]
-    stream = sensor.main_stream(now_s)
-    return (stream and stream.error) or REASONS[fault]
+    if fault != "silent":
+        stream = sensor.main_stream(now_s)
+        return (stream and stream.error) or REASONS[fault]
+    heard = [
+        n for n in registry.new_senders() if n.setup is sensor.setup and not n.is_silent(now_s)
+    ]
+    if sensor.sender is None and (hopefuls := [n for n in heard if not registry.is_stranger(n)]):
+        trial = max(hopefuls, key=lambda new: new.packets).trial
+        return (trial and reason(trial, registry, source, now_s)) or REASONS["undecided"]
+    return NEW_BOARD if any(new.is_steady for new in heard) else source.problem or REASONS[fault]
+
+
+def new_sender_views(registry: SensorRegistry, now_s: float) -> list[NewSenderView]:
+    lost = registry.lost()
+    return [
+        NewSenderView(
+            source=new.setup.source,
+            sender=new.sender,
+            rate_hz=round(new.rate_hz, 1),
+            is_silent=new.is_silent(now_s),
+            may_replace=[name for name in lost if registry[name].setup is new.setup],
+        )
+        for new in registry.new_senders()
+        if new.is_steady
+    ]
 
 
 def sensor_problems(
@@ -45,7 +68,9 @@ def sensor_problems(
     for name in registry.lost():
         sensor = registry[name]
         is_starting = not sensor.has_worked and now_s - sensor.created_s < MAX_SILENCE_S
-        if not is_starting and (fault := reason(sensor, sources[sensor.setup.source], now_s)):
+        if not is_starting and (
+            fault := reason(sensor, registry, sources[sensor.setup.source], now_s)
+        ):
             names.setdefault(fault, []).append(name)
     for name in registry.recognising:
         for model in registry[name].setup.recognisers.running:
@@ -61,7 +86,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
     rssi_dbm = main.history.newest.rssi_dbm if main else None
     return SensorView(
         state=sensor.state,
-        reason=reason(sensor, source, now_s),
+        reason=reason(sensor, registry, source, now_s),
         score=finite(stream.score) if stream and sensor.state != "unavailable" else None,
         threshold=stream.detector.threshold if stream else setup.threshold,
         sensitivity=registry.sensitivity(name, setup),
@@ -76,7 +101,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
             silent_s=finite(now_s - sensor.heard_at_s),
         ),
         simulated=sensor.simulated,
-        removable=name != setup.entry.name,
+        removable=sensor.sender is not None,
         activity=registry.answer(name, "activity"),
         position=registry.answer(name, "position"),
         activities=[cell.label for cell in registry.classes(name, "activity")],

@@ -1,7 +1,4 @@
-import pytest
-
-from stillroom.errors import SettingError
-from stillroom.service.sensors.registry import TRIAL_S
+from stillroom.service.sensors.registry import LISTED_S
 from tests.service.stepped_system import QUIET, STIRRING, WALKING
 
 
@@ -9,15 +6,20 @@ def senders(system):
     return {name: sensor.link.sender for name, sensor in system.state.sensors.items()}
 
 
-def test_nodes_on_one_source_are_sensors_whose_names_outlast_a_restart(new_system):
+def new_senders(system):
+    return [new.sender for new in system.state.new_senders]
+
+
+def test_accepted_nodes_are_sensors_whose_names_outlast_a_restart(new_system):
     system = new_system()
-    system.run(2, hall={"1": QUIET, "2": WALKING})
-    assert system.sensors == {"hall": "quiet", "hall-2": "motion"}
-    system.command("arm_away")
+    system.run(2, hall={"1": QUIET, "2": WALKING, "3": QUIET})
+    assert (system.sensors, new_senders(system)) == ({"hall": "quiet"}, ["2", "3"])
+    system.parts.registry.accept("hall", None, system.steady_s)
+    system.run(1, hall={"1": QUIET, "2": WALKING, "3": QUIET})
+    assert system.sensors == {"hall": "quiet", "hall-2": "motion", "hall-3": "quiet"}
     system.crash()
-    assert system.sensors == {"hall": "unavailable", "hall-2": "unavailable"}
     system.run(6, hall={"2": QUIET})
-    assert system.sensors == {"hall": "unavailable", "hall-2": "quiet"}
+    assert system.sensors == {"hall": "unavailable", "hall-2": "quiet", "hall-3": "unavailable"}
 
 
 def test_a_stray_frame_neither_becomes_a_sensor_nor_keeps_the_name(new_system):
@@ -27,32 +29,35 @@ def test_a_stray_frame_neither_becomes_a_sensor_nor_keeps_the_name(new_system):
     assert senders(system) == {"hall": "board"}
 
 
-def test_a_replaced_board_borrows_the_name_until_the_old_one_returns(new_system):
+def test_a_new_sender_is_listed_until_it_has_long_been_silent(new_system):
     system = new_system()
-    system.run(2, hall={"old": QUIET})
-    system.crash()
-    system.run(2, hall={"new": QUIET})
-    assert senders(system) == {"hall": "new"}
-    system.run(2, hall={"new": QUIET, "old": QUIET})
-    assert senders(system) == {"hall": "old", "hall-new": "new"}
+    system.run(2, hall={"board": QUIET, "phone": QUIET})
+    system.run(5, hall={"board": QUIET})
+    assert [new.is_silent for new in system.state.new_senders] == [True]
+    system.wait(LISTED_S)
+    assert system.run(1, hall={"board": QUIET}).new_senders == []
 
 
-def test_a_passer_by_is_not_missed_but_a_sender_that_stayed_is(new_system):
+def test_a_forgotten_name_goes_to_a_fresh_board_and_not_to_one_that_was_listed(new_system):
     system = new_system()
-    system.run(2, hall={"1": QUIET})
-    system.command("arm_away")
-    system.run(5, hall={"1": QUIET, "phone": QUIET, "2": QUIET})
-    system.run(TRIAL_S + 1, hall={"1": QUIET, "2": QUIET})
-    assert (list(system.sensors), system.incidents) == (["hall", "hall-2"], [])
-    system.run(TRIAL_S + 1, hall={"1": QUIET})
-    assert system.incidents[0].sensors == ("hall-2",)
-
-    system.parts.registry.forget("hall-2")
-    with pytest.raises(SettingError, match="config file"):
-        system.parts.registry.forget("hall")
-    system.run(1, hall={"1": QUIET})
+    crowd = {"phone": QUIET, "neighbour": QUIET}
+    system.run(2, hall=crowd)
+    system.parts.registry.forget("hall", system.steady_s)
+    system.run(0.1)
     system.crash()
-    assert list(system.sensors) == ["hall"]
+    assert "new sender" in system.run(3, hall=crowd).sensors["hall"].reason
+    system.run(2, hall=crowd | {"board": QUIET})
+    assert senders(system) == {"hall": "board"}
+
+
+def test_a_board_and_its_replacement_from_version_1_both_stay_that_sensor(new_system):
+    system = new_system()
+    with system.store.together():
+        system.store.put("senders", [["hall", "file:hall", s, "hall"] for s in ("old", "new")])
+    system.crash()
+    for sender in ("new", "old"):
+        system.run(3, hall={sender: QUIET})
+        assert (senders(system), system.sensors) == ({"hall": sender}, {"hall": "quiet"})
 
 
 def test_pinned_senders_get_their_names_and_others_are_ignored(new_system):
@@ -69,8 +74,8 @@ def test_made_up_senders_fill_only_their_own_source_and_keep_out_no_known_one(ne
     system.crash()
     crowd = dict.fromkeys(map(str, range(50)), QUIET)
     system.run(3, hall=crowd | {"board": WALKING}, attic=QUIET)
-    assert len(system.sensors) == 4 + 2
-    assert (system.sensors["hall"], system.sensors["attic"]) == ("motion", "quiet")
+    assert len(system.parts.registry.new_senders()) <= 4
+    assert system.sensors == {"hall": "motion", "attic": "quiet"}
 
 
 def test_sensitivity_applies_at_once_and_lasts_until_the_config_changes_it(new_system):

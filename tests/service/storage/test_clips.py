@@ -74,7 +74,8 @@ def test_the_quota_takes_the_oldest_clips_and_marked_ones_last(new_system, tmp_p
 
 def test_live_traces_continue_each_other_without_gap_or_overlap(new_system):
     system, rows = new_system(), []
-    for _ in range(8):
+    system.run(1.4, hall=QUIET)
+    for _ in range(6):
         system.run(0.7, hall=QUIET)
         parts = system.parts.registry["hall"].main_stream(system.steady_s).history.parts()
         rows += chart_rows(join_parts(parts), 1, rows[-1] if rows else None).time_s

@@ -35,6 +35,8 @@ class RunningService:
         self.radio_ports = {"hall": free_port(), ODD_NAME: free_port()}
         self.moving, self.silent = set(), set()
         self.process = None
+        self.strangers = []
+        """MAC addresses that also send on the hall's port."""
         self.api = httpx.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {TOKEN}"},
@@ -46,6 +48,8 @@ class RunningService:
         for name, port in self.radio_ports.items():
             if name not in self.silent:
                 send_udp(port, [esp32_line(index, rate_hz=50, moving=name in self.moving)])
+        lines = [esp32_line(index, rate_hz=50, mac=mac) for mac in self.strangers]
+        send_udp(self.radio_ports["hall"], lines)
 
     def state(self):
         return self.api.get("/api/state").json()

@@ -103,6 +103,39 @@ def test_an_armed_alarm_asks_for_the_pin_only_to_be_weakened(page, service):
     eventually(lambda: sensitivity() == 4)
 
 
+def test_accepting_replacing_and_forgetting_boards_on_a_phone(page, tmp_path, stillroom_command):
+    def senders():
+        return {
+            name: sensor["link"]["sender"] for name, sensor in service.state()["sensors"].items()
+        }
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.on("dialog", lambda question: question.accept())
+    with running_service(stillroom_command, tmp_path) as service:
+        service.calm_down()
+        sign_in(page, service)
+        service.silent.add("hall")
+        service.strangers = macs = [f"1a:00:00:00:01:0{number}" for number in range(4)]
+        rows = page.locator("#new-senders li")
+        expect(rows).to_have_count(4)
+        rows.filter(has_text=macs[0]).get_by_role("button", name="Replaces hall").click()
+        eventually(lambda: senders()["hall"] == macs[0])
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+        service.command("arm_away")
+        rows.filter(has_text=macs[1]).get_by_role("button", name="Accept").click()
+        page.locator("#pin input").fill(PIN)
+        page.keyboard.press("Enter")
+        expect(page.locator(".sensor")).to_have_count(3)
+        service.command("disarm")
+        page.get_by_role("button", name="Accept all 2 of hall").click()
+        expect(page.locator("#new-senders")).to_be_hidden()
+
+        page.locator(".sensor", has_text=macs[1]).get_by_role("button", name="Forget").click()
+        expect(rows).to_contain_text([macs[1]])
+        assert set(senders()) == {"hall", ODD_NAME, f"hall-{macs[2]}", f"hall-{macs[3]}"}
+
+
 def test_another_sites_page_cannot_arm_while_the_user_is_signed_in(page, service, tmp_path):
     sign_in(page, service)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)

@@ -23,7 +23,7 @@ from stillroom.service.wording import duration, listing
 log = logging.getLogger(__name__)
 
 STARTUP_S = 30.0
-"""After a start, sensors that have not been heard yet have this long before they are missed."""
+"""A sensor that has not worked yet, as after a start, has this long before it is missed."""
 
 
 class AlarmController:
@@ -49,7 +49,6 @@ class AlarmController:
         self.blind_since: Moment | None = None
         self._rules, self._tamper_triggers = config.rules, config.alarm.tamper_triggers
         self._registry, self._store, self._alert = registry, store, alert
-        self._started_s = now.steady_s
         self._armed_s: dict[tuple[ArmMode, ...], float] = {}
         """Since when the zones with these modes have been armed."""
         self._states: dict[str, str] = {}
@@ -72,7 +71,6 @@ class AlarmController:
             return
         is_weakened = self.would_weaken(action)
         with self._store.together():
-            self._registry.remember_all()
             was_silenced = is_weakened and self._has_sounded
             if is_weakened:
                 self._tracker.end_all(now)
@@ -228,9 +226,13 @@ class AlarmController:
     def _lost(self, mode: ArmMode | None, now_s: float) -> list[str]:
         if now_s < self.excused_until_s or not (lost := self._registry.lost()):
             return []
-        sensors, is_starting = self._registry.sensors, now_s - self._started_s < STARTUP_S
-        on_duty = self._on_duty(mode)
-        return [n for n in lost if n in on_duty and (sensors[n].has_worked or not is_starting)]
+        sensors, on_duty = self._registry.sensors, self._on_duty(mode)
+        return [
+            name
+            for name in lost
+            if name in on_duty
+            and (sensors[name].has_worked or now_s - sensors[name].created_s >= STARTUP_S)
+        ]
 
     def _tell_unguarded(self, names: Sequence[str], now: Moment) -> bool:
         """Before the owner has left, so without waiting for the exit delay."""

@@ -17,7 +17,7 @@ from stillroom.detect.methods import new_detector
 from stillroom.formats import ByteDecoder, DatagramDecoder
 from stillroom.formats.writing import datagrams, encode
 
-FORMATS = ("esp_csi", "ruview", "nexmon")
+SMALL_COMPUTER_FORMATS = ("esp_csi", "ruview", "nexmon")
 """Those of the radios that go with small computers. Others compile when they are first heard."""
 LIMIT_S = 240
 """Less than the unit's watchdog allows."""
@@ -40,7 +40,7 @@ def exercise() -> None:
     time_s = np.arange(100) / 100
     csi = np.random.default_rng(0).integers(20, 40, (len(time_s), 1, 52)).astype(np.complex64)
     capture = Capture(csi=csi, time_s=time_s, subcarriers=np.r_[-26:0, 1:27])
-    for format in FORMATS:
+    for format in SMALL_COMPUTER_FORMATS:
         blocks = DatagramDecoder().feed(datagrams(capture, format), time_s.tolist())
         for block in blocks + ByteDecoder().feed(encode(capture, format), 1.0):
             new_detector().process(block)

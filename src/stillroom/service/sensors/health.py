@@ -20,8 +20,8 @@ class StreamHealth:
     >>> for now_s in range(6):
     ...     health.hear(b"the same frame", now_s)
     ...     health.decide(now_s)
-    >>> health.fault(3), health.fault(5), health.fault(10)
-    (None, 'frozen', 'silent')
+    >>> health.fault(5), health.fault(10)
+    ('frozen', 'silent')
     """
 
     def __init__(self) -> None:
@@ -32,11 +32,13 @@ class StreamHealth:
 
     def hear(self, frame: bytes, now_s: float) -> None:
         """Note one frame of a block. Receiver noise makes real frames differ, however still."""
+        follows_another = now_s - self.heard_at_s <= MAX_SILENCE_S
         self.heard_at_s = now_s
         digest = hash(frame)
         if digest not in self._recent_frames:
             self._recent_frames.append(digest)
-            self._changed_at_s = now_s
+            if follows_another:  # A frozen radio's first frame is new to us too.
+                self._changed_at_s = now_s
 
     def decide(self, now_s: float) -> None:
         """Note that the detector could tell quiet from motion."""

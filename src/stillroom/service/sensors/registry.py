@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from stillroom.capture import Capture
 from stillroom.errors import SettingError
@@ -14,24 +15,28 @@ from stillroom.service.config import Config
 from stillroom.service.errors import NotFoundError
 from stillroom.service.schemas import CellView, RecognitionView
 from stillroom.service.sensors.recognition import RecognitionKind
+from stillroom.service.sensors.senders import STEADY_S, NewSender, SenderBook
 from stillroom.service.sensors.sensor import Sensor
 from stillroom.service.sensors.setup import SensorSetup
 from stillroom.service.storage.state import StateStore
 
 log = logging.getLogger(__name__)
 
-TRIAL_S = 60.0
-"""A new sender that lasts this long is remembered; one that is silent this long is dropped."""
+LISTED_S = 600.0
+"""A new sender is listed until it has been silent for this long."""
+
+SENDER_REVIEW_S = 0.5
+PROFILE_S = 60.0
 
 RETUNE_BUDGET_S = 0.01
 """Per tick, so that arming hundreds of sensors does not hold up their packets."""
 
 
 class SensorRegistry:
-    """A sender becomes a sensor when its detector reaches a verdict, so stray frames make none.
+    """The first steady sender that can be judged takes a configured name, once.
 
-    The first on a source takes the configured name and later ones add their sender to it. Names
-    are remembered, so they do not depend on who speaks first after a restart.
+    Any other is listed as new, and counts for nothing until the owner accepts it or says that it
+    replaces a board. Names are remembered, so they do not depend on who speaks first.
     """
 
     def __init__(
@@ -50,21 +55,22 @@ class SensorRegistry:
         self._setups = {setup.entry.name: setup for setup in setups}
         self._by_pin = {(setup.source, setup.entry.sender): setup for setup in setups}
         self._heard: dict[str, dict[str, Sensor]] = {setup.source: {} for setup in setups}
-        self._unlisted: list[Sensor] = []
-        self._on_trial: set[str] = set()
+        self._new: dict[str, dict[str, NewSender]] = {setup.source: {} for setup in setups}
+        self._reviewed_s = now_s
+        self._profiled_s: dict[str, float] = {}
         self._untuned: set[str] = set()
         self._sensitivities: dict[str, list[float]] = store.get("sensitivities", {})
-        self._names: dict[tuple[str, str], str] = {
+        self._book = SenderBook(store, {n: setup.entry.source for n, setup in self._setups.items()})
+        self._book.names = {
             (entry, sender): name
-            for entry, url, sender, name in store.get("senders", [])
-            if entry in self._setups
-            and self._setups[entry].entry.source == url
-            and self._setup_for(self._setups[entry].source, sender) is self._setups[entry]
+            for (entry, sender), name in self._book.names.items()
+            if self._setup_for(self._setups[entry].source, sender) is self._setups[entry]
             and (name == entry or not self._is_configured(name))
         }
-        stand_ins = {name: name for name in self._setups}
-        for name, entry in (stand_ins | {n: e for (e, _), n in self._names.items()}).items():
-            self._list(self._new_sensor(self._setups[entry], None, now_s, name), name)
+        for name, setup in self._setups.items():
+            self._list(self._new_sensor(setup, None, now_s, name), name)
+        for (entry, sender), name in self._book.names.items():
+            self._list(self._new_sensor(self._setups[entry], sender, now_s, name), name)
         self._form_zones()
 
     def __getitem__(self, name: str) -> Sensor:
@@ -78,8 +84,13 @@ class SensorRegistry:
         heard = self._heard[source]
         for block in blocks:
             sender = block.stream.sender
-            if sensor := heard.get(sender) or self._admit(source, sender, now_s):
+            if sensor := heard.get(sender):
                 sensor.process(block, now_s, is_backlog=is_backlog)
+            elif new := self._new[source].get(sender) or self._meet(source, sender):
+                was_steady = new.is_steady
+                new.hear(block, now_s)
+                if new.trial or new.is_steady != was_steady:
+                    self._reviewed_s = -inf
             else:
                 self.ignored[source] += len(block)
 
@@ -88,15 +99,10 @@ class SensorRegistry:
         revision = self.revision
         for sensor in self.sensors.values():
             sensor.settle(now_s)
-        for sensor in list(self._unlisted):
-            sensor.settle(now_s)
-            if not sensor.is_lost:
-                self._unlisted.remove(sensor)
-                self._list(sensor, self._name_for(sensor, now_s))
-            elif now_s - sensor.created_s > TRIAL_S:
-                self._unlisted.remove(sensor)
-                self._stop_hearing(sensor)
-        self._end_trials(now_s)
+        if now_s - self._reviewed_s >= SENDER_REVIEW_S:
+            self._reviewed_s = now_s
+            self._review_new_senders(now_s)
+            self._note_profiles(now_s)
         self._retune(now_s)
         if revision != self.revision:
             self._form_zones()
@@ -117,24 +123,56 @@ class SensorRegistry:
         return self[name].setup.recognisers.answer(kind) if is_live else None
 
     def lost(self) -> list[str]:
-        """The sensors that ought to work and do not. A passer-by is not missed."""
-        return [
-            name
-            for name, sensor in self.sensors.items()
-            if sensor.is_lost and (name in self._setups or name not in self._on_trial)
-        ]
+        return [name for name, sensor in self.sensors.items() if sensor.is_lost]
 
-    def remember_all(self) -> None:
-        """Whatever works at the moment of arming is expected to go on working."""
-        self._remember([name for name in self._on_trial if not self.sensors[name].is_lost])
+    def new_senders(self) -> list[NewSender]:
+        """Those that have only just been heard are among them; see `is_steady`."""
+        return [new for senders in self._new.values() for new in senders.values()]
 
-    def forget(self, name: str) -> None:
-        if self[name].setup.entry.name == name:
-            raise SettingError(f"{name!r} is in the config file; remove it there")
-        self._drop(name)
-        self._names = {key: known for key, known in self._names.items() if known != name}
-        self._save_names()
+    def is_stranger(self, new: NewSender) -> bool:
+        """It will not take a free name by itself."""
+        return (new.setup.entry.name, new.sender) in self._book.strangers
+
+    def accept(self, source: str, sender: str | None, now_s: float) -> None:
+        """Make a sensor of one new sender, or of all that are listed on the source."""
+        chosen = self._listed(source, sender)
+        if len(self._heard[source]) + len(chosen) > (limit := self._config.limits.senders):
+            raise SettingError(f"a source has at most {limit} sensors; raise limits.senders")
+        for new in chosen:
+            name = entry = new.setup.entry.name
+            if self.sensors[entry].sender is not None:
+                name = f"{entry}-{new.sender or 'unnamed'}"
+                while name in self.sensors or self._is_configured(name):
+                    name += "+"
+            self._adopt(new, name, now_s)
         self._form_zones()
+
+    def replace_board(self, name: str, sender: str, now_s: float) -> None:
+        """The sensor keeps its name, its zones and its sensitivity."""
+        setup = self[name].setup
+        [new] = self._listed(setup.source, sender)
+        if new.setup is not setup:
+            raise SettingError(f"the config gives {sender!r} to {new.setup.entry.name!r}")
+        self._book.unbind(name)
+        self._adopt(new, name, now_s)
+        self._form_zones()
+
+    def forget(self, name: str, now_s: float) -> None:
+        """With its settings. A configured name is free again, and stays listed."""
+        setup = self[name].setup
+        self._book.unbind(name)
+        self._sensitivities.pop(name, None)
+        self._store.put("sensitivities", self._sensitivities)
+        if name in self._setups:
+            self._list(self._new_sensor(setup, None, now_s, name), name)
+        else:
+            self._stop_hearing(self.sensors.pop(name))
+            self._untuned.discard(name)
+            self.revision += 1
+        self._form_zones()
+
+    def checkpoint(self) -> None:
+        self._book.save_profiles()
 
     def set_mode(self, mode: Mode) -> None:
         if mode != self._mode:
@@ -163,82 +201,96 @@ class SensorRegistry:
         pins = (sender.lower(), *sender.lower().split("@"), None)
         return next((self._by_pin[source, p] for p in pins if (source, p) in self._by_pin), None)
 
-    def _admit(self, source: str, sender: str, now_s: float) -> Sensor | None:
-        setup = self._setup_for(source, sender)
+    def _meet(self, source: str, sender: str) -> NewSender | None:
+        """At the limit the least heard gives way, so that made-up addresses keep nobody out."""
+        setup, senders = self._setup_for(source, sender), self._new[source]
         if setup is None:
             return None
-        entry = setup.entry.name
-        name = self._names.get((entry, sender))
-        is_first = self.sensors[entry].sender is None and entry not in self._names.values()
-        if name is None and is_first:
-            name = entry  # for now, so that a stream too poor to judge can be seen and explained
-        if name is None and len(self._heard[source]) >= self._config.limits.senders:
-            return None
-        sensor = self._heard[source][sender] = self._new_sensor(setup, sender, now_s, name)
-        if name is not None and self.sensors[name].sender is None:
-            self._list(sensor, name)
-        else:
-            self._unlisted.append(sensor)
+        if len(senders) >= self._config.limits.senders:
+            least = min(senders.values(), key=lambda new: new.packets)
+            self.ignored[source] += senders.pop(least.sender).packets
+        return senders.setdefault(sender, NewSender(setup, sender))
+
+    def _listed(self, source: str, sender: str | None) -> list[NewSender]:
+        senders = self._new.get(source, {}).values()
+        if found := [new for new in senders if new.is_steady and sender in (None, new.sender)]:
+            return found
+        which = "" if sender is None else f" {sender!r}"
+        raise NotFoundError(f"there is no new sender{which} on the source {source!r}")
+
+    def _review_new_senders(self, now_s: float) -> None:
+        for new in sorted(self.new_senders(), key=lambda new: -new.packets):
+            entry = new.setup.entry.name
+            if now_s - new.heard_at_s > LISTED_S:
+                del self._new[new.setup.source][new.sender]
+            elif not new.is_streaming(now_s):
+                new.trial = None
+            elif name := self._own_name(new):
+                self._adopt(new, name, now_s)
+            elif self.sensors[entry].sender is None and not self.is_stranger(new):
+                new.trial = new.trial or self._catch_up(new, entry, now_s)
+                new.trial.settle(now_s)
+                if not new.trial.is_lost:
+                    self._adopt(new, entry, now_s)
+            else:
+                new.trial = None
+                self._book.note_stranger(entry, new.sender, self._namesakes(new, are_heard=True))
+            new.drop_old_blocks()
+
+    def _own_name(self, new: NewSender) -> str | None:
+        """That of a sensor which fell silent because this is its board, at another address."""
+        # Version 1 gave a name to a board and to its replacement.
+        if name := self._book.names.get((new.setup.entry.name, new.sender)):
+            return name if self.sensors[name].heard_at_s < new.heard_since_s else None
+        return self._book.moved_board(new, self._namesakes(new, are_heard=False))
+
+    def _namesakes(self, new: NewSender, *, are_heard: bool) -> list[str]:
+        """A board cannot send from two addresses at once."""
+        return [
+            name
+            for name in self._book.namesakes(new.setup.entry.name, new.sender)
+            if (self.sensors[name].heard_at_s > new.heard_since_s + STEADY_S / 3) == are_heard
+        ]
+
+    def _note_profiles(self, now_s: float) -> None:
+        """A few at a time, and of quiet rooms only."""
+        due = [
+            (name, stream)
+            for name, sensor in self.sensors.items()
+            if sensor.state == "quiet"
+            and now_s - self._profiled_s.get(name, -inf) >= PROFILE_S
+            and (stream := sensor.main_stream(now_s))
+        ]
+        for name, stream in due[:8]:
+            self._profiled_s[name] = now_s
+            self._book.note_profile(name, [part.capture for part in stream.history.parts()[-8:]])
+
+    def _catch_up(self, new: NewSender, name: str, now_s: float) -> Sensor:
+        sensor = self._new_sensor(new.setup, new.sender, now_s, name)
+        for block in new.blocks:
+            sensor.process(block, new.heard_at_s)
         return sensor
 
-    def _name_for(self, sensor: Sensor, now_s: float) -> str:
-        entry, sender = sensor.setup.entry.name, sensor.sender or ""
-        if (entry, sender) in self._names:
-            return self._names[entry, sender]
-        # A lone board that is replaced lends its name to the new one, until it comes back.
-        holder = self.sensors[entry]
-        is_alone = all(name == entry for (of, _), name in self._names.items() if of == entry)
-        if is_alone and holder.is_lost and (entry in self._on_trial or holder.is_silent(now_s)):
-            return entry
-        name = f"{entry}-{sender or 'unnamed'}"
-        while name in self.sensors or self._is_configured(name):
-            name += "+"
-        return name
+    def _adopt(self, new: NewSender, name: str, now_s: float) -> None:
+        del self._new[new.setup.source][new.sender]
+        self._book.bind(new.setup.entry.name, new.sender, name)
+        sensor = new.trial or self._catch_up(new, name, now_s)
+        if not new.trial:
+            sensor.settle(now_s)
+        self._list(sensor, name)
 
     def _is_configured(self, name: str) -> bool:
         return name in self._setups or any(zone.name == name for zone in self._config.zone)
 
     def _list(self, sensor: Sensor, name: str) -> None:
-        if (holder := self.sensors.get(name)) and holder.sender is not None:
-            self._unlisted.append(holder)
+        if name in self.sensors:
+            self._stop_hearing(self.sensors[name])
         self.sensors[name] = sensor
-        self._on_trial.discard(name)
         if sensor.sender is not None:
             log.info("sensor %r is sender %r", name, sensor.sender)
-            if name not in self._names.values():
-                self._on_trial.add(name)
+            self._heard[sensor.setup.source][sensor.sender] = sensor
+        self._profiled_s.pop(name, None)
         self._untuned.add(name)
-        self.revision += 1
-
-    def _end_trials(self, now_s: float) -> None:
-        passed = []
-        for name in list(self._on_trial):
-            sensor, is_configured = self.sensors[name], name in self._setups
-            if not sensor.is_lost and (is_configured or now_s - sensor.created_s > TRIAL_S):
-                passed.append(name)
-            elif not is_configured and now_s - sensor.heard_at_s > TRIAL_S:
-                self._drop(name)
-        self._remember(passed)
-
-    def _remember(self, names: Sequence[str]) -> None:
-        for name in names:
-            sensor = self.sensors[name]
-            self._on_trial.remove(name)
-            self._names[sensor.setup.entry.name, sensor.sender or ""] = name
-        if names:
-            self._save_names()
-
-    def _save_names(self) -> None:
-        rows = [
-            (entry, self._setups[entry].entry.source, sender, name)
-            for (entry, sender), name in self._names.items()
-        ]
-        self._store.put("senders", rows)
-
-    def _drop(self, name: str) -> None:
-        self._stop_hearing(self.sensors.pop(name))
-        self._on_trial.discard(name)
-        self._untuned.discard(name)
         self.revision += 1
 
     def _stop_hearing(self, sensor: Sensor) -> None:

@@ -42,6 +42,16 @@ class SensitivityRequest(PinRequest):
     sensitivity: float = Field(ge=0, le=MAX_SENSITIVITY)
 
 
+class AcceptRequest(PinRequest):
+    source: str
+    sender: str | None = Field(None, description="Leave it out for all that are listed.")
+
+
+class ReplaceRequest(PinRequest):
+    sensor: str
+    sender: str
+
+
 class ErrorBody(BaseModel):
     detail: str
 
@@ -90,8 +100,18 @@ def api_routes(service: Service) -> APIRouter:
 
     @routes.delete("/api/sensors", tags=["sensors"], status_code=204)
     def forget_sensor(sensor: SensorName, request: PinRequest | None = None) -> None:
-        """Forget a sensor that was found on a source and is gone for good."""
+        """Forget a sensor's sender and settings. A name from the config is free again."""
         service.forget_sensor(sensor, request.code if request else None)
+
+    @routes.post("/api/senders/accept", tags=["sensors"], status_code=204)
+    def accept_senders(request: AcceptRequest) -> None:
+        """Make sensors of `new_senders` in /api/state."""
+        service.accept_senders(request.source, request.sender, request.code)
+
+    @routes.post("/api/senders/replace", tags=["sensors"], status_code=204)
+    def replace_board(request: ReplaceRequest) -> None:
+        """Give a sensor's name, zones and sensitivity to a new sender."""
+        service.replace_board(request.sensor, request.sender, request.code)
 
     @routes.get("/api/incidents", tags=["incidents"])
     def list_incidents(

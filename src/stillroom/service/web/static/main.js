@@ -6,6 +6,7 @@ import { clearToken, follow, get, hasToken, setToken } from "./api.js";
 import { startDemo } from "./demo.js";
 import { $, $$ } from "./dom.js";
 import { showIncidents } from "./incidents.js";
+import { showNewSenders } from "./senders.js";
 import { clearTraces, showSensors, watchedSensors } from "./sensors.js";
 import { showTimeline } from "./timeline.js";
 
@@ -34,6 +35,7 @@ function show({ state, traces }) {
   if (!$("#offline").hidden) clearTraces(); // A restarted service starts a new packet clock.
   setOffline(false);
   showAlarm(state);
+  showNewSenders(state);
   showSensors(state, traces);
   showTimeline(state, watchedSensors());
   showIncidents(state);

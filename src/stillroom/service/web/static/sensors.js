@@ -48,7 +48,9 @@ class Card {
       this.#isAdjusting = false;
     });
     this.#slider.addEventListener("blur", () => (this.#isAdjusting = false));
-    $(".forget", this.node).addEventListener("click", () => change("DELETE", `api/sensors?${about(name)}`));
+    $(".forget", this.node).addEventListener("click", () => {
+      if (confirm(`Forget the board of ${name}, and its settings?`)) change("DELETE", `api/sensors?${about(name)}`);
+    });
   }
 
   show(sensor, source, trace) {
@@ -60,7 +62,7 @@ class Card {
     $(".link", node).title = [sensor.source, sensor.link.format, sensor.link.sender].join(" ");
     $(".reason", node).hidden = !isBlind;
     setText($(".reason", node), capitalised(sensor.reason ?? "no data"));
-    $(".forget", node).hidden = !(isBlind && sensor.removable);
+    $(".forget", node).hidden = !sensor.removable;
     if (!this.#isAdjusting) this.#slider.value = $("output", node).value = sensor.sensitivity;
     showWhereabouts($(".whereabouts", node), sensor);
     if (trace) this.#extend(trace);
