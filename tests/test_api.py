@@ -61,6 +61,18 @@ def test_a_timeline_refuses_an_earlier_time():
         timeline.process(clip)
 
 
+def test_a_model_that_cannot_be_stored_is_refused(tmp_path):
+    with pytest.raises(StillroomError, match="JSON"):
+        stillroom.save_model(replace(trained("sied"), summary={"loss": np.nan}), tmp_path / "model")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_sweep_takes_numpy_numbers():
+    found = stillroom.compare(examples(), "widetect", sweeps={"window_s": np.arange(1, 3)})
+    names = [point.result.candidate.name for point in found.sweeps]
+    assert names == ["widetect window_s=1", "widetect window_s=2"]
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -84,6 +96,26 @@ def test_a_timeline_refuses_an_earlier_time():
         lambda: stillroom.compare(examples(), task="dancing"),
         lambda: stillroom.compare(examples(), "coherent", output="report.pdf"),
         lambda: stillroom.Example(pairs=room("walk"), label="motion"),
+        lambda: stillroom.Example(pairs=[room("walk")], label="sofa", x_m="3", y_m=1),
+        lambda: stillroom.Example(pairs=[room("walk")], label="sofa", groups=None),
+        lambda: stillroom.Label(path="walk.npz", label="motion", start_s="1"),
+        lambda: stillroom.read(None),
+        lambda: stillroom.read("walk\0.npz"),
+        lambda: stillroom.write(room("walk"), None),
+        lambda: stillroom.read_labels(["labels.csv"]),
+        lambda: stillroom.load_model(trained("sied")),
+        lambda: stillroom.save_model("home.model", trained("sied")),
+        lambda: stillroom.save_model(trained("sied"), None),
+        lambda: stillroom.train(None, examples()),
+        lambda: stillroom.train("intrusion", examples(), "sied", 3),
+        lambda: stillroom.compare(examples(), 3),
+        lambda: stillroom.compare(examples(), "sied", by=3),
+        lambda: stillroom.compare(examples(), "sied", jobs=0),
+        lambda: stillroom.compare(examples(), "sied", output=3),
+        lambda: stillroom.compare(examples(), "sied", settings=["window_s"]),
+        lambda: stillroom.compare(examples(), "sied", sweeps={"window_s": 2}),
+        lambda: room("walk").between(None, 1),
+        lambda: room("walk")[1.5:2],
     ],
 )
 def test_wrong_use_gets_our_own_error(call):

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from stillroom.errors import CaptureError
 
+_REAL = (float, int, np.floating, np.integer)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Stream:
@@ -109,18 +111,18 @@ class Capture:
 
     def __getitem__(self, packets: slice | ArrayLike) -> "Capture":
         """The packets that a number, slice, mask or ascending list chooses, on the same clock."""
-        if isinstance(packets, slice) and packets.step is None:
-            rows: Any = packets
-        else:
-            rows = _chosen_rows(packets, len(self))
+        is_plain = isinstance(packets, slice) and packets.step is None
+        rows: Any = packets if is_plain else _chosen_rows(packets, len(self))
+        try:
+            csi = self.csi[rows]
+        except TypeError as error:
+            raise CaptureError("a slice counts packets; between() takes seconds") from error
         rssi_dbm = None if self.rssi_dbm is None else self.rssi_dbm[rows]
-        return Capture._unchecked(
-            self.csi[rows], self.time_s[rows], self.subcarriers, rssi_dbm, self.stream
-        )
+        return Capture._unchecked(csi, self.time_s[rows], self.subcarriers, rssi_dbm, self.stream)
 
     def between(self, start_s: float, end_s: float) -> "Capture":
         """The packets from `start_s` up to, but not including, `end_s`."""
-        if math.isnan(start_s) or math.isnan(end_s):
+        if not all(isinstance(s, _REAL) and not math.isnan(s) for s in (start_s, end_s)):
             raise CaptureError(f"a span needs two times, not {start_s} and {end_s}")
         first, last = np.searchsorted(self.time_s, [start_s, end_s])
         return self[first:last]

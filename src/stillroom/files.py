@@ -10,6 +10,13 @@ from typing import BinaryIO
 from stillroom.errors import SettingError, StoreError
 
 
+def checked_path(path: object) -> Path:
+    """`SettingError` for what cannot name a file, as when two arguments are swapped."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise SettingError(f"expected the name of a file, not {path!r:.60}")
+    return Path(path)
+
+
 @contextmanager
 def write_atomically(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the place of `path` once the block ends without an error.
@@ -17,7 +24,7 @@ def write_atomically(path: str | os.PathLike[str], *, private: bool = False) -> 
     A `private` file is readable by its owner only. A replaced file's permissions are kept.
     """
     try:
-        if Path(path).is_char_device() or Path(path).is_fifo():
+        if checked_path(path).is_char_device() or Path(path).is_fifo():
             with Path(path).open("wb") as device:
                 yield device
             return

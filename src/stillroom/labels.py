@@ -8,10 +8,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from numbers import Real
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from stillroom.errors import LabelError, StoreError
-from stillroom.files import write_atomically
+from stillroom.files import checked_path, write_atomically
 from stillroom.text_table import (
     REAL_NUMBER,
     find_row,
@@ -54,6 +57,10 @@ class Label:
     """As a spreadsheet counts rows."""
     file: str = field(default="labels", compare=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", checked_path(self.path))
+        check_cells(self, self.where)
+
     @property
     def where(self) -> str:
         """The file and row, to begin a message with."""
@@ -63,6 +70,18 @@ class Label:
     def motion(self) -> bool:
         """Whether an intrusion detector should fire."""
         return means_motion(self.label, self.where)
+
+
+def check_cells(row: Any, where: str) -> None:
+    """Hold a new `Label` or `Example` to what a label file could say, in the file's spelling."""
+    if not isinstance(row.label, str) or not isinstance(row.groups, Mapping):
+        raise LabelError(f"{where}: the label must be text, and groups a dictionary")
+    for name in _NUMBER_COLUMNS:
+        value = getattr(row, name, None)
+        if value is not None and not (isinstance(value, Real) and not math.isnan(value)):
+            raise LabelError(f"{where}: {name} must be a number or None, not {value!r}")
+    groups = {column_name(str(k)): "" if v is None else str(v) for k, v in row.groups.items()}
+    object.__setattr__(row, "groups", groups)
 
 
 def means_motion(label: str, where: str) -> bool:
@@ -75,6 +94,7 @@ def means_motion(label: str, where: str) -> bool:
     return label.casefold() == MOTION_LABEL
 
 
+@lru_cache
 def column_name(title: str) -> str:
     """The one spelling of a column's title.
 
@@ -108,7 +128,7 @@ def read_labels(path: str | os.PathLike[str]) -> list[Label]:
     >>> label.path.name, label.label, label.end_s, label.groups
     ('walk.dat', 'motion', 12.5, {'site': 'hall'})
     """
-    table = _read_table(Path(path))
+    table = _read_table(checked_path(path))
     if not table.rows:
         raise LabelError(f"{path}: there are no rows under the header")
     return _labels(table)
@@ -293,7 +313,7 @@ def _cells(label: Label, folder: Path) -> dict[str, str]:
         "path": (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix(),
         "label": label.label,
         **{name: str(float(value)) for name, value in numbers.items() if value is not None},
-        **{column_name(name): value for name, value in label.groups.items()},
+        **label.groups,
     }
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from stillroom.errors import LabelError
-from stillroom.files import check_output
+from stillroom.files import check_output, checked_path
 from stillroom.formats import ReadOptions
 from stillroom.labels import Label
 from stillroom.methods.contract import Method
 from stillroom.methods.model import Model, Task
-from stillroom.methods.registry import find_method
+from stillroom.methods.registry import checked_task, find_method
 from stillroom.store.fingerprints import Labelled, labels_or_examples, read_examples
 from stillroom.store.models import save_model
 from stillroom.store.recordings import OnRead
@@ -42,13 +42,14 @@ def train(
     >>> train("intrusion", examples, "widetect")
     <Model: widetect for intrusion>
     """
-    found = find_method(method, task)
+    found = find_method(method, checked_task(task))
     chosen = found.settings(settings)
     anchor = getattr(chosen, "anchor", "empty")
     items = labels_or_examples(labelled, anchor)
     source = [Path(labelled)] if isinstance(labelled, str | os.PathLike) else []
     if output:
-        check_output(Path(output), source + [row.path for row in items if isinstance(row, Label)])
+        recordings = [row.path for row in items if isinstance(row, Label)]
+        check_output(checked_path(output), source + recordings)
     examples = read_examples(items, on_read=on_read, **options)
     try:
         model = found.fit(task, examples, chosen)

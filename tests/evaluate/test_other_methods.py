@@ -3,16 +3,21 @@
 import json
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 import stillroom
+from stillroom.detect.windowed import WindowMethod
 from stillroom.errors import SettingError
 from stillroom.labels import write_labels
 from stillroom.recognise.estimators import MotionFeatures
@@ -23,10 +28,24 @@ from tests.recognise.scenes import examples_of, record
 SPREAD = """
 import numpy as np
 from stillroom.detect.windowed import WindowMethod
+from stillroom.methods.contract import Answer, Method
+from stillroom.methods.model import Model
 
 class Spread(WindowMethod):
     def features(self, window, settings):
         return np.log(window.std(axis=0).mean())
+
+class First(Method):
+    tasks = ("activity",)
+
+    def fit(self, task, examples, settings):
+        return Model(task=task, method=self.name, settings={"label": examples[0].label})
+
+    def classify(self, model, clips):
+        return (Answer(**model.settings, confidence=1, probabilities={}) for _ in clips)
+
+    def start(self, model, tuning):
+        raise NotImplementedError
 """
 
 
@@ -36,7 +55,8 @@ def installed(tmp_path):
     (tmp_path / "spread.py").write_text(SPREAD)
     (about := tmp_path / "spread-1.0.dist-info").mkdir()
     (about / "METADATA").write_text("Metadata-Version: 2.1\nName: spread\nVersion: 1.0\n")
-    (about / "entry_points.txt").write_text("[stillroom.methods]\nspread = spread:Spread\n")
+    points = ["spread = spread:Spread", "first = spread:First", "broken = spread:Missing"]
+    (about / "entry_points.txt").write_text("\n".join(["[stillroom.methods]", *points]))
     return {**os.environ, "PYTHONPATH": str(tmp_path)}
 
 
@@ -59,6 +79,34 @@ def test_an_installed_method_is_evaluated_trained_and_run(run_cli, installed, tm
     lines = run("detect", "0.npz", "3.npz", "--model", "model", "--json").stdout.splitlines()
     assert [bool(json.loads(line)["events"]) for line in lines] == [False, True]
     assert "another package" in run("detect", "0.npz", "--model", "model", env=None).stderr
+
+
+def test_an_installed_method_classifies_in_its_own_way(run_cli, installed, tmp_path):
+    stillroom.write(examples()[0].pairs[0], tmp_path / "clip.npz")
+    (tmp_path / "labels.csv").write_text("path,label\nclip.npz,wave\n")
+    run = partial(run_cli, cwd=tmp_path, env=installed)
+    run("train", "activity", "labels.csv", "--method", "first", "--output", "model")
+    assert json.loads(run("classify", "model", "clip.npz", "--json").stdout)["label"] == "wave"
+
+    # Another package's broken method is named, and hides neither the others nor a typing slip.
+    told = run("train", "activity", "labels.csv", "--method", "frist", "--output", "model").stderr
+    assert "broken (spread:Missing) cannot be loaded" in told
+    assert "choose from ensemble, pca-kalman, first" in told
+
+
+def test_methods_passed_as_objects_need_no_name_but_cannot_share_one():
+    class Deviation(WindowMethod):
+        def features(self, window, settings):
+            return np.log(window.std(axis=0).mean())
+
+    assert stillroom.compare(examples(), Deviation()).results[0].candidate.name == "Deviation"
+    with pytest.raises(SettingError, match="same name"):
+        stillroom.compare(examples(), [Deviation(), Deviation()])
+
+
+def test_a_grid_search_gets_what_its_pipeline_takes():
+    search = GridSearchCV(pipelines()["windows"], {"logisticregression__C": [1]}, cv=2)
+    assert stillroom.compare(examples(), search).results[0].metrics.events_caught.value == 1
 
 
 def spreads(windows):
@@ -110,7 +158,10 @@ def test_an_estimator_never_sees_the_clips_it_is_tested_on():
     assert result.metrics.accuracy.value < 0.8
 
 
-@pytest.mark.parametrize("wrong", [StandardScaler(), SVC, 3, "ensemble", SVC(C=-1)])
+@pytest.mark.parametrize(
+    "wrong",
+    [StandardScaler(), SVC, 3, "ensemble", SVC(C=-1), KMeans(2), KNeighborsClassifier(10**6)],
+)
 def test_what_is_no_method_for_the_task_is_refused(wrong):
     with pytest.raises(SettingError):
         stillroom.compare(examples(), [wrong])

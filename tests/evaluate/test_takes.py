@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsClassifier
 
 import stillroom
 from stillroom import Capture, Label, Stream
 from stillroom.errors import LabelError
 from stillroom.evaluate.splits import make_folds
 from stillroom.labels import write_labels
+from stillroom.methods.examples import take_names
+from stillroom.store.fingerprints import FingerprintDatabase
 from stillroom.store.recordings import number_takes
 
 TAKES = 40
@@ -106,3 +109,51 @@ def test_rows_of_one_take_never_part(rows, by):
         return
     for fold in make_folds(labels, by):
         assert not any(related(labels[a.row], b) for a in fold.train for b in fold.test)
+
+
+def test_examples_in_memory_are_tested_as_they_are(label_file):
+    """The parts of a take, in which now one sender is the busiest and now the other."""
+    parts = [
+        replace(one, take=str(number % 4), pairs=one.pairs[:: 1 if number < 4 else -1], row=None)
+        for number, one in enumerate(stillroom.read_examples(label_file)[:8])
+    ]
+    (result,) = stillroom.compare(parts, KNeighborsClassifier(1), task="activity").results
+    assert len(result.metrics.trials) == len(parts)
+
+
+def test_examples_cut_from_one_file_are_one_recording(label_file):
+    rows = [
+        replace(label, start_s=start_s, end_s=start_s + 1, groups={})
+        for label in stillroom.read_labels(label_file)[:16:2]
+        for start_s in (0, 1)
+    ]
+    examples = stillroom.read_examples(rows)
+    for fold in stillroom.compare(examples, KNeighborsClassifier(1), task="activity").folds:
+        trained, tested = ({rows[row.row - 1].path for row in side} for side in fold[1:])
+        assert not trained & tested
+
+
+def test_a_database_remembers_which_fingerprints_overlap(label_file, tmp_path):
+    rows = [
+        replace(label, start_s=start_s, end_s=start_s + 1.5, groups={})
+        for label in stillroom.read_labels(label_file)[:4:2]
+        for start_s in (0, 0.5)
+    ]
+    with FingerprintDatabase(tmp_path / "home.db", create=True) as database:
+        database.add(stillroom.read_examples(rows))
+        first, second, third, fourth = take_names(database.examples())
+    assert first == second != third == fourth
+
+
+def test_groups_made_in_python_are_spelt_as_in_a_file(label_file):
+    rows = [
+        replace(label, path=str(label.path), groups={"Subject": number // 2})
+        for number, label in enumerate(stillroom.read_labels(label_file)[:8:2])
+    ]
+    examples = [
+        replace(one, take=number, groups={"Subject": number // 2})
+        for number, one in enumerate(stillroom.read_examples(rows))
+    ]
+    for labelled in (rows, examples):
+        found = stillroom.compare(labelled, KNeighborsClassifier(1), task="activity", by="Subject")
+        assert [fold.name for fold in found.folds] == ["0", "1"]

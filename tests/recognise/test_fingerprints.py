@@ -75,9 +75,11 @@ def add_and_die(path, examples):
 
         keys = __iter__
 
+    last = replace(examples[0])
+    object.__setattr__(last, "groups", Deadly(subject="s1"))  # making an example copies them
     with FingerprintDatabase(path) as database:
         database.add(examples[:1])
-        database.add([*examples, replace(examples[0], groups=Deadly(subject="s1"))])
+        database.add([*examples, last])
 
 
 def test_a_kill_in_mid_write_keeps_what_was_committed(database):

@@ -92,7 +92,7 @@ def test_a_model_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
 
 
 def test_a_failed_save_leaves_the_old_model(path):
-    with pytest.raises(TypeError):
+    with pytest.raises(ModelError):
         save_model(Model(task="intrusion", method="pads", arrays={"a": np.array(["text"])}), path)
     assert_is_the_model(load_model(path))
     assert list(path.parent.iterdir()) == [path]

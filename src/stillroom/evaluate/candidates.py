@@ -2,9 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from stillroom.capture import Capture
 from stillroom.errors import SettingError
@@ -35,10 +37,13 @@ class Candidate:
 
     def __post_init__(self) -> None:
         if self.rate_hz is not None and not (
-            isinstance(self.rate_hz, int | float) and 0 < self.rate_hz < math.inf
+            isinstance(self.rate_hz, int | float | np.number) and 0 < self.rate_hz < math.inf
         ):
             raise SettingError(f"{RATE} must be a positive number, not {self.rate_hz}")
         self.found.settings(self.settings)
+        for name, values in self.sweeps.items():
+            if isinstance(values, str) or not isinstance(values, Iterable):
+                raise SettingError(f"the sweep of {name} needs a list of values, not {values!r}")
 
     @property
     def found(self) -> Method[Any]:
@@ -51,7 +56,8 @@ class Candidate:
     @property
     def name(self) -> str:
         shown = {**self.settings, **({RATE: self.rate_hz} if self.rate_hz else {})}
-        words = [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in shown.items()]
+        text = json.JSONEncoder(default=np.generic.item).encode
+        words = [f"{k}={v if isinstance(v, str) else text(v)}" for k, v in shown.items()]
         return " ".join([self.found.name, *(["adapted"] if self.adapt else []), *words])
 
     @property

@@ -19,7 +19,7 @@ from stillroom.evaluate.run import (
     run_evaluation,
     streams_of_row,
 )
-from stillroom.files import check_output
+from stillroom.files import check_output, checked_path
 from stillroom.formats import ReadOptions, checked_options
 from stillroom.labels import MOTION_LABEL, QUIET_LABELS, Label
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Mode, Tuning
@@ -71,15 +71,17 @@ def compare(
     1.0
     """
     checked_options(options)
+    if not isinstance(by, str | None):
+        raise SettingError(f"by is the name of a column, recording or time, not {by!r}")
     labels = labels_or_examples(labelled)
     read: Recordings = partial(read_recording, on_read=on_read, **options)
     if isinstance(labels[0], Example):
-        labels, read = as_recordings(labels)
+        labels, read = as_recordings(labels, by)
     task = task or _task_of(labels)
     if output:
         suffixes = (".html", ".htm", *[".csv"] * (task == "intrusion"))
         inputs = {label.path for label in labels} | {Path(labels[0].file)}
-        check_output(Path(output), inputs, suffixes)
+        check_output(checked_path(output), inputs, suffixes)
     candidates = _candidates(methods, task, settings or {}, adapt=adapt)
     if usual_sweeps:
         candidates = _with_usual_sweeps(candidates, task, labels[0], read)
@@ -126,7 +128,11 @@ def _task_of(labels: Sequence[Label]) -> Task:
 def _candidates(
     methods: Any, task: Task, settings: Mapping[str, Any], *, adapt: bool
 ) -> list[Candidate]:
-    if isinstance(methods, str | Candidate | Method) or hasattr(methods, "fit"):
+    if (
+        isinstance(methods, str)
+        or hasattr(methods, "fit")
+        or not isinstance(methods, Iterable | None)
+    ):
         methods = [methods]
     methods = methods or method_names(task)
     named = methods.items() if isinstance(methods, Mapping) else ((None, one) for one in methods)
@@ -140,6 +146,8 @@ def _candidates(
                 method.name += f" {len(plain) + 1}"
         find_method(method.method if isinstance(method, Candidate) else method, task)
         plain.append(method if isinstance(method, Candidate) else Candidate(method))
+    if len({one.found.name for one in plain}) < len({id(one.found) for one in plain}):
+        raise SettingError("two of these methods have the same name; give each its own")
     candidates = []
     for one, shared in zip(plain, _shared(settings, plain), strict=True):
         own_rate = {RATE: one.rate_hz} if one.rate_hz else {}
@@ -151,6 +159,8 @@ def _candidates(
 
 def _shared(values: Mapping[str, Any], candidates: Sequence[Candidate]) -> list[dict[str, Any]]:
     """For each candidate, the entries that name one of its settings."""
+    if not isinstance(values, Mapping):
+        raise SettingError(f"settings and sweeps are dictionaries by name, not {values!r:.40}")
     for name in values:
         if not any(candidate.takes(name) for candidate in candidates):
             raise SettingError(f"none of these methods has the setting {name!r}")

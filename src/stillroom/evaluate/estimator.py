@@ -1,15 +1,17 @@
 """Any scikit-learn classifier as a method, for one comparison. Its models cannot be saved."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
 
 from stillroom.capture import Capture
 from stillroom.detect import sied, widetect
@@ -41,25 +43,43 @@ def estimator_method(estimator: Any, task: Task, name: str | None = None) -> Met
     """
     if isinstance(estimator, type) or not all(hasattr(estimator, m) for m in ("fit", "predict")):
         raise SettingError(f"{estimator!r:.60} is neither a method nor a scikit-learn classifier")
+    kind = get_tags(estimator).estimator_type if isinstance(estimator, BaseEstimator) else None
+    if kind not in (None, "classifier"):
+        raise SettingError(f"{estimator!r:.60} is no classifier: scikit-learn calls it {kind!r}")
     method = _WindowEstimator(estimator) if task == "intrusion" else _ClipClassifier(estimator)
-    method.name = name or type(_step(estimator, -1)).__name__
+    method.name = str(name or type(_last_step(estimator)).__name__)
     return method
 
 
-def _step(estimator: Any, index: int) -> Any:
-    return _step(estimator[index], index) if isinstance(estimator, Pipeline) else estimator
+def _first_step(estimator: Any) -> Any:
+    """Also from inside a wrapper, such as a grid search."""
+    inner = (
+        estimator[0] if isinstance(estimator, Pipeline) else getattr(estimator, "estimator", None)
+    )
+    return estimator if inner is None else _first_step(inner)
 
 
-def _fitted(estimator: Any, inputs: Any, targets: ArrayLike) -> Arrays:
-    held = np.empty((), object)
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
     try:
-        held[()] = clone(estimator, safe=False).fit(inputs, targets)
+        yield
     except (ValueError, TypeError) as error:
         reason = str(error).strip().partition("\n")[0]
-        raise SettingError(f"the estimator cannot be fitted: {reason}") from error
+        raise SettingError(f"the estimator cannot be used: {reason}") from error
+
+
+@_explaining_failure()
+def _fitted(estimator: Any, inputs: Any, targets: ArrayLike) -> Arrays:
+    held = np.empty((), object)
+    held[()] = clone(estimator, safe=False).fit(inputs, targets)
     return {"estimator": held}
 
 
+@_explaining_failure()
 def _probabilities(arrays: Arrays, inputs: Any, class_count: int) -> Floats:
     """`(sample, class)`; from an estimator that gives none, its margins or its votes."""
     estimator = arrays["estimator"].item()
@@ -80,7 +100,7 @@ class _WindowEstimator(WindowMethod[_EstimatorSettings]):
     settings_type = _EstimatorSettings
 
     def __init__(self, estimator: Any) -> None:
-        self._estimator, self._first = estimator, _step(estimator, 0)
+        self._estimator, self._first = estimator, _first_step(estimator)
 
     def features(self, window: NDArray[np.float32], settings: _EstimatorSettings) -> ArrayLike:
         """The table holds the published methods' features, which mean the same on every radio."""
@@ -118,7 +138,7 @@ class _ClipClassifier(Method[Any]):
     tasks = ("activity", "location")
 
     def __init__(self, estimator: Any) -> None:
-        self._estimator, self._first = estimator, _step(estimator, 0)
+        self._estimator, self._first = estimator, _first_step(estimator)
 
     def fit(self, task: Task, examples: Sequence[Example], settings: Any) -> Model:
         check_classes([example.label for example in examples])

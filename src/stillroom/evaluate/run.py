@@ -13,15 +13,21 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from joblib import Parallel, delayed
 
 from stillroom.capture import Capture
-from stillroom.errors import CaptureError, LabelError, ModelError
+from stillroom.errors import CaptureError, LabelError, ModelError, SettingError
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.ranking import Errors, Standing, rank
 from stillroom.evaluate.splits import SPLIT_GAP_S, Fold, default_split, make_folds
-from stillroom.labels import Label
+from stillroom.labels import Label, column_name
 from stillroom.methods.contract import Tuning
 from stillroom.methods.examples import TAKE, Example, take_names
 from stillroom.methods.model import Model, Task
-from stillroom.store.recordings import read_recording, rows_by_file, with_bounds
+from stillroom.store.recordings import (
+    IN_MEMORY,
+    number_takes,
+    read_recording,
+    rows_by_file,
+    with_bounds,
+)
 
 Recordings = Callable[[Label], Sequence[Capture]] | Mapping[Path, Sequence[Capture]]
 """Gives all streams of a label's recording, whole."""
@@ -185,8 +191,11 @@ def streams_of_row(read: Recordings, label: Label) -> Sequence[Capture]:
     return read(label) if callable(read) else read[label.path]
 
 
-def as_recordings(examples: Sequence[Example]) -> tuple[list[Label], Recordings]:
-    """Examples that are already in memory, as the rows and recordings of a label file."""
+def as_recordings(examples: Sequence[Example], by: str | None) -> tuple[list[Label], Recordings]:
+    """Examples that are already in memory, as the rows and recordings of a label file.
+
+    Those that were cut from one file stay together wherever the split `by` keeps files whole.
+    """
     columns = dict.fromkeys((column for one in examples for column in one.groups), "")
     labels = [
         Label(
@@ -196,10 +205,19 @@ def as_recordings(examples: Sequence[Example]) -> tuple[list[Label], Recordings]
             y_m=one.y_m,
             groups={**columns, **one.groups, TAKE: take},
             row=row,
-            file="examples",
+            file=IN_MEMORY,
         )
         for row, (one, take) in enumerate(zip(examples, take_names(examples), strict=True), 1)
     ]
+    if column_name(by or "recording") in ("recording", "path") and (by or "split" not in columns):
+        rows = [
+            replace(label, path=one.row.path) if one.row else label
+            for label, one in zip(labels, examples, strict=True)
+        ]
+        labels = [
+            replace(label, groups={**label.groups, TAKE: labels[first].groups[TAKE]})
+            for label, first in zip(labels, number_takes(rows, whole_files=True), strict=True)
+        ]
     return labels, {label.path: one.pairs for label, one in zip(labels, examples, strict=True)}
 
 
@@ -225,6 +243,8 @@ def run_evaluation(
         for value in values
     ]
     runs = list({run.name: run for run in [*candidates, *(run for *_, run in points)]}.values())
+    if jobs == 0:
+        raise SettingError("jobs must be 1 or more, or -1 for all cores")
     if by is None and any(run.trained for run in runs):
         by = default_split(labels)
     if by and by.casefold() != "time":

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import IO, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, StillroomError
+from stillroom.files import checked_path
 from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import BlockCollector
 from stillroom.formats.decoders import ByteDecoder, ReadCounts
@@ -171,10 +171,10 @@ def open_capture(
     Unless `timed` is off, a capture whose clock is stuck or missing raises an error that asks for
     the rate. The other keywords are those of `ReadOptions`.
     """
-    name = os.fspath(path)
+    checked, name = checked_path(path), os.fspath(path)
     with ExitStack() as stack:
         with _naming_errors(name):
-            file = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+            file = sys.stdin.buffer if name == "-" else stack.enter_context(checked.open("rb"))
         yield CaptureFile(name, file, options, timed)
 
 

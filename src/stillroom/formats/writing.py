@@ -4,14 +4,13 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from stillroom.capture import Capture
 from stillroom.errors import CaptureError, SettingError
-from stillroom.files import write_atomically
+from stillroom.files import checked_path, write_atomically
 from stillroom.formats.registry import RADIO_FORMATS
 from stillroom.formats.tables.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
 from stillroom.npz import write_npz
@@ -71,6 +70,7 @@ def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = Fal
     the stream. CSV has a row per packet. A failure leaves an older file of that name as it was,
     and a `private` file is readable by its owner only.
 
+    >>> from pathlib import Path
     >>> from tempfile import TemporaryDirectory
     >>> capture = Capture(csi=np.ones((2, 1, 3)), time_s=[0, 0.01], subcarriers=[-1, 1, 2])
     >>> with TemporaryDirectory() as folder:
@@ -92,7 +92,7 @@ def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = Fal
 def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], None]:
     """What `write` would use for this name; `SettingError` if there is none."""
     writers = {".npz": _write_npz, ".mat": _write_mat, ".csv": _write_csv}
-    if writer := writers.get(Path(path).suffix.lower()):
+    if writer := writers.get(checked_path(path).suffix.lower()):
         return writer
     raise SettingError(f"{os.fspath(path)}: the name must end in .npz, .mat or .csv")
 

@@ -123,8 +123,13 @@ class Method(ABC, Generic[OwnSettings]):
     """A way to detect or recognise. The package's entry point group is `stillroom.methods`."""
 
     name: str
-    tasks: Sequence[Task]
+    """The entry point's name; for an object that is passed directly, by default its class's."""
+    tasks: Sequence[Task] = ()
     needs_training = True
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        cls.name = vars(cls).get("name", cls.__name__)
 
     @property
     def settings_type(self) -> type[OwnSettings]:

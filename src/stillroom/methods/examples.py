@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from stillroom.capture import Capture
 from stillroom.errors import LabelError
-from stillroom.labels import Label, means_motion
+from stillroom.labels import Label, check_cells, means_motion
 
 TAKE = "take"
 """The column whose shared value marks the files of one take, as `stillroom record` writes it."""
@@ -44,8 +44,8 @@ class Example:
         pairs = self.pairs if isinstance(self.pairs, Sequence) else ()
         if not pairs or not all(isinstance(pair, Capture) and len(pair) for pair in pairs):
             raise LabelError(f"{self.name}: pairs must be a list of captures that hold packets")
-        if not isinstance(self.label, str):
-            raise LabelError(f"{self.name}: the label must be text")
+        check_cells(self, self.name)
+        object.__setattr__(self, "take", "" if self.take is None else str(self.take))
 
     def __repr__(self) -> str:
         return f"<Example: {self.label!r}, {len(self.pairs)} x {self.pairs[0].duration_s:.1f} s>"
@@ -67,8 +67,8 @@ class Example:
 def take_names(examples: Sequence[Example]) -> list[str]:
     """Each example's take, with a name of its own for one that has none."""
     return [
-        example.take or example.groups.get(TAKE) or f"example {number}"
-        for number, example in enumerate(examples, 1)
+        one.take or one.groups.get(TAKE) or one.groups.get(TOGETHER) or f"example {number}"
+        for number, one in enumerate(examples, 1)
     ]
 
 

@@ -1,5 +1,6 @@
 """The table of methods, and those that other packages add."""
 
+import logging
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
@@ -31,8 +32,14 @@ def default_method(task: Task) -> str:
 
 
 def method_names(task: Task) -> list[str]:
-    """The default first, and other packages' methods last."""
-    return [*_built_in(task), *(name for name in _added() if task in find_method(name).tasks)]
+    """The default first, and other packages' methods last. A broken one is logged and left out."""
+    names = list(_built_in(task))
+    for name in _added():
+        try:
+            names += [name] if task in _load(name).tasks else []
+        except SettingError as error:
+            logging.getLogger("stillroom").warning("stillroom: %s", error)
+    return names
 
 
 def find_method(method: "str | Method[Any] | None", task: Task | None = None) -> Method[Any]:
@@ -65,10 +72,14 @@ def start_processor(model: Model, tuning: Tuning | None = None) -> Processor[Any
     return method_of(model).start(model, tuning or Tuning())
 
 
+def checked_task(task: Task) -> Task:
+    if not isinstance(task, str) or task not in TASKS:
+        raise SettingError(f"unknown task {task!r:.40}; choose from {', '.join(TASKS)}")
+    return task
+
+
 def _built_in(task: Task) -> dict[str, str]:
-    if task not in TASKS:
-        raise SettingError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
-    return _DETECTORS if task == "intrusion" else _RECOGNISERS
+    return _DETECTORS if checked_task(task) == "intrusion" else _RECOGNISERS
 
 
 def _target(name: str) -> str | None:

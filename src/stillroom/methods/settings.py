@@ -18,6 +18,8 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, method: str, given: Mapping[str, Any]) -> Self:
+        if not isinstance(given, Mapping):
+            raise SettingError(f"{method}: settings are a dictionary by name, not {given!r:.40}")
         if unknown := [name for name in given if name not in cls.model_fields]:
             known = ", ".join(cls.model_fields) or "none"
             raise SettingError(f"{method} has no setting {unknown[0]!r}; it has {known}")

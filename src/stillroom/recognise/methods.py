@@ -67,7 +67,7 @@ class RecognitionMethod(Method[OwnRecognitionSettings]):
     def start(self, model: Model | None, tuning: Tuning) -> Timeline:
         if model is None:
             raise ModelError(f"{self.name} needs a model")
-        return Timeline(model)
+        return Timeline(model, method=self)
 
     def classify(self, model: Model, clips: Iterable[Sequence[Capture]]) -> Iterator[Answer]:
         return map(Recogniser(model, self).classify, clips)

@@ -22,7 +22,7 @@ from stillroom.signal.windows import spread_evenly
 
 MIN_ACTION_CONFIDENCE = 0.6
 MAX_WINDOWS_PER_CLIP = 200
-"""A longer recording is scores on so many, evenly spread."""
+"""A longer recording is scored on so many, evenly spread."""
 
 
 class Head:

@@ -9,11 +9,12 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.methods.contract import Answer, Output, Processor
+from stillroom.methods.contract import Answer, Method, Output, Processor
 from stillroom.methods.model import Model
 from stillroom.recognise.fitting.training_windows import ACTION_WINDOW_S
 from stillroom.recognise.inputs.frames import Frames
@@ -62,8 +63,10 @@ class _Burst:
 class Timeline(Processor[list[Sighting]]):
     """The processor of a recognition model. Its outputs are `activity`, `position`, or both."""
 
-    def __init__(self, model: Model, *, follow_drift: bool = True) -> None:
-        self.recogniser = recogniser = Recogniser(model)
+    def __init__(
+        self, model: Model, *, follow_drift: bool = True, method: Method[Any] | None = None
+    ) -> None:
+        self.recogniser = recogniser = Recogniser(model, method)
         head, rate_hz = recogniser.main, recogniser.setup.rate_hz
         self._window_s = head.window_packets / rate_hz
         self._level_s = level_packets(rate_hz) / rate_hz

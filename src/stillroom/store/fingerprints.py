@@ -8,6 +8,7 @@ import json
 import os
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -17,9 +18,10 @@ from typing import Any, Self, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import LabelError, ModelError, StillroomError, StoreError
+from stillroom.files import checked_path
 from stillroom.formats import ReadOptions, checked_options
 from stillroom.labels import Label, read_labels
-from stillroom.methods.examples import Example
+from stillroom.methods.examples import TAKE, Example
 from stillroom.npz import read_npz, write_npz
 from stillroom.recognise.inputs.radio_setup import RadioSetup
 from stillroom.recognise.tracking.refresh import refresh
@@ -86,8 +88,9 @@ class FingerprintDatabase:
             if not example.pairs[0].duration_s:
                 raise LabelError(f"{example.name}: it spans no time; record for longer")
         added_s = time.time() if added_s is None else added_s
+        sizes = Counter(example.take for example in examples)
         with transaction(self._connection):
-            return [self._insert(example, added_s) for example in examples]
+            return [self._insert(one, added_s, shares_take=sizes[one.take] > 1) for one in examples]
 
     def remove(self, ids: Sequence[int] = (), *, label: str | None = None) -> int:
         """Remove these, and all of one class, and return how many. Any miss removes nothing."""
@@ -111,8 +114,11 @@ class FingerprintDatabase:
         added_s = [fingerprint.added_s for fingerprint in stored]
         return [one.example for one in refresh([f.example for f in stored], added_s, anchor)]
 
-    def _insert(self, example: Example, added_s: float) -> int:
-        row = (added_s, example.label, example.x_m, example.y_m, json.dumps(dict(example.groups)))
+    def _insert(self, example: Example, added_s: float, *, shares_take: bool) -> int:
+        groups = dict(example.groups)
+        if shares_take and example.take and not groups.get(TAKE):
+            groups[TAKE] = example.take
+        row = (added_s, example.label, example.x_m, example.y_m, json.dumps(groups))
         cursor = self._connection.execute("INSERT INTO fingerprints VALUES (NULL,?,?,?,?,?)", row)
         id_ = int(cursor.lastrowid or 0)
         start_s = min(capture.time_s[0] for capture in example.pairs)
@@ -158,7 +164,7 @@ def is_database(path: Path) -> bool:
 def labels_or_examples(labelled: Labelled, anchor: str = "empty") -> Sequence[Any]:
     """A list of labels or a list of examples, whichever `labelled` holds; never an empty one."""
     if isinstance(labelled, str | os.PathLike):
-        if not is_database(Path(labelled)):
+        if not is_database(checked_path(labelled)):
             return read_labels(labelled)
         with FingerprintDatabase(labelled) as database:
             labelled = database.examples(anchor)

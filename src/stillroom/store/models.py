@@ -1,10 +1,11 @@
 """Model files: a plain `.npz` of numeric arrays, and one entry of JSON. Nothing in it is run."""
 
 import os
-from pathlib import Path
+
+import numpy as np
 
 from stillroom.errors import ModelError, StoreError
-from stillroom.files import write_atomically
+from stillroom.files import checked_path, write_atomically
 from stillroom.methods.model import TASKS, Model
 from stillroom.npz import read_npz, write_npz
 
@@ -17,6 +18,8 @@ _ARRAYS = "arrays/"
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the whole model or leave the old file in place. Equal models give equal bytes."""
+    if not isinstance(model, Model):
+        raise ModelError(f"save_model takes a model and then a path, not {model!r:.40}")
     header = {
         "format_version": MODEL_FORMAT_VERSION,
         "task": model.task,
@@ -25,16 +28,20 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "summary": dict(model.summary),
         "arrays": list(model.arrays),
     }
-    if sum(array.nbytes for array in model.arrays.values()) > MAX_MODEL_BYTES:
+    arrays = {_ARRAYS + name: np.asarray(array) for name, array in model.arrays.items()}
+    if sum(array.nbytes for array in arrays.values()) > MAX_MODEL_BYTES:
         raise ModelError(f"{path}: a model may hold at most {MAX_MODEL_BYTES // 2**20} MiB")
-    with write_atomically(path) as file:
-        write_npz(file, {_ARRAYS + name: a for name, a in model.arrays.items()}, {_HEADER: header})
+    try:
+        with write_atomically(path) as file:
+            write_npz(file, arrays, {_HEADER: header})
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{path}: a model holds numeric arrays and JSON only: {error}") from error
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model, or say why not: missing, foreign, damaged, too large or too new."""
     try:
-        with Path(path).open("rb") as file:
+        with checked_path(path).open("rb") as file:
             is_zip = file.read(2) == b"PK"
             arrays, documents = read_npz(file, MAX_MODEL_BYTES + 2**20) if is_zip else ({}, {})
     except OSError as error:

@@ -18,6 +18,9 @@ from stillroom.methods.examples import TAKE, TOGETHER, Example, join_simultaneou
 OnRead = Callable[[CaptureFile], None]
 """Told of each file once it has been read, so that it can report skipped records."""
 
+IN_MEMORY = "examples"
+"""The `file` of rows that stand for examples, which hold all of their radios already."""
+
 # A label typed as 0.3 means the packet stamped 0.29999999.
 _ROUNDING_S = 1e-6
 
@@ -71,7 +74,7 @@ def examples_of(labels: Sequence[Label], spans: Sequence[Sequence[Capture]]) -> 
         )
         for label, pairs, take in zip(labels, spans, number_takes(labels), strict=True)
     ]
-    return join_simultaneous(examples)
+    return examples if labels and labels[0].file == IN_MEMORY else join_simultaneous(examples)
 
 
 def prepared_examples(

@@ -47,22 +47,34 @@ def command(
     options: "ReadOptions",
 ) -> None:
     """Name the action or the position in each clip, or all of them in a long recording."""
-    from stillroom.recognise.recogniser import Recogniser
+    from stillroom.methods.examples import side_by_side
+    from stillroom.methods.registry import method_of
+    from stillroom.recognise.methods import RecognitionMethod
+    from stillroom.recognise.recogniser import Recogniser, classify
+    from stillroom.recognise.timeline import Timeline
     from stillroom.store.models import load_model
 
     model = load_model(model_file)
     try:
-        recogniser = Recogniser(model)
+        # Another package's method may answer whole clips in a way of its own.
+        is_own_way = model.task != "intrusion" and not isinstance(
+            method_of(model), RecognitionMethod
+        )
+        recogniser = None if is_own_way else Recogniser(model)
     except ModelError as error:
         raise ModelError(f"{model_file}: {error}") from error
-    if follow and not (timeline and recogniser.anchor):
+    if timeline and is_own_way:
+        raise SettingError(f"{model_file}: {model.method} answers whole clips only")
+    if follow and not (timeline and recogniser and recogniser.anchor):
         raise SettingError("--follow needs --timeline, and a model with a class named empty")
 
     def work(file: str) -> None:
-        from stillroom.methods.examples import side_by_side
-        from stillroom.recognise.timeline import Timeline
-
         pairs = side_by_side([_read(one, options, timeline) for one in files]) if together else None
+        if recogniser is None:
+            _print_answer(
+                classify(model, pairs or _read(file, options, timed=False)), file, as_json
+            )
+            return
         if not timeline:
             # A clip with no clock is taken to be at the model's own rate.
             clip = recogniser.setup.select(pairs or _read(file, options, timed=False))

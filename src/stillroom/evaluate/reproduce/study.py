@@ -34,7 +34,7 @@ class Study:
     @classmethod
     def of(cls, examples: Sequence[Example], origin: str = "") -> Self:
         """Each example's group `split` says whether it trains."""
-        labels, read = as_recordings(examples)
+        labels, read = as_recordings(examples, "split")
         simulated = any(example.pairs[0].stream.simulated for example in examples)
         return cls(labels=labels, read=read, by="split", simulated=simulated, origin=origin)
 
