@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from stillroom.errors import CaptureError
 
+GAP_S = 3.0
+"""A stream that is silent for longer has a gap. At 2 packets/s this is five lost in a row."""
+
 _REAL = (float, int, np.floating, np.integer)
 
 

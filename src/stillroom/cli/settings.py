@@ -2,21 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from stillroom.errors import SettingError
 
-
-class TaskName(StrEnum):
-    intrusion = "intrusion"
-    activity = "activity"
-    location = "location"
-
-
+TaskName = Literal["intrusion", "activity", "location"]
+"""As `methods.model.Task`, which `--help` does without because it loads numpy."""
 LabelsArgument = Annotated[
     Path, typer.Argument(metavar="LABELS.csv", help="Columns: path, label, and any others.")
 ]

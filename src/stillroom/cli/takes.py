@@ -20,7 +20,6 @@ from stillroom.sources.listening import listen_for
 from stillroom.sources.recording import SavedFile, TakeWriter
 
 SUFFIXES = (".npz", ".mat", ".csv")
-LABEL_FILE = "labels.csv"
 LABELLED_TAKE_S = 30.0
 FIRST_PACKET_S = 10.0
 OWN_COLUMNS = ("path", "label", "start_s", "end_s", "x_m", "y_m", "take", "sender")
@@ -75,7 +74,7 @@ def record(
     if is_file and output.exists():
         raise StoreError(f"{output}: exists already; choose another name")
     _check_writable(folder)
-    label_file = folder / LABEL_FILE
+    label_file = folder / "labels.csv"
     if labels and label_file.exists():
         append_labels([], label_file)  # A damaged file is refused now, not after the take.
 

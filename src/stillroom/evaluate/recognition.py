@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from stillroom.evaluate.ranking import Errors
 from stillroom.evaluate.run import Evaluation, Prepared, Scoring
 from stillroom.labels import Label
 from stillroom.methods.contract import Answer
-from stillroom.methods.examples import Example, Place
+from stillroom.methods.examples import Place
 from stillroom.methods.model import Model, Task
 from stillroom.recognise.fitting.training_windows import POSITION_WINDOW_S
 from stillroom.signal.windows import cut_pieces
@@ -143,7 +143,12 @@ class RecognitionScoring(Scoring[Trial, RecognitionMetrics]):
         for example, clip in clips:
             try:
                 trials.append(
-                    Trial(_row_of(example), example.take, next(answers), float(clip[0].time_s[0]))
+                    Trial(
+                        cast(Label, example.row),
+                        example.take,
+                        next(answers),
+                        float(clip[0].time_s[0]),
+                    )
                 )
             except ModelError as error:
                 raise LabelError(f"{example.name}: {error}") from error
@@ -154,11 +159,6 @@ class RecognitionScoring(Scoring[Trial, RecognitionMetrics]):
 
     def summarise(self, outcomes: Sequence[Trial]) -> RecognitionMetrics:
         return RecognitionMetrics(outcomes)
-
-
-def _row_of(example: Example) -> Label:
-    assert example.row is not None
-    return example.row
 
 
 def _first(pairs: Sequence[Capture], packets: int | None) -> Sequence[Capture]:

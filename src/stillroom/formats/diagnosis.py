@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stillroom.formats.meter import SHORTEST_GAP_S, StreamSummary
+from stillroom.capture import GAP_S
+from stillroom.formats.meter import StreamSummary
 
 LEAST_RATE_HZ = 2.0
 BAUD_RATES = (921_600, 2_000_000, 115_200, 1_000_000, 460_800, 230_400)
@@ -42,10 +43,10 @@ def stream_problems(stream: StreamSummary) -> Iterator[StreamProblem]:
             "dedicated transmitter or by pinging the router",
             is_fatal,
         )
-    if stream.gaps or (stream.longest_pause_s > SHORTEST_GAP_S / 2 and not is_slow):
+    if stream.gaps or (stream.longest_pause_s > GAP_S / 2 and not is_slow):
         yield StreamProblem(
             "pauses",
-            f"packets paused for {stream.longest_pause_s:.1f} s, and at {SHORTEST_GAP_S:g} s the "
+            f"packets paused for {stream.longest_pause_s:.1f} s, and at {GAP_S:g} s the "
             "sensor is blind: turn Wi-Fi power saving off, or choose a quieter channel",
         )
     elif (stream.loss or 0) >= _HIGH_LOSS:  # a pause counts as loss too

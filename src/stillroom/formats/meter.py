@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.capture import Capture, Stream
+from stillroom.capture import GAP_S, Capture, Stream
 
-SHORTEST_GAP_S = 3.0
 _GAP_INTERVALS = 10
-"""A gap is a pause longer than both `SHORTEST_GAP_S` and this many median intervals."""
+"""A gap is a pause longer than both `GAP_S` and this many median intervals."""
 _BINS_PER_E_FOLD = 1000
 
 
@@ -110,7 +109,7 @@ class StreamMeter:
             return {}
         median_s = _median(intervals_s, counts)
         jitter_s = _median(np.abs(intervals_s - median_s), counts)
-        is_gap = intervals_s > max(SHORTEST_GAP_S, _GAP_INTERVALS * median_s)
+        is_gap = intervals_s > max(GAP_S, _GAP_INTERVALS * median_s)
         gaps, steady = counts * is_gap, counts * ~is_gap
         active_s, loss = float(steady @ intervals_s), None
         if jitter_s < median_s / 4:

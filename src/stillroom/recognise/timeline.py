@@ -18,7 +18,7 @@ from stillroom.methods.contract import Answer, Method, Output, Processor
 from stillroom.methods.model import Model
 from stillroom.recognise.fitting.training_windows import ACTION_WINDOW_S
 from stillroom.recognise.inputs.frames import Frames
-from stillroom.recognise.inputs.motion import TICK_S, level_packets, motion_level
+from stillroom.recognise.inputs.motion import STEP_S, level_packets, motion_level
 from stillroom.recognise.recogniser import Recogniser
 from stillroom.recognise.tracking.drift import STALE_DRIFT, DriftFollower
 from stillroom.recognise.tracking.position import PositionTrack
@@ -136,11 +136,11 @@ class Timeline(Processor[list[Sighting]]):
     def process(self, block: Capture) -> list[Sighting]:
         """Take the next block of any of the source's streams, and return what has ended."""
         self._recent.add(block)
-        while self._tick_s + TICK_S <= self._recent.complete_s > -math.inf:
+        while self._tick_s + STEP_S <= self._recent.complete_s > -math.inf:
             if self._tick_s == -math.inf:
                 self._resume()
             else:
-                self._tick_s += TICK_S
+                self._tick_s += STEP_S
                 self._tick()
         return self._take_finished()
 
@@ -156,7 +156,7 @@ class Timeline(Processor[list[Sighting]]):
 
     def _resume(self) -> None:
         self._steady_since_s = self._recent.resumes_s(self._tick_s)
-        self._tick_s = math.floor(self._steady_since_s / TICK_S) * TICK_S
+        self._tick_s = math.floor(self._steady_since_s / STEP_S) * STEP_S
 
     def _interrupt(self) -> None:
         if self._burst:
@@ -216,13 +216,13 @@ class Timeline(Processor[list[Sighting]]):
     def _extend_burst(self) -> None:
         now_s = self._tick_s
         if self._burst is None:
-            start_s = max(now_s - TICK_S, self._steady_since_s)
+            start_s = max(now_s - STEP_S, self._steady_since_s)
             self._close(by_s=start_s)
             self._burst = _Burst(start_s, now_s, self._steady_since_s, judged_s=start_s)
         burst = self._burst
         # The level lingers for as long as its window still holds the motion.
         burst.end_s = max(
-            burst.start_s + TICK_S, now_s - (round(self._level_s / TICK_S) - 1) * TICK_S
+            burst.start_s + STEP_S, now_s - (round(self._level_s / STEP_S) - 1) * STEP_S
         )
         if burst.end_s - burst.judged_s >= self._window_s:
             self._judge_latest_window(burst)
@@ -252,7 +252,7 @@ class Timeline(Processor[list[Sighting]]):
             return None
         order = np.arange(len(frames))
         for rest_s in (burst.start_s - start_s, end_s - burst.end_s):
-            rest = order[: max(1, round((rest_s - TICK_S) * frames.rate_hz))]
+            rest = order[: max(1, round((rest_s - STEP_S) * frames.rate_hz))]
             missing = round((margin_s - rest_s) * frames.rate_hz)
             filler = np.pad(rest, (max(0, missing), 0), mode="symmetric")[: max(0, missing)]
             order = np.concatenate([filler, order])[::-1]

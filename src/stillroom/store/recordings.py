@@ -31,18 +31,9 @@ def number_takes(labels: Sequence[Label], *, whole_files: bool = False) -> list[
     Rows are of one take if they share a value of `take` or `together`, or overlap in one file. With
     `whole_files`, sharing a file is enough.
     """
-    first = list(range(len(labels)))
+    from scipy.cluster.hierarchy import DisjointSet
 
-    def root(row: int) -> int:
-        while first[row] != row:
-            first[row] = first[first[row]]
-            row = first[row]
-        return row
-
-    def join(row: int, other: int) -> None:
-        low, high = sorted((root(row), root(other)))
-        first[high] = low
-
+    takes = DisjointSet(range(len(labels)))
     files = {path: os.path.realpath(path) for path in {label.path for label in labels}}
     marked: dict[tuple[str, str], int] = {}
     latest: dict[str, tuple[float, int]] = {}
@@ -50,13 +41,14 @@ def number_takes(labels: Sequence[Label], *, whole_files: bool = False) -> list[
         label = labels[row]
         for column in (TAKE, TOGETHER):
             if value := label.groups.get(column):
-                join(row, marked.setdefault((column, value), row))
+                takes.merge(row, marked.setdefault((column, value), row))
         (start_s, end_s), file = span_of(label), files[label.path]
         until_s, other = latest.get(file, (-math.inf, row))
         if whole_files or start_s < until_s - _ROUNDING_S:
-            join(row, other)
+            takes.merge(row, other)
         latest[file] = max((until_s, other), (end_s, row))
-    return list(map(root, range(len(labels))))
+    firsts: dict[int, int] = {}
+    return [firsts.setdefault(takes[row], row) for row in range(len(labels))]
 
 
 def examples_of(labels: Sequence[Label], spans: Sequence[Sequence[Capture]]) -> list[Example]:

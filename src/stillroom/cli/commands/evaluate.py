@@ -1,7 +1,7 @@
 """`stillroom evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,9 +19,6 @@ from stillroom.cli.settings import (
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
-    from stillroom.methods.model import Task
-
-_INTRUSION = "Intrusion only"
 
 
 @reading.with_read_options
@@ -60,7 +57,7 @@ def command(
         typer.Option(
             "--adapt",
             help="Also train the methods that can do without.",
-            rich_help_panel=_INTRUSION,
+            rich_help_panel="Intrusion only",
         ),
     ] = False,
     mode: ModeOption = "away",
@@ -78,7 +75,7 @@ def command(
         evaluation = compare(
             labels,
             [Candidate(name).changed(parse_settings(pairs)) for name, *pairs in named],
-            task=cast("Task | None", task and task.value),
+            task=task,
             by=by,
             settings=parse_settings(settings),
             sweeps=dict(map(parse_sweep, sweep or ())),

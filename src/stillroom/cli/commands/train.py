@@ -31,7 +31,7 @@ def command(
 
     with progress(f"Learning from {labels}"):
         model = train(
-            task.value,
+            task,
             labels,
             method,
             parse_settings(settings),

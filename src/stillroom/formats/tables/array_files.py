@@ -40,7 +40,7 @@ class StoredArray:
         return math.prod(self.shape)
 
 
-def in_memory(array: NDArray[Any]) -> StoredArray:
+def as_stored_array(array: NDArray[Any]) -> StoredArray:
     """An array that has been read already."""
     return StoredArray(array.shape, array.dtype.kind, lambda: array)
 

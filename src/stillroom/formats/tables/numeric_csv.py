@@ -17,7 +17,7 @@ from stillroom.capture import Stream
 from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.options import ReadOptions
-from stillroom.formats.tables.array_files import check_size, in_memory
+from stillroom.formats.tables.array_files import as_stored_array, check_size
 from stillroom.formats.tables.arrays import (
     BLOCK_VALUES,
     MAX_PACKET_VALUES,
@@ -280,4 +280,4 @@ def _as_array(
         size_bytes += parts[-1].nbytes
         check_size("the table", size_bytes, size_bytes)
     array = np.concatenate(parts) if parts else np.empty((0, len(table.csi)))
-    return array_stream({"table": in_memory(array)}, options)
+    return array_stream({"table": as_stored_array(array)}, options)

@@ -9,7 +9,7 @@ import numpy as np
 from stillroom.recognise.inputs.frames import TINY, Frames, pool, without_spikes
 from stillroom.signal.stored import Floats, Integers, Stored
 
-TICK_S = 0.5
+STEP_S = 0.5
 """How often a stream is looked at."""
 
 _SAMPLE_S = 0.1
