@@ -104,6 +104,28 @@ def test_methods_passed_as_objects_need_no_name_but_cannot_share_one():
         stillroom.compare(examples(), [Deviation(), Deviation()])
 
 
+def test_features_that_an_svm_cannot_take_are_refused():
+    class PerLink(WindowMethod):
+        def features(self, window, settings):
+            return window.std(axis=0).mean(axis=1)
+
+    class NotANumber(WindowMethod):
+        def features(self, window, settings):
+            return np.nan
+
+    with pytest.raises(stillroom.StillroomError, match="not finite"):
+        stillroom.train("intrusion", examples(), NotANumber())
+    (capture,) = examples()[0].pairs
+    wider = replace(capture, csi=np.tile(capture.csi, (1, 2, 1)))
+    model = stillroom.train("intrusion", examples(), PerLink())
+    with pytest.raises(stillroom.StillroomError, match="this kind of radio"):
+        stillroom.watch(wider, method=PerLink(), model=model)
+    with pytest.raises(stillroom.StillroomError, match="number of features"):
+        stillroom.train(
+            "intrusion", [*examples(), replace(examples()[0], pairs=[wider])], PerLink()
+        )
+
+
 def test_a_grid_search_gets_what_its_pipeline_takes():
     search = GridSearchCV(pipelines()["windows"], {"logisticregression__C": [1]}, cv=2)
     assert stillroom.compare(examples(), search).results[0].metrics.events_caught.value == 1

@@ -16,7 +16,7 @@ from stillroom.errors import ModelError, SettingError
 from stillroom.methods.contract import Method, Tuning
 from stillroom.methods.examples import Example, take_names
 from stillroom.methods.model import Fitted, Model, Task
-from stillroom.signal.stored import Arrays
+from stillroom.signal.stored import Arrays, Floats
 from stillroom.signal.windows import Pacer, SlidingWindows, normalise_gain, spread_evenly
 
 Extractor = Callable[[NDArray[Any]], ArrayLike]
@@ -53,11 +53,23 @@ class WindowMethod(Method[OwnWindowSettings]):
         return normalise_gain(amplitude) if settings.normalise_gain else amplitude
 
     def learn(self, training: TrainingFeatures, settings: OwnWindowSettings) -> Fitted:
+        if not np.isfinite(training.features).all():
+            raise ModelError(f"the method {self.name} gave features that are not finite")
         return learn_svm(training, cast(SvmSettings, settings))
 
     def scorer(self, arrays: Arrays, settings: OwnWindowSettings) -> Scorer:
         """From what `learn` gave; for a method that needs no training, perhaps from nothing."""
-        return stored_svm(arrays).margin
+        svm = stored_svm(arrays)
+
+        def margin(features: Floats) -> Floats:
+            if (count := features.shape[1]) != svm.feature_count:
+                raise ModelError(
+                    f"{self.name} gives {count} features here, and its model has "
+                    f"{svm.feature_count}; train it on this kind of radio"
+                )
+            return svm.margin(features)
+
+        return margin
 
     def sweeps(self, sample: Capture) -> Mapping[str, Sequence[Any]]:
         return {"window_s": (1, 2, 3, 4, 6)}

@@ -56,6 +56,8 @@ class TrainingFeatures:
                     f"{count}; a window must fit inside a labelled span and hold {MIN_PACKETS} "
                     "packets"
                 )
+        if len({part.features.shape[1] for part in parts if len(part.time_s)}) > 1:
+            raise LabelError("the number of features differs between these recordings' radios")
         _, takes = np.unique([example.take for example in examples], return_inverse=True)
         return cls(
             np.concatenate([part.features for part in parts if len(part.time_s)]),
