@@ -14,6 +14,7 @@ from stillroom.service.alarm.machine import (
     advance,
     obey,
     resume,
+    weakens,
 )
 
 RULES = Rules(
@@ -82,3 +83,19 @@ def test_only_a_command_disarms_and_only_a_breach_triggers(action, steps):
         assert panel.mode == ACTIONS[action]
         assert was_breached or not panel.breached
     assert obey(panel, "disarm", now_s, RULES) == Panel()
+
+
+@pytest.mark.parametrize(
+    ("mode", "action", "is_weaker"),
+    [
+        ("home", "arm_night", False),
+        ("home", "arm_away", False),
+        ("away", "arm_away", False),
+        ("away", "arm_night", True),  # its detectors are laxer
+        ("night", "arm_away", True),  # it has an entry delay
+        ("night", "arm_home", True),
+        ("home", "disarm", True),
+    ],
+)
+def test_which_commands_weaken(mode, action, is_weaker):
+    assert weakens(Panel(AlarmState(f"armed_{mode}"), mode), action, RULES) == is_weaker

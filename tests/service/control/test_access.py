@@ -77,3 +77,13 @@ def test_with_no_pin_mqtt_can_arm_but_not_disarm(new_system):
     with pytest.raises(WrongPinError, match="init --pin"):
         system.command("disarm", "1234", by="mqtt")
     assert system.command("disarm").alarm == "disarmed"
+
+
+def test_a_wait_that_ended_stays_ended_when_the_date_is_lost(system):
+    for _ in range(FREE_GUESSES):
+        with pytest.raises(WrongPinError):
+            system.command("disarm", "0000")
+    system.run(FIRST_LOCKOUT_S + 1)
+    system.boot, system.steady_s, system.wall_at = "second boot", 5.0, 0.0
+    system.crash()
+    assert system.command("disarm", PIN).alarm == "disarmed"

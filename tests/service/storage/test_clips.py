@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 import stillroom
@@ -5,6 +7,7 @@ from stillroom.labels import read_labels
 from stillroom.service.control.clip_recorder import AFTER_S
 from stillroom.service.sensors.chart import chart_rows
 from stillroom.service.sensors.history import HistoryPart, join_parts
+from stillroom.service.storage.clips import SPARE_BYTES
 from tests.service.stepped_system import QUIET, WALKING
 
 
@@ -81,3 +84,30 @@ def test_live_traces_continue_each_other_without_gap_or_overlap(new_system):
         rows += chart_rows(join_parts(parts), 1, rows[-1] if rows else None).time_s
     assert rows == chart_rows(join_parts(parts), 1).time_s
     assert len(rows) == pytest.approx(56, abs=1)
+
+
+def test_cutting_the_sensor_off_does_not_push_out_the_clip_of_the_break_in(new_system):
+    system = new_system(limits={"clips_mb": 0.01})
+    break_in(system)
+    system.command("arm_away")
+    system.run(5)
+    assert [(i.kind, bool(i.clips)) for i in system.incidents] == [
+        ("intrusion", True),
+        ("tamper", True),
+    ]
+
+
+def test_on_a_nearly_full_disk_an_old_clip_gives_way_to_a_new_one(new_system, monkeypatch):
+    system = new_system()
+    (clip,) = break_in(system).clips
+    folder = system.parts.clips.path(clip).parent
+
+    def used():
+        return sum(path.stat().st_size for path in folder.iterdir())
+
+    size = SPARE_BYTES + 3.5 * used()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=size - used()))
+    for _ in range(4):
+        newest = break_in(system)
+        assert newest.clips[0].duration_s == pytest.approx(clip.duration_s, abs=1)
+    assert not system.incidents[0].clips

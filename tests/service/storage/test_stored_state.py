@@ -1,5 +1,6 @@
 """state-v1 is the data folder of a simulated home, frozen at version 1. It must always open."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,14 +8,20 @@ import pytest
 
 from stillroom.labels import read_labels
 from stillroom.service.config import Config
-from stillroom.service.errors import WrongPinError
+from stillroom.service.control.access import FREE_GUESSES
+from stillroom.service.errors import LockedOutError, WrongPinError
 from stillroom.service.runner import Service
 
 
-def test_a_version_1_data_folder_opens_as_it_was_left(tmp_path):
+@pytest.fixture
+def config(tmp_path):
     data_dir = shutil.copytree(Path(__file__).parents[1] / "state-v1", tmp_path / "state")
-    config = {"data_dir": data_dir, "sensor": [{"name": "hall", "source": "file:hall"}]}
-    with Service(Config.model_validate(config, context={"folder": tmp_path})) as service:
+    values = {"data_dir": data_dir, "sensor": [{"name": "hall", "source": "file:hall"}]}
+    return Config.model_validate(values, context={"folder": tmp_path})
+
+
+def test_a_version_1_data_folder_opens_as_it_was_left(config):
+    with Service(config) as service:
         state = service.state()
         assert (state.alarm, state.mode) == ("triggered", "night")
         assert state.remaining_s == pytest.approx(1798, abs=30)
@@ -32,3 +39,31 @@ def test_a_version_1_data_folder_opens_as_it_was_left(tmp_path):
         with pytest.raises(WrongPinError):
             service.command("disarm", "2719")
         assert service.command("disarm", "2718").alarm == "disarmed"
+
+
+def test_its_senders_and_its_one_wrong_guess_outlast_the_migration_and_a_restart(config):
+    with Service(config):
+        pass
+    with Service(config) as service:
+        state = service.state()
+        assert {n: s.link.sender for n, s in state.sensors.items()} == {"hall": "1", "hall-2": "2"}
+        assert not list(config.data_dir.glob("damaged-*"))
+        for _ in range(FREE_GUESSES - 1):
+            with pytest.raises(WrongPinError):
+                service.command("disarm", "0000")
+        with pytest.raises(LockedOutError):
+            service.command("disarm", "2718")
+
+
+@pytest.mark.parametrize(
+    ("size", "alarm", "outcome"), [(8192, "triggered", "only the"), (0, "disarmed", "nothing")]
+)
+def test_cut_short_and_with_no_spare_it_keeps_what_is_left(config, size, alarm, outcome):
+    labels = (config.data_dir / "labels.csv").read_text()
+    os.truncate(config.data_dir / "state.db", size)
+    with Service(config) as service:
+        assert service.state().alarm == alarm
+        assert outcome in " ".join(service.state().problems)
+        assert b'stillroom_alerts_total{kind="damage"} 1.0' in service.metrics()
+        assert [incident.id for incident in service.incidents()] == ([2] if size else [])
+    assert [path.read_text() for path in config.data_dir.glob("labels-until-*")] == [labels]

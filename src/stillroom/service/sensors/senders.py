@@ -58,7 +58,9 @@ class NewSender:
 
     def drop_old_blocks(self) -> None:
         blocks = self.blocks
-        while len(blocks) > STEADY_PACKETS and blocks[1].time_s.item(0) <= self._newest_s - STEADY_S:
+        while (
+            len(blocks) > STEADY_PACKETS and blocks[1].time_s.item(0) <= self._newest_s - STEADY_S
+        ):
             blocks.popleft()
 
     def is_silent(self, now_s: float) -> bool:

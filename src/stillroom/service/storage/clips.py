@@ -87,7 +87,8 @@ class ClipStore:
         for draft in self._folder.glob(".*.part"):  # left by a power cut
             draft.unlink()
         sizes = self._sizes()
-        self._delete(self._expendable(sizes), sizes, sum(sizes.values()) - self._quota_bytes)
+        excess_bytes = sum(sizes.values()) - self._quota_bytes
+        self._delete(_expendable(sizes, self._quota_bytes), sizes, excess_bytes)
         if incident.mark:
             self.write_labels()
 
@@ -95,7 +96,8 @@ class ClipStore:
         """Old clips give way to a new one, but not if the disk would be too full all the same."""
         if (lack := needed_bytes - shutil.disk_usage(self._folder).free) > 0:
             sizes = self._sizes()
-            older = [old for old in self._expendable(sizes) if old.id < incident_id]
+            room_bytes = min(sum(sizes.values()) - lack, self._quota_bytes)
+            older = [old for old in _expendable(sizes, room_bytes) if old.id < incident_id]
             if sum(sizes[old] for old in older) < lack:
                 raise StoreError("the disk is full")
             self._delete(older, sizes, lack)
@@ -106,21 +108,6 @@ class ClipStore:
             incident: sum(path.stat().st_size for path in self._files(incident))
             for incident in self._incidents.with_clips()
         }
-
-    def _expendable(self, sizes: Mapping[Incident, int]) -> list[Incident]:
-        """In the order in which they go: oldest first, and marked ones last.
-
-        Half of the quota belongs to the newest clips, which nobody has had the time to mark. The
-        last incident and the last intrusion stay in any case, unless no clips are wanted at all.
-        """
-        newest = list(sizes)[::-1]
-        totals = accumulate(sizes[incident] for incident in newest)
-        kept = {
-            i for i, total in zip(newest, totals, strict=True) if total <= self._quota_bytes / 2
-        }
-        if self._quota_bytes:
-            kept.update(newest[:1], [i for i in newest if i.kind == "intrusion"][:1])
-        return sorted((old for old in sizes if old not in kept), key=lambda old: bool(old.mark))
 
     def _delete(
         self, incidents: Iterable[Incident], sizes: Mapping[Incident, int], excess_bytes: float
@@ -175,6 +162,20 @@ class ClipStore:
 
     def _verdicts_path(self, clip: Clip) -> Path:
         return self.path(clip).with_suffix(".scores")
+
+
+def _expendable(sizes: Mapping[Incident, int], room_bytes: float) -> list[Incident]:
+    """In the order in which their clips go: oldest first, and marked ones last.
+
+    Half of the room belongs to the newest clips, which nobody has had the time to mark. The last
+    incident and the last intrusion stay in any case, unless there is no room at all.
+    """
+    newest = list(sizes)[::-1]
+    totals = accumulate(sizes[incident] for incident in newest)
+    kept = {each for each, total in zip(newest, totals, strict=True) if total <= room_bytes / 2}
+    if room_bytes > 0:
+        kept.update(newest[:1], [each for each in newest if each.kind == "intrusion"][:1])
+    return sorted((old for old in sizes if old not in kept), key=lambda old: bool(old.mark))
 
 
 def _motion_around(verdicts: Verdicts, raised_s: float, end_s: float) -> tuple[float, float, float]:
