@@ -21,6 +21,7 @@ from tests.service.models import train_on_radio
 PIN = "0271"
 PANEL = "alarm_control_panel.stillroom_alarm"
 MOTION = "binary_sensor.stillroom_hall_motion"
+PERSON = "binary_sensor.stillroom_hall_person"
 ATTIC = "binary_sensor.stillroom_attic_motion"
 PROBLEM = "binary_sensor.stillroom_problem"
 EVENT = "event.stillroom_event"
@@ -93,6 +94,7 @@ def check_a_day(hass, node):
     node.doing = "moving"
     hass.expect("the entry delay runs", PANEL, state="pending")
     hass.expect("motion is seen", MOTION, state="on")
+    hass.expect("it is taken for a person", PERSON, state="on")
     hass.expect("the alarm goes off", PANEL, state="triggered")
     hass.expect("the siren sounds", SIREN, state="on")
     hass.expect("the event names the zone", EVENT, event_type="intrusion", zones=["hall"])

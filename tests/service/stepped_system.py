@@ -3,6 +3,7 @@
 import numpy as np
 
 from stillroom.capture import Capture, Stream
+from stillroom.detect.reasons import Reason
 from stillroom.detect.verdicts import State, Verdicts
 from stillroom.methods.contract import Tuning
 from stillroom.service.alarm_system import AlarmSystem
@@ -15,6 +16,8 @@ from stillroom.sources import Batch
 
 TICK_S = 0.1
 QUIET, STIRRING, WALKING = 1.0, 8.0, 20.0
+FAINT, DROWNED = 0.5, 0.25
+"""Motion that is never confirmed, and noise that would hide a walker."""
 FROZEN, BROKEN = "frozen", "broken"
 
 
@@ -24,6 +27,13 @@ class LevelDetector:
     def __init__(self, method, *, model, mode, sensitivity):
         self.retune(Tuning(mode, sensitivity))
         self._ready_s = None
+        self.packets = 0
+
+    def save(self):
+        return {"packets": np.array(self.packets)}
+
+    def restore(self, learnt):
+        self.packets = int(learnt["packets"])
 
     def retune(self, tuning):
         self.threshold = (10 if tuning.mode == "away" else 15) - tuning.sensitivity
@@ -35,7 +45,10 @@ class LevelDetector:
         self._ready_s = self._ready_s or block.time_s[0] + 1
         state = np.where(score > self.threshold, State.CONFIRMED, State.QUIET)
         state = np.where(block.time_s < self._ready_s, State.NO_DATA, state)
-        return Verdicts(block.time_s, score, state.astype(np.int8))
+        state = np.select([score == FAINT, score == DROWNED], [State.MOTION, State.NO_DATA], state)
+        reason = np.select([score == FAINT, score == DROWNED], [Reason.RIPPLE, Reason.NOISE])
+        self.packets += len(block)
+        return Verdicts(block.time_s, score, state.astype(np.int8), reason.astype(np.int8))
 
 
 class SteppedSystem:

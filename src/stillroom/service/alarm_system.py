@@ -15,11 +15,12 @@ from stillroom.service.config import Config
 from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
+from stillroom.service.control.false_alarms import FalseAlarmTeacher
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
 from stillroom.service.mqtt.publisher import MqttPublisher
 from stillroom.service.notify.notifier import Notifier, try_recipients
-from stillroom.service.schemas import DeliveryView, StateView, ZoneView
+from stillroom.service.schemas import DeliveryView, LearningView, StateView, ZoneView
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.setup import SensorSetup
@@ -43,6 +44,8 @@ STUCK_ALERT_S = 60.0
 
 REPEAT_REFUSAL_S = 60.0
 
+SAVE_LEARNT_S = 900.0
+
 ARMED_CHECKPOINT_S = 5.0
 DISARMED_CHECKPOINT_S = 60.0
 """Blind time is known to within a checkpoint. Each one costs a write to the memory card."""
@@ -65,6 +68,7 @@ class AlarmSystem:
         self.clips_lock = threading.Lock()
         self._sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
+        self._learnt_s = now.steady_s
         self._listened_s, self._backlog_until_s = now.steady_s, -inf
         self._has_told_stuck = self._is_rewriting_pin = False
         self._damage: str | None = None
@@ -78,6 +82,9 @@ class AlarmSystem:
         self.mqtt = MqttPublisher(config.mqtt, store, self._obey_mqtt) if config.mqtt else None
         self.heartbeat = config.heartbeat and Heartbeat(config.heartbeat, lambda: self.is_listening)
         self.registry = SensorRegistry(config, setups, store, now.steady_s)
+        self.teacher = FalseAlarmTeacher(
+            self.registry, store, self.incidents, self.clips, self.lock
+        )
         self.controller = AlarmController(
             config, self.registry, store, self.incidents, self.recorder, self._alert, now
         )
@@ -126,6 +133,11 @@ class AlarmSystem:
                 self._checkpoint_s = now.steady_s
                 self.controller.checkpoint(now)
                 self.registry.checkpoint()
+            learnt = None
+            if now.steady_s - self._learnt_s >= SAVE_LEARNT_S:
+                self._learnt_s, learnt = now.steady_s, self.registry.note_learnt()
+        if learnt is not None:
+            self.registry.learnt.write(learnt)
         self.pin.note_ended_waits()
         self._store.commit()
         with self.lock:
@@ -151,7 +163,7 @@ class AlarmSystem:
     def finish(self) -> None:
         with self.lock:
             self.recorder.finish(inf)
-            self._checkpoint_s = -inf
+            self._checkpoint_s = self._learnt_s = -inf
         self.tidy()
 
     def command(self, action: Action, code: str | None, by: str) -> None:
@@ -172,6 +184,12 @@ class AlarmSystem:
             code,
             "web",
         )
+
+    def learn(self, id: int, code: str | None) -> list[LearningView]:
+        """Ignoring a disturbance weakens an armed alarm."""
+        self.change(lambda: None, lambda: True, code, "web")
+        with self.clips_lock:
+            return self.teacher.learn(id)
 
     def change_sensors(self, change: Callable[[float], None], code: str | None) -> None:
         """Even one more sensor can weaken the alarm, in a zone whose sensors must agree."""
@@ -220,12 +238,14 @@ class AlarmSystem:
             }
             zones = {
                 zone.name: ZoneView(
-                    state=zone.judge(registry.sensors, now.steady_s).state,
+                    state=reading.state,
+                    confirmed=bool(reading.witnesses),
                     sensors=list(zone.sensors),
                     modes=list(zone.modes),
                     armed=controller.panel.guarded_mode in zone.modes,
                 )
                 for zone in registry.zones
+                for reading in [zone.judge(registry.sensors, now.steady_s)]
             }
             return StateView(
                 alarm=controller.panel.state,

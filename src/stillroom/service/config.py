@@ -137,6 +137,7 @@ class ZoneConfig(ConfigSection):
     agree: int = Field(default=1, ge=1, strict=True)
     agree_within_s: Seconds = 10.0
     instant: bool = False
+    nobody_sleeps: bool = False
 
 
 class MqttConfig(ConfigSection):

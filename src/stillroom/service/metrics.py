@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from stillroom.service.alarm.machine import AlarmState
 from stillroom.service.alerts import AlertKind
-from stillroom.service.schemas import StateView
+from stillroom.service.schemas import SensorView, StateView, ZoneView
 
 View = TypeVar("View")
 
@@ -46,6 +46,7 @@ class PrometheusMetrics(Collector):
 
         sensors, zones, sources = state.sensors, state.zones, state.sources
         yield _family("zone_motion", "1 during motion", "zone", zones, lambda z: _MOTION[z.state])
+        yield _family("zone_confirmed", "1 while a person is confirmed", "zone", zones, _confirmed)
         for name, meaning, read in _SENSOR_METRICS:
             yield _family(f"sensor_{name}", meaning, "sensor", sensors, read)
         for name, meaning, read in _SOURCE_METRICS:
@@ -55,9 +56,15 @@ class PrometheusMetrics(Collector):
 # No sample while unavailable: a 0 would read as quiet.
 _MOTION = {"motion": 1, "quiet": 0, "unavailable": None}
 
+
+def _confirmed(view: SensorView | ZoneView) -> bool | None:
+    return None if view.state == "unavailable" else view.confirmed
+
+
 _SENSOR_METRICS: list[tuple[str, str, Callable[..., float | None]]] = [
     ("available", "1 while it can tell quiet from motion", lambda s: s.state != "unavailable"),
     ("motion", "1 during motion", lambda s: _MOTION[s.state]),
+    ("confirmed", "1 while its motion is taken for a person", _confirmed),
     ("score", "The detector's latest score", lambda s: s.score),
     ("threshold", "The score at which motion begins", lambda s: s.threshold),
     ("rate_hertz", "Packets per second", lambda s: s.link.rate_hz),

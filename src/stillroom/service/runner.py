@@ -21,7 +21,14 @@ from stillroom.service.control.access import find_token, keep_token, make_data_d
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
 from stillroom.service.metrics import PrometheusMetrics
-from stillroom.service.schemas import ChartRows, DeliveryView, IncidentView, StateView, TimelineView
+from stillroom.service.schemas import (
+    ChartRows,
+    DeliveryView,
+    IncidentView,
+    LearningView,
+    StateView,
+    TimelineView,
+)
 from stillroom.service.sensors.chart import chart_rows, no_chart_rows
 from stillroom.service.sensors.history import HISTORY_S, HistoryPart, join_parts
 from stillroom.service.sensors.setup import SensorSetup
@@ -172,11 +179,16 @@ class Service:
         with self._system.clips_lock:
             with self._store.together():
                 incident = self._system.incidents.update(self._incident(id).id, mark=mark)
+            self._system.teacher.follow_mark(incident)
             try:
                 self._system.clips.write_labels()
             except StoreError as error:
                 raise StoreError(f"the mark is kept, but not the label file: {error}") from error
-        return status.incident_view(incident)
+        return self.incident(id)
+
+    def learn(self, id: int, code: str | None = None) -> list[LearningView]:
+        """Teach the sensors of a false alarm to ignore its cause."""
+        return self._system.learn(self._incident(id).id, code)
 
     @property
     def labels_path(self) -> Path:

@@ -32,6 +32,15 @@ class DeliveryView(BaseModel):
     cause: str | None
 
 
+class LearningView(BaseModel):
+    """What one sensor made of a false alarm."""
+
+    sensor: str
+    learnt: bool
+    reason: str | None
+    """Why it refused."""
+
+
 class LinkView(BaseModel):
     sender: str
     format: str
@@ -46,6 +55,10 @@ class SensorView(BaseModel):
     state: SensorState
     reason: str | None
     """Why it is unavailable, for people."""
+    confirmed: bool
+    """Its motion was taken for a person. Only this raises the alarm."""
+    seen: str | None
+    """What it sees that is no person, for people."""
     score: float | None
     threshold: float
     sensitivity: float
@@ -77,6 +90,7 @@ class NewSenderView(BaseModel):
 
 class ZoneView(BaseModel):
     state: SensorState
+    confirmed: bool
     sensors: list[str]
     modes: list[ArmMode]
     armed: bool
@@ -132,6 +146,7 @@ class ChartRows(BaseModel):
     """`(row, column)`: at most 64 columns across the band, against the packet's mean power."""
     score: list[float | None]
     motion: list[bool]
+    confirmed: list[bool]
     threshold: float
 
 
@@ -156,10 +171,14 @@ class IncidentView(BaseModel):
     mark: IncidentMark | None
     simulated: bool
     clips: list[ClipView]
+    learnt_by: list[str]
+    """The sensors that were taught to ignore its cause."""
 
 
 class TimelineSpan(BaseModel):
     state: AlarmState | SensorState | Literal["blind"]
+    confirmed: bool = False
+    """Of motion: it was taken for a person."""
     start_at: float
     end_at: float
 

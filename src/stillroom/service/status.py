@@ -25,6 +25,7 @@ NEW_BOARD = "no packets are coming, but a new sender is heard; on the dashboard,
 REASONS = {
     "silent": "no packets are coming",
     "frozen": "it repeats the same frames; restart the radio",
+    "patchy": "it keeps going blind; move the radios closer, or change the channel",
     "undecided": "warming up, or too few packets to judge",
 }
 
@@ -35,7 +36,7 @@ def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: floa
         return None
     if fault != "silent":
         stream = sensor.main_stream(now_s)
-        return (stream and stream.error) or REASONS[fault]
+        return (stream and fault == "undecided" and stream.explanation) or REASONS[fault]
     heard = [
         n for n in registry.new_senders() if n.setup is sensor.setup and not n.is_silent(now_s)
     ]
@@ -87,6 +88,8 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
     return SensorView(
         state=sensor.state,
         reason=reason(sensor, registry, source, now_s),
+        confirmed=sensor.is_confirmed,
+        seen=stream.explanation if stream and sensor.state != "unavailable" else None,
         score=finite(stream.score) if stream and sensor.state != "unavailable" else None,
         threshold=stream.detector.threshold if stream else setup.threshold,
         sensitivity=registry.sensitivity(name, setup),
@@ -136,7 +139,10 @@ def timeline_view(
     for sensor, state, first_at, last_at in sorted(set(spans), key=lambda span: span.start_at):
         if sensor in lines and last_at > start_at and first_at < end_at:
             cut = {"start_at": max(first_at, start_at), "end_at": min(last_at, end_at)}
-            lines[sensor].append(TimelineSpan.model_validate({"state": state, **cut}))
+            what = (
+                {"state": "motion", "confirmed": True} if state == "confirmed" else {"state": state}
+            )
+            lines[sensor].append(TimelineSpan.model_validate(what | cut))
     return TimelineView(
         start_at=start_at,
         end_at=end_at,

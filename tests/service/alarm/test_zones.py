@@ -6,10 +6,20 @@ import pytest
 from stillroom.service.alarm.zones import Zone
 
 NOW_S = 100
-MOVING = SimpleNamespace(state="motion", moved_at_s=NOW_S)
-JUST_MOVED = SimpleNamespace(state="quiet", moved_at_s=NOW_S - 9)
-MOVED_EARLIER = SimpleNamespace(state="quiet", moved_at_s=NOW_S - 11)
-GONE = SimpleNamespace(state="unavailable", moved_at_s=-inf)
+
+
+def sensor(state, at_s, *, confirmed=True):
+    return SimpleNamespace(
+        state=state,
+        is_confirmed=confirmed and state == "motion",
+        moved_at_s=at_s,
+        confirmed_at_s=at_s if confirmed else -inf,
+    )
+
+
+MOVING, UNCONFIRMED = sensor("motion", NOW_S), sensor("motion", NOW_S, confirmed=False)
+JUST_MOVED, MOVED_EARLIER = sensor("quiet", NOW_S - 9), sensor("quiet", NOW_S - 11)
+GONE = sensor("unavailable", -inf)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +31,8 @@ GONE = SimpleNamespace(state="unavailable", moved_at_s=-inf)
         (2, MOVING, MOVED_EARLIER, ("quiet", ())),
         (2, MOVING, JUST_MOVED, ("motion", ("door", "stairs"))),
         (2, JUST_MOVED, JUST_MOVED, ("quiet", ())),
+        (1, UNCONFIRMED, JUST_MOVED, ("motion", ())),
+        (2, MOVING, UNCONFIRMED, ("motion", ())),
         (2, MOVING, GONE, ("motion", ("door",))),
     ],
 )

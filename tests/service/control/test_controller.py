@@ -208,7 +208,7 @@ def test_the_timeline_survives_a_crash_and_shows_the_outage(new_system):
     assert [span.state for span in spans if span.sensor == "hall"] == [
         "unavailable",
         "quiet",
-        "motion",
+        "confirmed",
         "quiet",
     ]
     alarm = [span for span in spans if not span.sensor]

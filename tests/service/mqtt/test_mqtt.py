@@ -78,6 +78,7 @@ def test_an_alarm_during_a_broker_outage_is_published_when_it_is_back(tmp_path, 
         with Listener(mosquitto.port) as mqtt:
             mqtt.wait_for(STATUS, "online")
             mqtt.wait_for(ALARM, "triggered")
+            mqtt.wait_for("stillroom/zone/hall/confirmed", "ON")
             wait_for(lambda: mqtt.heard(DISCOVERY))
             mqtt.publish("homeassistant/status", "online")
             wait_for(lambda: len(mqtt.heard(DISCOVERY)) == 2)
@@ -94,10 +95,11 @@ def test_names_stay_out_of_topics_and_a_removed_sensor_leaves_no_entity(tmp_path
                 mqtt.wait_for(STATUS, "online")
             mqtt.wait_for(STATUS, "offline")
         before, farewell, after = (json.loads(text)["components"] for text in mqtt.heard(DISCOVERY))
-    (key,) = before.keys() - after.keys()
-    assert before[key]["name"] == f"{name} motion"
-    assert farewell[key] == {"platform": "binary_sensor"}
-    assert mqtt.heard(before[key]["state_topic"]) == ["None", ""]
+    gone = before.keys() - after.keys()
+    assert {before[key]["name"] for key in gone} == {f"{name} motion", f"{name} person"}
+    for key in gone:
+        assert farewell[key] == {"platform": "binary_sensor"}
+        assert mqtt.heard(before[key]["state_topic"]) == ["None", ""]
 
 
 @pytest.fixture

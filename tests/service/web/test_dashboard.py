@@ -41,7 +41,7 @@ def test_from_arming_to_a_marked_incident_on_a_phone(page, service):
     expect(page.locator("#alarm-state")).to_have_text("Armed away")
     service.moving.add(ODD_NAME)
     expect(page.locator("#alarm-state")).to_have_text("Alarm triggered")
-    expect(page.locator(".sensor[data-state=motion] h2")).to_have_text(ODD_NAME)
+    expect(page.locator(".sensor[data-state=confirmed] h2")).to_have_text(ODD_NAME)
     assert page.locator(".sensor .waterfall canvas").last.evaluate(PAINTED)
     service.moving.clear()
 

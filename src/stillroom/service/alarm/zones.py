@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Literal, NamedTuple, Protocol
 
 from stillroom.service.alarm.machine import ARM_MODES, ArmMode
@@ -16,6 +17,12 @@ class SensorStatus(Protocol):
     def state(self) -> SensorState: ...
 
     @property
+    def is_confirmed(self) -> bool: ...
+
+    @property
+    def confirmed_at_s(self) -> float: ...
+
+    @property
     def moved_at_s(self) -> float:
         """When it last saw motion; minus infinity if never."""
 
@@ -23,7 +30,7 @@ class SensorStatus(Protocol):
 class ZoneReading(NamedTuple):
     state: SensorState
     witnesses: tuple[str, ...] = ()
-    """The sensors that saw the motion."""
+    """The sensors that took the motion for a person, if enough of them did."""
 
 
 QUIET = ZoneReading("quiet")
@@ -40,6 +47,8 @@ class Zone:
     agree_within_s: float = 10.0
     instant: bool = False
     """Motion here skips the entry delay."""
+    nobody_sleeps: bool = False
+    """Its sensors need not let a sleeper turn over, so they run as in away mode."""
 
     def judge(self, sensors: Mapping[str, SensorStatus], now_s: float) -> ZoneReading:
         """A sensor that is unavailable has no veto: unplugging one must not blind the rest."""
@@ -47,11 +56,13 @@ class Zone:
         available = len(states) - states.count("unavailable")
         if "motion" not in states:
             return QUIET if available else UNAVAILABLE
-        window_s = self.agree_within_s if self.agree > 1 else 0.0
-        witnesses = tuple(
-            name
-            for name, state in zip(self.sensors, states, strict=True)
-            if state == "motion" or now_s - sensors[name].moved_at_s < window_s
-        )
-        agreed = len(witnesses) >= min(self.agree, available)
-        return ZoneReading("motion", witnesses) if agreed else QUIET
+        since_s = now_s - self.agree_within_s if self.agree > 1 else inf
+        own = {name: sensors[name] for name in self.sensors}
+        moving = sum(one.state == "motion" or one.moved_at_s > since_s for one in own.values())
+        witnesses = [
+            n for n, one in own.items() if one.is_confirmed or one.confirmed_at_s > since_s
+        ]
+        needed = min(self.agree, available)
+        if len(witnesses) >= needed and any(one.is_confirmed for one in own.values()):
+            return ZoneReading("motion", tuple(witnesses))
+        return ZoneReading("motion") if moving >= needed else QUIET

@@ -194,7 +194,10 @@ class AlarmController:
         self.checkpoint(now, routine=False)
 
     def _note_sensors(self, now: Moment) -> None:
-        states: dict[str, str] = {n: sensor.state for n, sensor in self._registry.sensors.items()}
+        states: dict[str, str] = {
+            name: "confirmed" if sensor.is_confirmed else sensor.state
+            for name, sensor in self._registry.sensors.items()
+        }
         if states != self._states:
             for name in states.keys() | self._states.keys():
                 if states.get(name) != self._states.get(name):
@@ -207,9 +210,9 @@ class AlarmController:
         return [
             zone
             for zone in self._registry.zones
-            if (reading := self.zone_readings[zone.name]).state == "motion"
+            if (reading := self.zone_readings[zone.name]).witnesses
             and self.panel.guarded_mode in zone.modes
-            and max(sensors[name].moved_at_s for name in reading.witnesses)
+            and max(sensors[name].confirmed_at_s for name in reading.witnesses)
             >= self._armed_s[zone.modes]
         ]
 

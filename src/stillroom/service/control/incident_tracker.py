@@ -53,7 +53,7 @@ class IncidentTracker:
         self, witnesses: Witnesses, mode: ArmMode, is_sounding: bool, now: Moment
     ) -> bool:
         """Returns whether the record changed. Once the alarm sounds, all news is told at once."""
-        moved_s = {name: self._registry.sensors[name].moved_at_s for name in witnesses}
+        moved_s = {name: self._registry.sensors[name].confirmed_at_s for name in witnesses}
         latest_s = max(self._moved_s.values(), default=now.steady_s)
         if is_sounding and any(
             at_s - self._moved_s.get(name, latest_s) >= NEW_INTRUSION_S

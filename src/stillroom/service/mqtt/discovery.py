@@ -47,6 +47,9 @@ class Topics:
     def motion(self, zone: str) -> str:
         return f"{self._root}/zone/{slug(zone)}/motion"
 
+    def confirmed(self, zone: str) -> str:
+        return f"{self._root}/zone/{slug(zone)}/confirmed"
+
     def answer(self, sensor: str, kind: RecognitionKind) -> str:
         return f"{self._root}/sensor/{slug(sensor)}/{kind}"
 
@@ -80,7 +83,8 @@ def components(
     if config.panel:
         found["alarm"] = _panel(topics, pin_set)
     for zone in zones:
-        found[f"motion_{slug(zone)}"] = _motion(topics, zone)
+        found[f"motion_{slug(zone)}"] = _motion(topics, topics.motion(zone), f"{zone} motion")
+        found[f"confirmed_{slug(zone)}"] = _motion(topics, topics.confirmed(zone), f"{zone} person")
     for (sensor, kind), labels in classes.items():
         found[f"{kind}_{slug(sensor)}"] = {
             "platform": "sensor",
@@ -126,16 +130,16 @@ def _panel(topics: Topics, pin_set: bool) -> Component:
     return panel | {"code": "REMOTE_CODE"} if pin_set else panel
 
 
-def _motion(topics: Topics, zone: str) -> Component:
+def _motion(topics: Topics, topic: str, name: str) -> Component:
     can_see = {
-        "topic": topics.motion(zone),
+        "topic": topic,
         "value_template": "{{ 'online' if value in ('ON', 'OFF') else 'offline' }}",
     }
     return {
         "platform": "binary_sensor",
-        "name": f"{zone} motion",
+        "name": name,
         "device_class": "motion",
-        "state_topic": topics.motion(zone),
+        "state_topic": topic,
         "availability": [{"topic": topics.status}, can_see],
         "availability_mode": "all",
     }

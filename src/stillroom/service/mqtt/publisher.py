@@ -71,6 +71,9 @@ class MqttPublisher:
                 for zone, reading in controller.zone_readings.items():
                     if reading != self._zone_readings.get(zone):
                         self._send(self._topics.motion(zone), MOTION_PAYLOADS[reading.state])
+                        is_faint = reading.state == "motion" and not reading.witnesses
+                        confirmed = MOTION_PAYLOADS["quiet" if is_faint else reading.state]
+                        self._send(self._topics.confirmed(zone), confirmed)
                 self._zone_readings = controller.zone_readings
         while self._events:
             self.broker.publish_event(json.dumps(self._events.pop(0)))

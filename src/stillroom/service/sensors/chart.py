@@ -14,7 +14,9 @@ FLOOR_DB = -60.0
 
 
 def no_chart_rows(threshold: float) -> ChartRows:
-    return ChartRows(time_s=[], amplitude_db=[], score=[], motion=[], threshold=threshold)
+    return ChartRows(
+        time_s=[], amplitude_db=[], score=[], motion=[], confirmed=[], threshold=threshold
+    )
 
 
 def chart_rows(part: HistoryPart, threshold: float, after_s: float | None = None) -> ChartRows:
@@ -35,15 +37,19 @@ def chart_rows(part: HistoryPart, threshold: float, after_s: float | None = None
     latest = np.searchsorted(verdicts.time_s, rows.time_s, side="right")
     holds = rows.time_s - np.append(-np.inf, verdicts.time_s)[latest] <= GAP_S
     scores = np.where(holds, np.append(np.nan, verdicts.score)[latest], np.nan)
-    motion = holds & (np.append(State.NO_DATA, verdicts.state)[latest] >= State.MOTION)
-    # A clip that was cut at the alarm has all of its motion after the last row's packet.
-    moving_slots = np.floor(verdicts.time_s[verdicts.state >= State.MOTION] * ROWS_PER_S)
-    motion |= np.isin(np.floor(rows.time_s * ROWS_PER_S), moving_slots)
+    states = holds * np.append(State.NO_DATA, verdicts.state)[latest]
+
+    def reaches(tier: State) -> list[bool]:
+        # A clip that was cut at the alarm has all of its motion after the last row's packet.
+        slots = np.floor(verdicts.time_s[verdicts.state >= tier] * ROWS_PER_S)
+        return [*map(bool, (states >= tier) | np.isin(np.floor(rows.time_s * ROWS_PER_S), slots))]
+
     return ChartRows(
         time_s=rows.time_s.tolist(),
         amplitude_db=amplitude_db.round(1).tolist(),
         score=[finite(score) for score in scores.tolist()],
-        motion=motion.tolist(),
+        motion=reaches(State.MOTION),
+        confirmed=reaches(State.CONFIRMED),
         threshold=threshold,
     )
 

@@ -1,14 +1,18 @@
 """Live activity and position, from a sensor's trained models."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
+
+import numpy as np
 
 from stillroom.capture import Capture
 from stillroom.errors import StillroomError
 from stillroom.methods.model import Model
 from stillroom.service.schemas import CellView, RecognitionView
+from stillroom.service.storage.learnt import learner_key, restored
+from stillroom.signal.stored import Arrays
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,8 @@ class RunningModel:
         self._new_timeline = partial(Timeline, model)
         self._timeline = self._new_timeline()
         self.task = model.task
+        self.key = learner_key(model.task, np.asarray(model.arrays.get("anchor", ())).tolist())
+        """Drift counts from the empty room that this very model was trained on."""
         self._error: str | None = None
         self._retry_s = 0.0
         self._seen, self._seen_s, self._is_stuck = self._timeline.current, 0.0, False
@@ -35,6 +41,12 @@ class RunningModel:
         self._has_many_senders = len(recogniser.setup.pairs) > 1
         self.outputs = self._timeline.outputs
         self.labels, self.places = recogniser.classes, recogniser.cells
+
+    def save(self) -> dict[str, Arrays]:
+        return {self.key: self._timeline.save()}
+
+    def restore(self, learnt: Mapping[str, Arrays]) -> None:
+        self._timeline = restored(self._new_timeline, learnt.get(self.key))
 
     def process(self, blocks: Sequence[Capture], sender: str | None, now_s: float) -> None:
         """Takes the blocks of the whole source, as a model may span several of its senders."""

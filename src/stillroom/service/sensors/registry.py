@@ -18,7 +18,9 @@ from stillroom.service.sensors.recognition import RecognitionKind
 from stillroom.service.sensors.senders import STEADY_S, NewSender, SenderBook
 from stillroom.service.sensors.sensor import Sensor
 from stillroom.service.sensors.setup import SensorSetup
+from stillroom.service.storage.learnt import LearntRooms, TaughtModels
 from stillroom.service.storage.state import StateStore
+from stillroom.signal.stored import Arrays
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,12 @@ class SensorRegistry:
         self._config = config
         self._store = store
         self._mode: Mode = "away"
+        self._keen: set[str] = set()
+        self.learnt = LearntRooms(config.data_dir)
+        self.taught = TaughtModels(config.data_dir)
+        for setup in setups:
+            for model in setup.recognisers.running:
+                model.restore(self.learnt.saved)
         self._setups = {setup.entry.name: setup for setup in setups}
         self._by_pin = {(setup.source, setup.entry.sender): setup for setup in setups}
         self._heard: dict[str, dict[str, Sensor]] = {setup.source: {} for setup in setups}
@@ -160,6 +168,7 @@ class SensorRegistry:
     def forget(self, name: str, now_s: float) -> None:
         """With its settings. A configured name is free again, and stays listed."""
         setup = self[name].setup
+        self.taught.keep(self[name].key, None)
         self._book.unbind(name)
         self._sensitivities.pop(name, None)
         self._store.put("sensitivities", self._sensitivities)
@@ -171,6 +180,19 @@ class SensorRegistry:
             self.revision += 1
         self._form_zones()
 
+    def note_learnt(self) -> dict[str, Arrays]:
+        """What all processors know now. A stream that is silent keeps what it knew."""
+        sensors = {sensor.key for sensor in self.sensors.values()}
+        learnt = {k: own for k, own in self.learnt.saved.items() if k.partition("-")[0] in sensors}
+        for sensor in self.sensors.values():
+            learnt |= sensor.save()
+        for name in self.recognising:
+            for model in self.sensors[name].setup.recognisers.running:
+                learnt |= model.save()
+        self.learnt.saved.clear()
+        self.learnt.saved.update(learnt)
+        return learnt
+
     def checkpoint(self) -> None:
         self._book.save_profiles()
 
@@ -181,7 +203,7 @@ class SensorRegistry:
 
     def set_sensitivity(self, name: str, sensitivity: float, now_s: float) -> None:
         sensor = self[name]
-        sensor.retune(Tuning(self._mode, sensitivity), now_s)
+        sensor.retune(Tuning(self._mode_of(name), sensitivity), now_s)
         self._sensitivities[name] = [sensitivity, sensor.setup.entry.sensitivity]
         self._store.put("sensitivities", self._sensitivities)
 
@@ -194,7 +216,13 @@ class SensorRegistry:
     def _new_sensor(
         self, setup: SensorSetup, sender: str | None, now_s: float, name: str | None
     ) -> Sensor:
-        return Sensor(setup, Tuning(self._mode, self.sensitivity(name, setup)), now_s, sender)
+        tuning = Tuning(self._mode_of(name), self.sensitivity(name, setup))
+        sensor = Sensor(setup, tuning, now_s, sender, self.learnt.saved)
+        sensor.model = self.taught.load(sensor.key) if setup.can_learn else None
+        return sensor
+
+    def _mode_of(self, name: str | None) -> Mode:
+        return "away" if name in self._keen else self._mode
 
     def _setup_for(self, source: str, sender: str) -> SensorSetup | None:
         """A sender such as `MAC@HOST` is pinned by the whole or by either half."""
@@ -304,7 +332,7 @@ class SensorRegistry:
             sensor = self.sensors[name]
             if sensor.state == "motion" or time.perf_counter() < deadline_s:
                 self._untuned.remove(name)
-                tuning = Tuning(self._mode, self.sensitivity(name, sensor.setup))
+                tuning = Tuning(self._mode_of(name), self.sensitivity(name, sensor.setup))
                 if tuning != sensor.tuning:
                     sensor.retune(tuning, now_s)
 
@@ -316,4 +344,7 @@ class SensorRegistry:
             members = tuple(name for name, entry in entries.items() if entry in zone.sensors)
             self.zones.append(replace(Zone(**dict(zone)), sensors=members))
         zoned = {name for zone in self.zones for name in zone.sensors}
+        keen = zoned.difference(*(zone.sensors for zone in self.zones if not zone.nobody_sleeps))
+        self._untuned.update((keen ^ self._keen) & self.sensors.keys())
+        self._keen = keen
         self.zones += [Zone(name=name, sensors=(name,)) for name in entries if name not in zoned]

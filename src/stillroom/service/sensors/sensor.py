@@ -1,16 +1,24 @@
 """One sender's streams, from blocks to "quiet", "motion" or "unavailable"."""
 
 import logging
+from collections.abc import Mapping
+from functools import partial
 from math import inf, nan
 
+import numpy as np
+
 from stillroom.capture import Capture
-from stillroom.detect.verdicts import NO_VERDICTS, State, Verdicts
+from stillroom.detect.reasons import Reason
+from stillroom.detect.verdicts import GAP_S, NO_VERDICTS, Detector, State, Verdicts
 from stillroom.errors import StillroomError
 from stillroom.methods.contract import Tuning
+from stillroom.methods.model import Model
 from stillroom.service.alarm.zones import SensorState
 from stillroom.service.sensors.health import MAX_SILENCE_S, Fault, StreamHealth
 from stillroom.service.sensors.history import History
 from stillroom.service.sensors.setup import SensorSetup
+from stillroom.service.storage.learnt import learner_key, restored
+from stillroom.signal.stored import Arrays
 
 log = logging.getLogger(__name__)
 
@@ -23,28 +31,38 @@ NO_DATA, QUIET, MOTION, CONFIRMED = map(int, State)
 class WatchedStream:
     """One stream and its detector."""
 
-    def __init__(self, setup: SensorSetup, tuning: Tuning, head_start: int) -> None:
-        self.detector = setup.new_detector(tuning)
+    def __init__(self, detector: Detector, head_start: int) -> None:
+        self.detector = detector
         self.health = StreamHealth()
         self.history = History(head_start)
         self.state = NO_DATA
         self.score = nan
-        self.moved_at_s: float | None = None
-        """Of the latest motion since the last tick, even if it is over."""
+        self.moved_at_s = self.confirmed_at_s = -inf
+        """Of the latest motion of each tier since the last tick, even if it is over."""
         self.error: str | None = None
+        self._latest = NO_VERDICTS
 
     def process(self, block: Capture, now_s: float) -> None:
-        if now_s - self.health.heard_at_s > MAX_SILENCE_S:
-            self.health.hear(block.csi[0].tobytes(), now_s)
         self.health.hear(block.csi[-1].tobytes(), now_s)
         verdicts = self._judge(block)
         self.history.add(block, verdicts, now_s)
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
-            if (last := states.rfind(CONFIRMED)) >= 0:
-                self.moved_at_s = now_s - max(block.time_s.item(-1) - verdicts.time_s.item(last), 0)
-            if self.state != NO_DATA:
-                self.health.decide(now_s)
+            self._latest = verdicts
+            self.health.decide(now_s, can_see=self.state != NO_DATA)
+            if max(states) >= MOTION:
+                at_s = now_s - np.maximum(block.time_s[-1] - verdicts.time_s, 0)
+                self.moved_at_s = float(at_s[verdicts.state >= MOTION][-1])
+                if CONFIRMED in states:
+                    self.confirmed_at_s = float(at_s[states.rfind(CONFIRMED)])
+
+    @property
+    def explanation(self) -> str | None:
+        """Why the detector cannot see, or else what it sees that is no person."""
+        latest = self._latest
+        if self.error or not len(latest.state):
+            return self.error
+        return Reason(latest.reason[-1]).explain(latest.ripple_hz[-1]) or None
 
     def came_at_s(self, block: Capture, now_s: float) -> float:
         """A block that waited in a queue came as long after the last as its own clock says."""
@@ -56,7 +74,16 @@ class WatchedStream:
     def retune(self, tuning: Tuning) -> None:
         """Motion that the old tuning saw must not count under the new one."""
         self.detector.retune(tuning)
-        self.state, self.moved_at_s = min(self.state, QUIET), None
+        self.state = min(self.state, QUIET)
+        self.moved_at_s = self.confirmed_at_s = -inf
+
+    def change_detector(self, detector: Detector, tuning: Tuning) -> None:
+        """The new one takes over what was learnt and catches up, so there is no blind moment."""
+        detector.restore(self.detector.save())
+        self.detector = detector
+        for part in self.history.parts():
+            self._judge(part.capture)
+        self.retune(tuning)
 
     def _judge(self, block: Capture) -> Verdicts:
         try:
@@ -72,21 +99,33 @@ class Sensor:
     """`settle` brings its public attributes up to date, once per tick."""
 
     def __init__(
-        self, setup: SensorSetup, tuning: Tuning, now_s: float, sender: str | None
+        self,
+        setup: SensorSetup,
+        tuning: Tuning,
+        now_s: float,
+        sender: str | None,
+        learnt: Mapping[str, Arrays],
     ) -> None:
         self.setup = setup
         self.sender = sender
         """None for the stand-in that holds a name until its sender is heard."""
+        self.key = learner_key(setup.entry.name, sender)
+        """Names the files of what it has learnt, which belongs to its board."""
         self.created_s = now_s
         self.tuning = tuning
         self.state: SensorState = "unavailable"
+        self.is_confirmed = False
+        """Its motion was taken for a person."""
         self.is_lost = True
-        """It has given no verdict on fresh frames for `MAX_SILENCE_S`."""
+        """None of its streams can see; see `StreamHealth.fault`."""
+        self.model: Model | None = None
+        """What false alarms have taught it."""
         self.has_worked = False
         self.simulated = False
         self.heard_at_s = -inf
-        self.moved_at_s = -inf
+        self.moved_at_s = self.confirmed_at_s = -inf
         self.packets = 0
+        self._learnt = learnt
         self._streams: dict[tuple[str, str, int, int], WatchedStream] = {}
 
     def process(self, block: Capture, now_s: float, *, is_backlog: bool = False) -> None:
@@ -102,29 +141,43 @@ class Sensor:
     def settle(self, now_s: float) -> None:
         state, self.is_lost = NO_DATA, True
         for stream in self._streams.values():
-            health, moved_at_s = stream.health, stream.moved_at_s
+            health = stream.health
             if health.fault(now_s) is None:
-                state, self.is_lost, self.has_worked = (
-                    max(state, min(stream.state, QUIET)),
-                    False,
-                    True,
-                )
-                moved_at_s = health.heard_at_s if stream.state == CONFIRMED else moved_at_s
+                self.is_lost, self.has_worked = False, True
+            if health.is_fresh(now_s):
+                # A link with many gaps may report motion, but cannot vouch for a quiet room.
+                state = max(state, min(stream.state, NO_DATA if health.fault(now_s) else QUIET))
+                if stream.state >= MOTION:
+                    stream.moved_at_s = health.heard_at_s
+                if stream.state == CONFIRMED:
+                    stream.confirmed_at_s = health.heard_at_s
             # Motion counts even if it waited in a queue for longer than a sensor may be silent.
-            if moved_at_s is not None and health.fault(moved_at_s) is None:
-                state, self.moved_at_s = MOTION, max(self.moved_at_s, moved_at_s)
-            stream.moved_at_s = None
-        self.state = "motion" if state == MOTION else "quiet" if state == QUIET else "unavailable"
+            if stream.moved_at_s > -inf and health.is_fresh(stream.moved_at_s):
+                state = max(state, CONFIRMED if stream.confirmed_at_s > -inf else MOTION)
+                self.moved_at_s = max(self.moved_at_s, stream.moved_at_s)
+                self.confirmed_at_s = max(self.confirmed_at_s, stream.confirmed_at_s)
+            stream.moved_at_s = stream.confirmed_at_s = -inf
+        self.state = "motion" if state >= MOTION else "quiet" if state == QUIET else "unavailable"
+        self.is_confirmed = state == CONFIRMED
 
     def retune(self, tuning: Tuning, now_s: float) -> None:
         # What a keener tuning took for motion must not count as agreement under this one.
         is_keener = tuning.mode in ("away", self.tuning.mode)
         if not (is_keener and tuning.sensitivity >= self.tuning.sensitivity):
-            self.moved_at_s = -inf
+            self.moved_at_s = self.confirmed_at_s = -inf
         self.tuning = tuning
         for stream in self._streams.values():
             stream.retune(tuning)
         self.settle(now_s)
+
+    def use_model(self, model: Model | None) -> None:
+        self.model = model
+        for stream in self._streams.values():
+            stream.change_detector(self.setup.new_detector(self.tuning, model), self.tuning)
+
+    def save(self) -> dict[str, Arrays]:
+        """What each of its detectors has learnt."""
+        return {self._learner(key): one.detector.save() for key, one in self._streams.items()}
 
     def main_stream(self, now_s: float) -> WatchedStream | None:
         """The stream to show and record: the busiest of those that work."""
@@ -141,17 +194,17 @@ class Sensor:
         main = self.main_stream(now_s)
         streams = (main, *self._streams.values()) if main else ()
         moving = (
-            stream
-            for stream in streams
-            if stream.state == CONFIRMED and not stream.health.fault(now_s)
+            stream for stream in streams if stream.state >= MOTION and stream.health.is_fresh(now_s)
         )
-        return next(moving, main)
+        return max(moving, key=lambda stream: stream.state, default=main)
 
     def fault(self, now_s: float) -> Fault | None:
         if self.state != "unavailable":
             return None
         stream = self.main_stream(now_s)
-        return (stream.health.fault(now_s) or "undecided") if stream else "silent"
+        if stream is None or now_s - self.heard_at_s > GAP_S:
+            return "silent"
+        return stream.health.fault(now_s) or "undecided"
 
     def is_silent(self, now_s: float) -> bool:
         return now_s - self.heard_at_s > MAX_SILENCE_S
@@ -164,5 +217,10 @@ class Sensor:
         }
         if len(self._streams) >= MAX_STREAMS:
             return None
-        stream = self._streams[key] = WatchedStream(self.setup, self.tuning, hash(self.sender))
+        new_detector = partial(self.setup.new_detector, self.tuning, self.model)
+        detector = restored(new_detector, self._learnt.get(self._learner(key)))
+        stream = self._streams[key] = WatchedStream(detector, hash(self.sender))
         return stream
+
+    def _learner(self, key: tuple[str, str, int, int]) -> str:
+        return f"{self.key}-{learner_key(self.setup.method, *key)}"

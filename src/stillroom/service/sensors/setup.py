@@ -29,9 +29,11 @@ class SensorSetup:
         self.method = (
             self._model.method if self._model else entry.method or default_method("intrusion")
         )
+        self.can_learn = self._model is None and self.method == default_method("intrusion")
+        """From false alarms, while it runs."""
 
-    def new_detector(self, tuning: Tuning) -> Detector:
-        return new_detector(self.entry.method, model=self._model, **vars(tuning))
+    def new_detector(self, tuning: Tuning, taught: Model | None = None) -> Detector:
+        return new_detector(self.entry.method, model=self._model or taught, **vars(tuning))
 
 
 def _load(path: Path | None, task: Task) -> Model | None:

@@ -135,6 +135,11 @@ class ClipStore:
         write_labels(labels, self.labels_path)
         self.labels_path.chmod(0o600)
 
+    def own_span(self, incident: Incident, clip: Clip) -> Capture:
+        """The incident's own part of a clip, with the calm that led up to it."""
+        end_s = self._label(incident, clip).end_s if incident.mark else None
+        return read(self.path(clip)).between(clip.calm_from_s, end_s or np.inf)
+
     def _label(self, incident: Incident, clip: Clip) -> Label:
         """Only the span that the mark vouches for.
 

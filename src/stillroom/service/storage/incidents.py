@@ -39,6 +39,8 @@ class Incident:
     mark: IncidentMark | None = None
     simulated: bool = False
     clips: tuple[Clip, ...] = ()
+    learnt_by: tuple[str, ...] = ()
+    """The sensors that were taught to ignore its cause."""
 
 
 class IncidentLog:
@@ -79,6 +81,11 @@ class IncidentLog:
     def with_clips(self) -> list[Incident]:
         return self._select("has_clips ORDER BY id")
 
+    def learnt_by(self, sensor: str) -> list[Incident]:
+        return self._select(
+            "? IN (SELECT value FROM json_each(incident.json, '$.learnt_by'))", sensor
+        )
+
     def _stage(self, incident: Incident) -> Incident:
         self._store.stage(
             ("incident", incident.id),
@@ -100,5 +107,6 @@ class IncidentLog:
 def _parse(text: str) -> Incident:
     fields = json.loads(text)
     fields["zones"], fields["sensors"] = tuple(fields["zones"]), tuple(fields["sensors"])
+    fields["learnt_by"] = tuple(fields.get("learnt_by", ()))
     fields["clips"] = tuple(Clip(**clip) for clip in fields["clips"])
     return Incident(**fields)

@@ -11,7 +11,14 @@ from stillroom.methods.contract import MAX_SENSITIVITY
 from stillroom.service.alarm.machine import Action
 from stillroom.service.errors import NotFoundError
 from stillroom.service.runner import Service
-from stillroom.service.schemas import ChartRows, DeliveryView, IncidentView, StateView, TimelineView
+from stillroom.service.schemas import (
+    ChartRows,
+    DeliveryView,
+    IncidentView,
+    LearningView,
+    StateView,
+    TimelineView,
+)
 from stillroom.service.storage.incidents import IncidentMark
 
 MAX_ID = 2**63 - 1
@@ -129,6 +136,11 @@ def api_routes(service: Service) -> APIRouter:
     def mark_incident(id: IncidentId, marking: MarkRequest) -> IncidentView:
         """Say whether an incident was real, which adds its clips to the label file."""
         return service.mark(id, marking.mark)
+
+    @routes.post("/api/incidents/{id}/learn", tags=["incidents"])
+    def learn_incident(id: IncidentId, request: PinRequest | None = None) -> list[LearningView]:
+        """Teach the sensors of a false alarm to ignore its cause. Each may refuse, and says why."""
+        return service.learn(id, request.code if request else None)
 
     @routes.get("/api/incidents/{id}/replay", tags=["incidents"])
     def replay_incident(id: IncidentId, sensor: SensorName) -> ChartRows:

@@ -17,13 +17,14 @@ function median(values) {
   return sorted[sorted.length >> 1];
 }
 
-/** Rows of `{ time, amplitudes, score, motion }` from the columns that the service sends. */
+/** Rows of `{ time, amplitudes, score, motion, confirmed }` from the columns that the service sends. */
 export const rowsOf = (trace) =>
   trace.time_s.map((time, row) => ({
     time,
     amplitudes: trace.amplitude_db[row],
     score: trace.score[row],
     motion: trace.motion[row],
+    confirmed: trace.confirmed[row],
   }));
 
 export class Chart {
@@ -120,15 +121,17 @@ export class Chart {
     const rows = this.#shownRows();
     const x = (row) => Math.max(bbox.left, plot.valToPos(row.time - origin, "x", true));
     ctx.save();
-    ctx.beginPath();
-    rows.forEach((row, index) => {
-      const next = rows[index + 1];
-      if (row.motion && next && next.time - row.time <= HOLD_S) {
-        ctx.rect(x(row), bbox.top, x(next) - x(row), bbox.height);
-      }
-    });
-    ctx.fillStyle = `${colour("motion")}30`;
-    ctx.fill();
+    for (const [tier, tint] of [["motion", "motion"], ["confirmed", "danger"]]) {
+      ctx.beginPath();
+      rows.forEach((row, index) => {
+        const next = rows[index + 1];
+        if (row[tier] && next && next.time - row.time <= HOLD_S) {
+          ctx.rect(x(row), bbox.top, x(next) - x(row), bbox.height);
+        }
+      });
+      ctx.fillStyle = `${colour(tint)}30`;
+      ctx.fill();
+    }
 
     const level = plot.valToPos(threshold / this.#unit(), "y", true);
     ctx.beginPath();

@@ -2,6 +2,7 @@
 
 import { get, request } from "./api.js";
 import { $, capitalised, duration, html, moment, render, toast } from "./dom.js";
+import { change } from "./pin.js";
 import { openReplay } from "./replay.js";
 
 const PAGE = 5;
@@ -17,10 +18,24 @@ function markButton(incident, mark, text) {
   return html("button", { "aria-pressed": isSet, click }, text);
 }
 
+function learnButton(incident) {
+  async function click({ target }) {
+    target.disabled = true;
+    const answers = (await change("POST", `api/incidents/${incident.id}/learn`)) ?? [];
+    target.disabled = false;
+    const refusals = answers.filter(({ learnt }) => !learnt);
+    const lines = refusals.map(({ sensor, reason }) => `Not learnt by ${sensor}: ${reason}`);
+    $(".refusal", target.closest("li")).textContent = lines.join(". ");
+  }
+  const canLearn = incident.mark === "false" && incident.clips.length > incident.learnt_by.length;
+  return canLearn && html("button", { click }, "Learn to ignore");
+}
+
 function describe(incident) {
   const { started_at, ended_at } = incident;
   const parts = [moment(started_at), ended_at === null ? "ongoing" : duration(ended_at - started_at)];
   if (incident.kind === "intrusion" && !incident.triggered && ended_at) parts.push("disarmed in time");
+  if (incident.learnt_by.length) parts.push(`learnt by ${incident.learnt_by.join(", ")}`);
   if (incident.simulated) parts.push("simulated");
   return parts.join(" · ");
 }
@@ -32,11 +47,12 @@ function entry(incident) {
   return html(
     "li",
     { "data-tone": incident.triggered ? "danger" : "warning" },
-    html("div", {}, html("strong", {}, title), html("p", { class: "muted" }, describe(incident))),
+    html("div", {}, html("strong", {}, title), html("p", { class: "muted" }, describe(incident)), html("p", { class: "refusal", role: "status" })),
     html(
       "div",
       { class: "buttons" },
       incident.clips.length > 0 && html("button", { click: replay }, "Replay"),
+      learnButton(incident),
       incident.kind === "intrusion" && html("div", { class: "segments", role: "group" }, ...marks),
     ),
   );

@@ -7,16 +7,18 @@ const dialog = $("#pin");
 const form = $("form", dialog);
 let retry;
 
-/** Resolves once the change is made, has failed or is given up. */
+/** Resolves with the answer once the change is made, or with nothing if it fails or is given up. */
 export async function change(method, path, body = {}) {
   try {
-    await request(method, path, body);
+    return await request(method, path, body);
   } catch (error) {
-    if (error.status !== 403) return toast(error);
-    retry = (code) => request(method, path, { ...body, code });
+    if (error.status !== 403) return void toast(error);
+    let answer;
+    retry = async (code) => (answer = await request(method, path, { ...body, code }));
     $(".error", dialog).textContent = "";
     dialog.showModal();
     await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+    return answer;
   }
 }
 

@@ -8,7 +8,10 @@ import { showWhereabouts } from "./whereabouts.js";
 
 const WINDOW_S = 30;
 const MAX_CARDS = 6;
-export const SENSOR_STATES = { quiet: "Quiet", motion: "Motion", unavailable: "No data" };
+export const SENSOR_STATES = { quiet: "Quiet", motion: "Motion", confirmed: "Person", unavailable: "No data" };
+
+/** Of a sensor, a zone or a span of the timeline. */
+export const shownState = (view) => (view.confirmed ? "confirmed" : view.state);
 
 const cards = new Map();
 let watched = [];
@@ -56,12 +59,14 @@ class Card {
   show(sensor, source, trace) {
     const { node } = this;
     const isBlind = sensor.state === "unavailable";
-    node.dataset.state = $(".pill", node).dataset.state = sensor.state;
-    setText($(".pill", node), SENSOR_STATES[sensor.state]);
+    node.dataset.state = $(".pill", node).dataset.state = shownState(sensor);
+    setText($(".pill", node), SENSOR_STATES[shownState(sensor)]);
     setText($(".link", node), linkSummary(sensor, source));
     $(".link", node).title = [sensor.source, sensor.link.format, sensor.link.sender].join(" ");
     $(".reason", node).hidden = !isBlind;
     setText($(".reason", node), capitalised(sensor.reason ?? "no data"));
+    $(".seen", node).hidden = !sensor.seen;
+    setText($(".seen", node), `Ignoring ${sensor.seen}`);
     $(".forget", node).hidden = !sensor.removable;
     if (!this.#isAdjusting) this.#slider.value = $("output", node).value = sensor.sensitivity;
     showWhereabouts($(".whereabouts", node), sensor);
@@ -81,14 +86,14 @@ function watch(name) {
 }
 
 function showOverview(state) {
-  const sensors = Object.entries(state.sensors).map(([name, sensor]) => [name, sensor.state]);
+  const sensors = Object.entries(state.sensors).map(([name, sensor]) => [name, shownState(sensor)]);
   const zones = Object.entries(state.zones).filter(([name]) => !Object.hasOwn(state.sensors, name));
   const choices = sensors.length > MAX_CARDS ? sensors : [];
   $("#overview").hidden = !zones.length && !choices.length;
   render($("#zones"), zones, () =>
     zones.map(([name, zone]) => {
-      const text = `${name}: ${SENSOR_STATES[zone.state].toLowerCase()}${zone.armed ? ", armed" : ""}`;
-      return html("span", { class: "pill", "data-state": zone.state, title: zone.sensors.join(", ") }, text);
+      const text = `${name}: ${SENSOR_STATES[shownState(zone)].toLowerCase()}${zone.armed ? ", armed" : ""}`;
+      return html("span", { class: "pill", "data-state": shownState(zone), title: zone.sensors.join(", ") }, text);
     }),
   );
   const picker = $("#sensor-picker");

@@ -3,7 +3,7 @@
 import { ALARM_STATES } from "./alarm.js";
 import { get } from "./api.js";
 import { $, $$, duration, html, moment, timeOfDay } from "./dom.js";
-import { SENSOR_STATES } from "./sensors.js";
+import { SENSOR_STATES, shownState } from "./sensors.js";
 
 const REFRESH_S = { 5: 1.5, 60: 10, 1440: 60 };
 const TICK_S = { 5: 120, 60: 1200, 1440: 8 * 3600 };
@@ -21,7 +21,8 @@ export function setPeriod(newMinutes) {
 function draw(timeline, sensors) {
   const percent = (seconds) => `${(100 * seconds) / (timeline.end_at - timeline.start_at)}%`;
 
-  function bar({ state, start_at, end_at }) {
+  function bar(span) {
+    const [state, { start_at, end_at }] = [shownState(span), span];
     const name = ALARM_STATES[state]?.title ?? SENSOR_STATES[state] ?? "Not running";
     const title = `${name}: ${moment(start_at)}, for ${duration(end_at - start_at)}`;
     const node = html("i", { "data-state": state, title });
