@@ -80,6 +80,7 @@ def test_a_sweep_takes_numpy_numbers():
         lambda: stillroom.watch("walk.npz"),
         lambda: stillroom.watch(room("walk").csi),
         lambda: stillroom.watch(None),
+        lambda: stillroom.watch(room("walk"), "pads"),
         lambda: stillroom.watch([]),
         lambda: stillroom.watch(room("walk")[:0]),
         lambda: stillroom.watch(room("walk"), model="home.model"),

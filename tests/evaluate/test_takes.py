@@ -18,6 +18,7 @@ from stillroom.labels import write_labels
 from stillroom.methods.examples import take_names
 from stillroom.store.fingerprints import FingerprintDatabase
 from stillroom.store.recordings import number_takes
+from tests.detect.rooms import room
 
 TAKES = 40
 
@@ -157,3 +158,13 @@ def test_groups_made_in_python_are_spelt_as_in_a_file(label_file):
     for labelled in (rows, examples):
         found = stillroom.compare(labelled, KNeighborsClassifier(1), task="activity", by="Subject")
         assert [fold.name for fold in found.folds] == ["0", "1"]
+
+
+def test_a_walk_that_two_senders_recorded_is_one_event(tmp_path):
+    labels = []
+    for sender, scene in (("a", "empty"), ("b", "walk")):
+        stillroom.write(room(scene), path := tmp_path / f"{sender}.npz")
+        labels.append(Label(path=path, label="motion", groups={"take": "1", "sender": sender}))
+    (result,) = stillroom.compare(labels, "coherent").results
+    assert (len(result.outcomes), result.metrics.events_caught.value) == (1, 1)
+    assert list(result.by("sender")) == ["a + b"]

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.capture import GAP_S as GAP_S
 from stillroom.capture import Capture
 from stillroom.methods.contract import Output, Processor, StreamCheck
 
-GAP_S = 3.0
-"""A stream that is silent for longer has a gap. At 2 packets/s this is five lost in a row."""
 PIECE_S = 10.0
 """Labelled spans are scored in pieces of this length or a little more."""
 

@@ -10,7 +10,7 @@ from stillroom.detect.methods import new_detector
 from stillroom.detect.reasons import Reason
 from stillroom.detect.runs import Run, RunLog, overlapping, union
 from stillroom.detect.verdicts import GAP_S, Detector, Span, State, Verdicts
-from stillroom.errors import CaptureError
+from stillroom.errors import CaptureError, SettingError
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode
 from stillroom.methods.model import Model
 
@@ -157,6 +157,8 @@ def watch(
     >>> len(found.events()), found.gaps()
     (1, [])
     """
+    if not (make_detector is None or callable(make_detector)):
+        raise SettingError("give a method or a model by keyword, as in watch(capture, model=model)")
     make = make_detector or partial(
         new_detector, method, model=model, mode=mode, sensitivity=sensitivity
     )

@@ -18,7 +18,7 @@ from stillroom.evaluate.splits import SPLIT_GAP_S
 from stillroom.labels import Label
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode, Tuning
 from stillroom.methods.model import Model
-from stillroom.store.recordings import number_takes, prepared_examples, span_of
+from stillroom.store.recordings import number_takes, prepared_examples, simultaneous_rows, span_of
 
 IntrusionEvaluation = Evaluation[Outcome, IntrusionMetrics]
 
@@ -74,7 +74,14 @@ class IntrusionScoring(Scoring[Outcome, IntrusionMetrics]):
             path: [self._verdicts(candidate, model, seen) for seen in prepared[path]]
             for path in {label.path for label in labels}
         }
-        return [score_span(label, verdicts[label.path], _window_s(candidate)) for label in labels]
+        # As in a file of several streams, any radio of a take can raise the alarm.
+        sets = simultaneous_rows(labels, [label.groups.get("sender", "") for label in labels])
+        return [
+            score_span(
+                _as_one(rows), [v for row in rows for v in verdicts[row.path]], _window_s(candidate)
+            )
+            for rows in ([labels[row] for row in own] for own in sets)
+        ]
 
     def errors(self, outcomes: Sequence[Outcome]) -> Errors:
         takes = number_takes([outcome.label for outcome in outcomes], whole_files=True)
@@ -98,6 +105,13 @@ class IntrusionScoring(Scoring[Outcome, IntrusionMetrics]):
             seen
         )
         return replace(verdicts, score=verdicts.score - detector.threshold)
+
+
+def _as_one(rows: Sequence[Label]) -> Label:
+    values = {
+        column: dict.fromkeys(row.groups[column] for row in rows) for column in rows[0].groups
+    }
+    return replace(rows[0], groups={column: " + ".join(own) for column, own in values.items()})
 
 
 def _window_s(candidate: Candidate) -> float:

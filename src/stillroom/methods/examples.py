@@ -1,6 +1,5 @@
 """`Example`: what every method learns from."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -84,34 +83,3 @@ def side_by_side(files: Sequence[Sequence[Capture]]) -> list[Capture]:
         replace(pair, stream=replace(pair.stream, sender=f"file {number}"))
         for number, pair in enumerate(pairs, 1)
     ]
-
-
-def join_simultaneous(examples: Sequence[Example]) -> list[Example]:
-    """Make one example of those that different radios recorded at the same time.
-
-    They overlap in time and have one label. Either they share `TOGETHER` and come from different
-    files, or they share `TAKE` and come from different senders.
-    """
-    joined: list[dict[object, Example]] = []
-    by_mark: dict[object, list[dict[object, Example]]] = defaultdict(list)
-    for example in examples:
-        together, take = example.groups.get(TOGETHER), example.groups.get(TAKE)
-        radio = example.row.path if together and example.row else example.pairs[0].stream.sender
-        mark = (together, None if together else take, example.label)
-        candidates = by_mark[mark] if together or take else []
-        for members in candidates:
-            if radio not in members and _overlap(example, next(iter(members.values()))):
-                members[radio] = example
-                break
-        else:
-            joined.append({radio: example})
-            candidates.append(joined[-1])
-    return [
-        replace(first, pairs=side_by_side([one.pairs for one in (first, *rest)])) if rest else first
-        for first, *rest in map(dict.values, joined)
-    ]
-
-
-def _overlap(first: Example, second: Example) -> bool:
-    one, other = first.pairs[0].time_s, second.pairs[0].time_s
-    return bool(one[0] <= other[-1] and other[0] <= one[-1])

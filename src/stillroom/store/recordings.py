@@ -13,7 +13,7 @@ from stillroom.errors import CaptureError, LabelError
 from stillroom.formats import CaptureFile, ReadOptions, open_capture
 from stillroom.formats.reader import collect
 from stillroom.labels import Label
-from stillroom.methods.examples import TAKE, TOGETHER, Example, join_simultaneous
+from stillroom.methods.examples import TAKE, TOGETHER, Example, side_by_side
 
 OnRead = Callable[[CaptureFile], None]
 """Told of each file once it has been read, so that it can report skipped records."""
@@ -51,6 +51,31 @@ def number_takes(labels: Sequence[Label], *, whole_files: bool = False) -> list[
     return [firsts.setdefault(takes[row], row) for row in range(len(labels))]
 
 
+def simultaneous_rows(labels: Sequence[Label], senders: Sequence[str]) -> list[list[int]]:
+    """The rows in sets that different radios recorded at the same time; most stand alone.
+
+    Those of a set overlap in time and have one label. Either they share `TOGETHER` and name
+    different files, or they share `TAKE` and have different senders.
+    """
+    sets: list[dict[object, int]] = []
+    by_mark: dict[object, list[dict[object, int]]] = defaultdict(list)
+    for row, (label, sender) in enumerate(zip(labels, senders, strict=True)):
+        together, take = label.groups.get(TOGETHER), label.groups.get(TAKE)
+        radio, (start_s, end_s) = label.path if together else sender, span_of(label)
+        # Examples in memory are whole already.
+        may_join = (together or take) and label.file != IN_MEMORY
+        candidates = by_mark[together, None if together else take, label.label] if may_join else []
+        for members in candidates:
+            from_s, to_s = span_of(labels[min(members.values())])
+            if radio not in members and start_s < to_s and from_s < end_s:
+                members[radio] = row
+                break
+        else:
+            sets.append({radio: row})
+            candidates.append(sets[-1])
+    return [list(members.values()) for members in sets]
+
+
 def examples_of(labels: Sequence[Label], spans: Sequence[Sequence[Capture]]) -> list[Example]:
     """From each row and the streams of its span. Radios that recorded together give one."""
     examples = [
@@ -66,7 +91,12 @@ def examples_of(labels: Sequence[Label], spans: Sequence[Sequence[Capture]]) -> 
         )
         for label, pairs, take in zip(labels, spans, number_takes(labels), strict=True)
     ]
-    return examples if labels and labels[0].file == IN_MEMORY else join_simultaneous(examples)
+    return [
+        replace(examples[first], pairs=side_by_side([spans[row] for row in (first, *rest)]))
+        if rest
+        else examples[first]
+        for first, *rest in simultaneous_rows(labels, [pairs[0].stream.sender for pairs in spans])
+    ]
 
 
 def prepared_examples(

@@ -13,6 +13,7 @@ from stillroom.evaluate.recognition import RecognitionEvaluation
 from stillroom.evaluate.run import Evaluation
 from stillroom.files import write_atomically
 from stillroom.labels import MOTION_LABEL, QUIET_LABELS, column_name, spreadsheet_safe
+from stillroom.store.recordings import simultaneous_rows
 
 MAX_LISTED_ERRORS = 2000
 
@@ -44,6 +45,8 @@ def main_tables(evaluation: Evaluation[Any, Any]) -> list[Table]:
 
 def describe_split(evaluation: Evaluation[Any, Any]) -> str:
     tested = [label for fold in evaluation.folds for label in fold.test]
+    senders = [label.groups.get("sender", "") for label in tested]
+    tested = [tested[rows[0]] for rows in simultaneous_rows(tested, senders)]
     minutes = sum((label.end_s or 0) - (label.start_s or 0) for label in tested) / 60
     split = "Nothing was trained, so every span is a test"
     if evaluation.by:
