@@ -82,6 +82,21 @@ def test_whatever_weakens_an_armed_alarm_needs_the_pin(tmp_path):
         assert tune(0, code=PIN) == 204
 
 
+def test_raising_the_sensitivity_again_and_again_hides_no_walk(tmp_path):
+    set_pin(tmp_path / "state", PIN)
+    with Server(tmp_path) as server, radio(server.udp_port) as node:
+        server.wait_for_sensor("quiet")
+        server.command("arm_away")
+        for step in range(1, 2000):
+            body = {"sensor": "hall", "sensitivity": 5 + step / 2000}
+            server.http.put("/api/sensitivity", json=body).raise_for_status()
+            node.doing = "moving"
+            if (alarm := server.state()["alarm"]) == "triggered":
+                break
+            time.sleep(0.02)
+    assert alarm == "triggered"
+
+
 def test_dead_boards_are_named_before_the_owner_has_left(tmp_path, inbox):
     more = bedroom(free_port()) + inbox.section
     with Server(tmp_path, alarm="exit_delay_s = 600", more=more) as server:

@@ -178,8 +178,13 @@ class AlarmSystem:
 
     def set_sensitivity(self, name: str, value: float, code: str | None) -> None:
         registry = self.registry
+
+        def carry_out() -> None:
+            is_armed = self.controller.panel.mode is not None
+            registry.set_sensitivity(name, value, self._clock.now().steady_s, is_armed=is_armed)
+
         self.change(
-            lambda: registry.set_sensitivity(name, value, self._clock.now().steady_s),
+            carry_out,
             lambda: value < registry.sensitivity(name, registry[name].setup),
             code,
             "web",

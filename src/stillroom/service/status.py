@@ -21,7 +21,7 @@ from stillroom.service.storage.timeline import ALARM, StateSpan
 from stillroom.service.wording import listing, summary
 from stillroom.sources import Source
 
-NEW_BOARD = "no packets are coming, but a new sender is heard; on the dashboard, say if it is this"
+NEW_BOARD = "silent, but a new sender is heard; if that replaces it, say so on the dashboard"
 REASONS = {
     "silent": "no packets are coming",
     "frozen": "it repeats the same frames; restart the radio",

@@ -1,5 +1,5 @@
 from stillroom.service.sensors.registry import LISTED_S
-from tests.service.stepped_system import QUIET, STIRRING, WALKING
+from tests.service.stepped_system import FROZEN, QUIET, STIRRING, WALKING
 
 
 def senders(system):
@@ -88,3 +88,28 @@ def test_sensitivity_applies_at_once_and_lasts_until_the_config_changes_it(new_s
     system.values["sensor"][0]["sensitivity"] = 7
     system.crash()
     assert system.state.sensors["hall"].sensitivity == 7
+
+
+def test_what_a_board_has_learnt_follows_it_to_a_new_address_until_it_is_forgotten(new_system):
+    def packets_learnt():
+        return system.parts.registry["hall"].main_stream(system.steady_s).detector.packets
+
+    system, (old, new) = new_system(), (f"1a:00:00:00:00:01@10.0.0.{host}" for host in (7, 8))
+    system.run(70, hall={old: QUIET})
+    system.parts.finish()
+    system.crash()
+    system.run(5, hall={new: QUIET})
+    assert (senders(system), packets_learnt()) == ({"hall": new}, 75 * 20)
+    system.parts.registry.forget("hall", system.steady_s)
+    system.run(2, hall={new: QUIET})
+    system.parts.registry.accept("hall", new, system.steady_s)
+    assert packets_learnt() <= 2 * 20
+
+
+def test_a_frozen_board_is_never_quiet_after_a_restart(new_system):
+    system = new_system()
+    system.run(2, hall=QUIET)
+    system.crash()
+    assert {system.run(0.1, hall=FROZEN).sensors["hall"].state for _ in range(50)} == {
+        "unavailable"
+    }

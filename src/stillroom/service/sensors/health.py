@@ -30,7 +30,7 @@ class StreamHealth:
     ...     health.hear(b"the same frame", now_s)
     ...     health.decide(now_s, can_see=True)
     >>> health.fault(3), health.fault(5), health.fault(10)
-    (None, 'frozen', 'silent')
+    ('frozen', 'frozen', 'silent')
     """
 
     def __init__(self) -> None:
@@ -43,11 +43,13 @@ class StreamHealth:
 
     def hear(self, frame: bytes, now_s: float) -> None:
         """Note one frame of a block. Receiver noise makes real frames differ, however still."""
+        follows_another = now_s - self.heard_at_s <= MAX_SILENCE_S
         self.heard_at_s = now_s
         digest = hash(frame)
         if digest not in self._recent_frames:
             self._recent_frames.append(digest)
-            self._changed_at_s = now_s
+            if follows_another:  # A frozen radio's first frame is new to us too.
+                self._changed_at_s = now_s
 
     def decide(self, now_s: float, *, can_see: bool) -> None:
         """Note a verdict, and whether the detector could have seen a walker."""

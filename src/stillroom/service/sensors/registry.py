@@ -4,11 +4,12 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
 from stillroom.capture import Capture
-from stillroom.errors import SettingError
+from stillroom.errors import SettingError, StoreError
 from stillroom.methods.contract import Mode, Tuning
 from stillroom.service.alarm.zones import Zone
 from stillroom.service.config import Config
@@ -18,7 +19,7 @@ from stillroom.service.sensors.recognition import RecognitionKind
 from stillroom.service.sensors.senders import STEADY_S, NewSender, SenderBook
 from stillroom.service.sensors.sensor import Sensor
 from stillroom.service.sensors.setup import SensorSetup
-from stillroom.service.storage.learnt import LearntRooms, TaughtModels
+from stillroom.service.storage.learnt import LearntRooms, TaughtModels, learner_key
 from stillroom.service.storage.state import StateStore
 from stillroom.signal.stored import Arrays
 
@@ -26,6 +27,9 @@ log = logging.getLogger(__name__)
 
 LISTED_S = 600.0
 """A new sender is listed until it has been silent for this long."""
+
+RAISE_EVERY_S = 30.0
+"""Raising a sensitivity needs no PIN, and doing it again and again must not blind a sensor."""
 
 SENDER_REVIEW_S = 0.5
 PROFILE_S = 60.0
@@ -67,6 +71,8 @@ class SensorRegistry:
         self._reviewed_s = now_s
         self._profiled_s: dict[str, float] = {}
         self._untuned: set[str] = set()
+        self._raised: set[str] = set()
+        self._raised_s = -inf
         self._sensitivities: dict[str, list[float]] = store.get("sensitivities", {})
         self._book = SenderBook(store, {n: setup.entry.source for n, setup in self._setups.items()})
         self._book.names = {
@@ -111,6 +117,11 @@ class SensorRegistry:
             self._reviewed_s = now_s
             self._review_new_senders(now_s)
             self._note_profiles(now_s)
+        if self._raised and now_s - self._raised_s >= RAISE_EVERY_S:
+            self._raised &= self.sensors.keys()
+            if calm := {name for name in self._raised if self.sensors[name].state != "motion"}:
+                self._raised, self._raised_s = self._raised - calm, now_s
+                self._untuned |= calm
         self._retune(now_s)
         if revision != self.revision:
             self._form_zones()
@@ -161,6 +172,7 @@ class SensorRegistry:
         [new] = self._listed(setup.source, sender)
         if new.setup is not setup:
             raise SettingError(f"the config gives {sender!r} to {new.setup.entry.name!r}")
+        self._pass_on_learnt(self[name], None)
         self._book.unbind(name)
         self._adopt(new, name, now_s)
         self._form_zones()
@@ -168,7 +180,7 @@ class SensorRegistry:
     def forget(self, name: str, now_s: float) -> None:
         """With its settings. A configured name is free again, and stays listed."""
         setup = self[name].setup
-        self.taught.keep(self[name].key, None)
+        self._pass_on_learnt(self[name], None)
         self._book.unbind(name)
         self._sensitivities.pop(name, None)
         self._store.put("sensitivities", self._sensitivities)
@@ -201,9 +213,16 @@ class SensorRegistry:
             self._mode = mode
             self._untuned.update(self.sensors)
 
-    def set_sensitivity(self, name: str, sensitivity: float, now_s: float) -> None:
+    def set_sensitivity(
+        self, name: str, sensitivity: float, now_s: float, *, is_armed: bool = False
+    ) -> None:
+        """A retuned detector gathers evidence anew, so while armed a rise waits for calm."""
         sensor = self[name]
-        sensor.retune(Tuning(self._mode_of(name), sensitivity), now_s)
+        tuning = Tuning(self._mode_of(name), sensitivity)
+        if is_armed and sensitivity >= sensor.tuning.sensitivity:
+            self._raised.add(name)
+        else:
+            sensor.retune(tuning, now_s)
         self._sensitivities[name] = [sensitivity, sensor.setup.entry.sensitivity]
         self._store.put("sensitivities", self._sensitivities)
 
@@ -254,6 +273,8 @@ class SensorRegistry:
             elif not new.is_streaming(now_s):
                 new.trial = None
             elif name := self._own_name(new):
+                is_moved = (entry, new.sender) not in self._book.names
+                self._pass_on_learnt(self[name], new.sender if is_moved else None)
                 self._adopt(new, name, now_s)
             elif self.sensors[entry].sender is None and not self.is_stranger(new):
                 new.trial = new.trial or self._catch_up(new, entry, now_s)
@@ -292,6 +313,17 @@ class SensorRegistry:
         for name, stream in due[:8]:
             self._profiled_s[name] = now_s
             self._book.note_profile(name, [part.capture for part in stream.history.parts()[-8:]])
+
+    def _pass_on_learnt(self, sensor: Sensor, sender: str | None) -> None:
+        """To the same board under a new address, or with None to nobody."""
+        saved = self.learnt.saved
+        own = {key: saved.pop(key) for key in list(saved) if key.startswith(sensor.key)}
+        with suppress(StoreError):  # Without its model a sensor only alarms more readily.
+            if sender is not None:
+                key = learner_key(sensor.setup.entry.name, sender)
+                saved |= {k.replace(sensor.key, key): v for k, v in (own | sensor.save()).items()}
+                self.taught.keep(key, sensor.model)
+            self.taught.keep(sensor.key, None)
 
     def _catch_up(self, new: NewSender, name: str, now_s: float) -> Sensor:
         sensor = self._new_sensor(new.setup, new.sender, now_s, name)

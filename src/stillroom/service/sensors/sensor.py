@@ -43,6 +43,8 @@ class WatchedStream:
         self._latest = NO_VERDICTS
 
     def process(self, block: Capture, now_s: float) -> None:
+        if now_s - self.health.heard_at_s > MAX_SILENCE_S:
+            self.health.hear(block.csi[0].tobytes(), now_s)
         self.health.hear(block.csi[-1].tobytes(), now_s)
         verdicts = self._judge(block)
         self.history.add(block, verdicts, now_s)
