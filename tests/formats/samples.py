@@ -21,8 +21,9 @@ SHAPES = {
     "ruview": (1, 1, tones.LEGACY),
     "feitcsi": (2, 1, tones.HT20[feitcsi.FRAME_KINDS[1].data_slots]),
     "espectre": (1, 1, tones.HT20),
+    "espectre3": (1, 1, tones.HT20),
 }
-BINARY = ("intel5300", "atheros", "nexmon", "feitcsi")
+BINARY = ("intel5300", "atheros", "nexmon", "feitcsi", "espectre3")
 TEXT = ("esp_csi", "esp32_csi_tool", "ruview")
 
 

@@ -45,6 +45,7 @@ RADIO_FORMATS = (
     RadioFormat(("feitcsi",), "feitcsi.FeitCsi", _FEITCSI_SHAPE),
     RadioFormat(("ruview",), "esp32.ruview.RuView", rb"i\0?q\0?_\0?h\0?e\0?x\0?\"", (b"\1\0",)),
     RadioFormat(("espectre",), "esp32.espectre.Espectre", None, (b"SC",)),
+    RadioFormat(("espectre3",), "esp32.espectre3.Espectre3", rb"ESPR\x01\x08"),
 )
 _HINTS = {each: re.compile(each.hint, re.DOTALL) for each in RADIO_FORMATS if each.hint}
 

@@ -29,6 +29,7 @@ SOURCES: dict[str, type[ByteSource | UdpSource | ReplaySource]] = {
     "serial": ByteSource,
     "tcp": ByteSource,
     "tcp-listen": ByteSource,
+    "espectre": ByteSource,
     "stdin": ByteSource,
     "file": ByteSource,
     "udp": UdpSource,

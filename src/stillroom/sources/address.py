@@ -2,10 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    ValidationError,
+    model_validator,
+)
 
 from stillroom.errors import SettingError
 from stillroom.formats import ReadOptions, checked_options
@@ -16,13 +24,24 @@ SETTINGS = {
     "tcp": ("chip",),
     "tcp-listen": ("from", "chip"),
     "feitcsi": ("frequency", "width", "format", "mode"),
+    "espectre": ("origin",),
     "stdin": ("chip",),
     "file": ("chip", "baud"),
     "replay": ("speed", "loop", "rate", "chip"),
 }
-NETWORK_SCHEMES = ("udp", "tcp", "tcp-listen", "feitcsi")
-FEITCSI_PORT = 8008
-EXAMPLES = "/dev/ttyUSB0, udp://0.0.0.0:5005, tcp://HOST:PORT, file:PATH, replay:PATH or stdin:"
+NETWORK_SCHEMES = ("udp", "tcp", "tcp-listen", "feitcsi", "espectre")
+USUAL_PORTS = {"feitcsi": 8008, "espectre": 62587}
+EXAMPLES = (
+    "/dev/ttyUSB0, udp://0.0.0.0:5005, espectre://HOST, tcp://HOST:PORT, file:PATH, replay:PATH"
+    " or stdin:"
+)
+
+
+def _web_origin(text: str) -> str:
+    origin = text.strip().lower().removesuffix("/")
+    if not re.fullmatch(r"https?://[a-z0-9.:\[\]-]+", origin):
+        raise ValueError("write it as https://SITE, with no path")
+    return origin
 
 
 class Address(BaseModel):
@@ -47,6 +66,8 @@ class Address(BaseModel):
     width: Literal["20", "40", "HT40-", "80", "160"] = "20"
     format: Literal["NOHT", "HT", "VHT", "HESU"] = "HT"
     mode: Literal["measure", "measureinject"] = "measure"
+    origin: Annotated[str, AfterValidator(_web_origin)] | None = None
+    """What the owner of an ESPectre 3 board has chosen to send it as `Origin`."""
 
     @property
     def read_options(self) -> ReadOptions:
@@ -73,7 +94,8 @@ def parse_address(url: str, base_dir: Path = Path()) -> Address:
         return Address.model_validate({"url": url, **_fields(url, base_dir)})
     except ValidationError as error:
         first = error.errors()[0]
-        raise SettingError(f"source {url!r}: {first['loc'][0]}: {first['msg']}") from None
+        fault = first["msg"].removeprefix("Value error, ")
+        raise SettingError(f"source {url!r}: {first['loc'][0]}: {fault}") from None
     except (ValueError, SettingError) as error:
         raise SettingError(f"source {url!r}: {error}") from None
 
@@ -96,7 +118,7 @@ def _fields(url: str, base_dir: Path) -> dict[str, object]:
         fields["scheme"] = "serial"
     if scheme in NETWORK_SCHEMES:
         parts = urlsplit(f"//{place}")
-        port = parts.port or (FEITCSI_PORT if scheme == "feitcsi" else None)
+        port = parts.port or USUAL_PORTS.get(scheme)
         if not (parts.hostname and port) or parts.username or parts.path.strip("/"):
             listening = (
                 "; the host 0.0.0.0 hears every network" if "from" in SETTINGS[scheme] else ""

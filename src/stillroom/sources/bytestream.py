@@ -103,7 +103,7 @@ class ByteSource(Source):
                     self.address = self.address.model_copy(update={"scheme": "serial"})
                 with closing(TRANSPORTS[self.address.scheme](self.address, is_first)) as pieces:
                     for piece in pieces:
-                        if not health.connected:
+                        if not health.connected and piece is not StreamMark.WAITING:
                             health.reconnects += has_connected
                             health.connected, health.error, has_connected = True, None, True
                         self._offer(piece)
@@ -125,7 +125,7 @@ class ByteSource(Source):
         if piece is StreamMark.REFUSED:
             self._refuse(1)
             return
-        while piece and not self._closing.is_set():
+        while piece and piece is not StreamMark.WAITING and not self._closing.is_set():
             if not self._queue.full():
                 self._queue.put((piece, time.monotonic()))
                 return

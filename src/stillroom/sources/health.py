@@ -85,6 +85,8 @@ def _silent(address: Address) -> str:
             fix = f"point the node at this computer's port {address.port}, and check the firewall"
         case "feitcsi":
             fix = "run `feitcsi --udp-socket` there; only frames of the asked width and format pass"
+        case "espectre":
+            fix = "the board measures the router's answers to its pings; check that it gives them"
         case "file":
             fix = "nothing is writing to it; to play a finished capture, use replay:PATH"
         case "stdin":

@@ -22,6 +22,7 @@ from serial.tools.list_ports import comports
 from stillroom.detect.verdicts import GAP_S
 from stillroom.errors import SourceError
 from stillroom.sources.address import EXAMPLES, Address
+from stillroom.sources.espectre import BoardSession
 from stillroom.sources.source import SLICE_BYTES
 
 CONNECT_TIMEOUT_S = 2.0
@@ -39,6 +40,8 @@ class StreamMark(Enum):
     """The next piece was written before we came. It shows the format, but is not live."""
     REFUSED = auto()
     """A connection was turned away."""
+    WAITING = auto()
+    """Nothing, from a connection whose other end has yet to accept or refuse."""
 
 
 Pieces = Generator[bytes | StreamMark, None, None]
@@ -57,6 +60,17 @@ def read_tcp(address: Address, is_first: bool) -> Pieces:
     with socket.create_connection((address.host, address.port), CONNECT_TIMEOUT_S) as link:
         yield from _read_connection(link)
     raise ConnectionResetError(errno.ECONNRESET, "the other end closed the connection")
+
+
+def read_espectre(address: Address, is_first: bool) -> Pieces:
+    """Hold the one streaming session that an ESPectre 3 board allows."""
+    with socket.create_connection((address.host, address.port), CONNECT_TIMEOUT_S) as link:
+        session = BoardSession(address)
+        link.sendall(session.request)
+        for received in _read_connection(link):
+            frames = b"".join(session.frames_in(received))
+            yield frames if session.is_streaming else StreamMark.WAITING
+    raise ConnectionResetError(errno.ECONNRESET, "the board closed the connection")
 
 
 def read_tcp_listener(address: Address, is_first: bool) -> Pieces:
@@ -104,7 +118,7 @@ def _read_caller(link: socket.socket) -> Pieces:
         yield from _read_connection(link)
 
 
-def _read_connection(link: socket.socket) -> Pieces:
+def _read_connection(link: socket.socket) -> Generator[bytes, None, None]:
     link.setblocking(False)
     # Without probes, a peer that lost power would hold the connection open for ever.
     link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -178,6 +192,7 @@ TRANSPORTS: dict[str, Callable[[Address, bool], Pieces]] = {
     "serial": read_serial,
     "tcp": read_tcp,
     "tcp-listen": read_tcp_listener,
+    "espectre": read_espectre,
     "stdin": read_stdin,
     "file": read_file,
 }
@@ -199,6 +214,8 @@ def explain(error: Exception, address: Address) -> str:
             return f"{place} is in use: stop the other program, or choose another port"
         case _, errno.EADDRNOTAVAIL:
             return f"{address.host} is not this computer: listen on 0.0.0.0, not the node's address"
+        case "espectre", errno.ECONNREFUSED:
+            return f"nothing listens at {place}: the board must run ESPectre 3, with direct_api on"
         case _, errno.ECONNREFUSED:
             return f"nothing listens at {place}: start the sender, or use tcp-listen:// if it dials"
         case _:

@@ -18,6 +18,7 @@ from stillroom.formats.decoding.parser import (
     Parser,
     RecordLayout,
     Records,
+    Tally,
 )
 from stillroom.formats.radios import tones
 from stillroom.formats.radios.encoding import (
@@ -63,12 +64,8 @@ class Esp32Parser(Parser):
     """Its `values` are integers, in pairs with the imaginary part first."""
 
     def accept(self, values: Any, table: Int64s) -> Records:
-        """Add what the values say to each SHAPE, and drop buffers that no chip produces."""
-        kept = _inspect(values, table)
-        if kept < len(table):
-            self.tally.skipped["a number of values that no ESP32 produces"] += len(table) - kept
-        self.tally.records += kept
-        return Records(values, table[:kept])
+        """As `accept_values`."""
+        return accept_values(values, table, self.tally)
 
     def accept_buffers(self, buffers: BufferBatch) -> Records:
         """As `accept`."""
@@ -76,9 +73,23 @@ class Esp32Parser(Parser):
         return self.accept(np.frombuffer(buffers.values, np.int8).astype(np.int16), table)
 
     def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        csi = np.empty((len(table), 1, len(layout.slots)), np.complex64)
-        _unpack(values, table, layout.slots, csi.view(np.float32))
-        return csi
+        return unpack_values(values, table, layout)
+
+
+def accept_values(values: Any, table: Int64s, tally: Tally) -> Records:
+    """Add what the values say to each SHAPE, and drop buffers that no chip produces."""
+    kept = _inspect(values, table)
+    if kept < len(table):
+        tally.skipped["a number of values that no ESP32 produces"] += len(table) - kept
+    tally.records += kept
+    return Records(values, table[:kept])
+
+
+def unpack_values(values: Any, table: Int64s, layout: RecordLayout) -> Csi:
+    """`(record, 1, subcarrier)`."""
+    csi = np.empty((len(table), 1, len(layout.slots)), np.complex64)
+    _unpack(values, table, layout.slots, csi.view(np.float32))
+    return csi
 
 
 def encode_buffers(

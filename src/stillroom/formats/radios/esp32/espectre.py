@@ -1,4 +1,4 @@
-"""The datagrams of ESPectre's streamer, which carry neither time, RSSI nor a MAC address."""
+"""The datagrams of ESPectre 2's streamer, which carry neither time, RSSI nor a MAC address."""
 
 import struct
 from collections.abc import Sequence
