@@ -137,7 +137,7 @@ def run_nodes(nodes, seconds, *, own_hosts=False):
 
     heard_at = {f"stillroom/zone/s{node}/motion": [] for node in range(nodes)}
     for time_s, topic, text in mqtt.messages:
-        if text == "ON":
+        if text == "ON" and topic in heard_at:
             heard_at[topic].append(time_s)
     delays_ms = [
         1000 * ([*heard, np.inf][bisect.bisect(heard, sent_s)] - sent_s)
