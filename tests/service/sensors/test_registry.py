@@ -1,3 +1,5 @@
+import pytest
+
 from stillroom.service.sensors.registry import LISTED_S
 from tests.service.stepped_system import FROZEN, QUIET, STIRRING, WALKING
 
@@ -113,3 +115,12 @@ def test_a_frozen_board_is_never_quiet_after_a_restart(new_system):
     assert {system.run(0.1, hall=FROZEN).sensors["hall"].state for _ in range(50)} == {
         "unavailable"
     }
+
+
+@pytest.mark.parametrize("steady_for_s", [0.5, 3])
+def test_a_sender_whose_clock_steps_back_starts_afresh_and_stops_nobody(new_system, steady_for_s):
+    system = new_system()
+    system.run(steady_for_s, hall=QUIET)
+    system._packet_s -= 0.4
+    system.command("arm_away")
+    assert system.run(5, hall=WALKING).alarm == "triggered"

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
-from stillroom.capture import Capture
-from stillroom.errors import SettingError, StoreError
+from stillroom.capture import Capture, concatenate
+from stillroom.errors import CaptureError, SettingError, StoreError
 from stillroom.methods.contract import Mode, Tuning
 from stillroom.service.alarm.zones import Zone
 from stillroom.service.config import Config
@@ -327,7 +327,10 @@ class SensorRegistry:
 
     def _catch_up(self, new: NewSender, name: str, now_s: float) -> Sensor:
         sensor = self._new_sensor(new.setup, new.sender, now_s, name)
-        for block in new.blocks:
+        blocks = list(new.blocks)
+        with suppress(CaptureError):  # Joined, they are judged in a fraction of the time.
+            blocks = [concatenate(blocks)]
+        for block in blocks:
             sensor.process(block, new.heard_at_s)
         return sensor
 

@@ -66,6 +66,13 @@ class WatchedStream:
             return self.error
         return Reason(latest.reason[-1]).explain(latest.ripple_hz[-1]) or None
 
+    def goes_on_with(self, block: Capture) -> bool:
+        last = self.history.newest
+        return block.time_s.item(0) >= last.time_s.item(-1) and (
+            block.subcarriers is last.subcarriers
+            or np.array_equal(block.subcarriers, last.subcarriers)
+        )
+
     def came_at_s(self, block: Capture, now_s: float) -> float:
         """A block that waited in a queue came as long after the last as its own clock says."""
         if self.health.heard_at_s == -inf:
@@ -135,6 +142,8 @@ class Sensor:
         key = block.stream.format, block.stream.kind, shape[1], shape[2]
         self.simulated = block.stream.simulated
         self.packets += shape[0]
+        if key in self._streams and not self._streams[key].goes_on_with(block):
+            self._streams.pop(key)  # It came back through another connection's decoder.
         if stream := self._streams.get(key) or self._add_stream(key, now_s):
             now_s = stream.came_at_s(block, now_s) if is_backlog else now_s
             stream.process(block, now_s)
