@@ -11,7 +11,7 @@ from stillroom.service import status
 from stillroom.service.alarm.machine import Action
 from stillroom.service.alerts import Alert, AlertKind
 from stillroom.service.clock import Moment, SystemClock
-from stillroom.service.config import Config
+from stillroom.service.config import Config, MqttConfig
 from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
@@ -146,6 +146,16 @@ class AlarmSystem:
             with suppress(StoreError):
                 self.pin.write_back()
                 self._is_rewriting_pin = False
+
+    def use_broker(self, config: MqttConfig | None) -> None:
+        """Leave the present broker, if any, for this one. It must not hold the lock."""
+        new = MqttPublisher(config, self._store, self._obey_mqtt) if config else None
+        with self.lock:
+            old, self.mqtt = self.mqtt, new
+        if old:
+            old.broker.stop()
+        if new:
+            new.broker.start()
 
     def say_goodbye(self) -> None:
         """Nobody could tell a clean stop from an intruder's, so one while armed is told."""

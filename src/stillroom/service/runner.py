@@ -16,7 +16,7 @@ from stillroom.service.alarm.machine import Action
 from stillroom.service.alarm_system import AlarmSystem
 from stillroom.service.alerts import Alert
 from stillroom.service.clock import SystemClock
-from stillroom.service.config import Config, SensorConfig
+from stillroom.service.config import Config, MqttConfig, SensorConfig
 from stillroom.service.control.access import find_token, keep_token, make_data_dir
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
@@ -61,6 +61,7 @@ class Service:
         self.token = find_token(config.data_dir)
         self._clock = SystemClock()
         self._metrics = PrometheusMetrics(self.state, lambda: len(self._system.notifier.outbox))
+        self._offered_broker: MqttConfig | None = None
         self._stopping = threading.Event()
         self._has_clips = threading.Event()
 
@@ -77,7 +78,7 @@ class Service:
             stack.callback(system.notifier.stop)
             if system.mqtt:
                 system.mqtt.broker.start()
-                stack.callback(system.mqtt.broker.stop)
+            stack.callback(system.use_broker, None)
             if system.heartbeat:
                 system.heartbeat.start()
                 stack.callback(system.heartbeat.stop)
@@ -113,6 +114,13 @@ class Service:
         """When this returns, the new state is on disk, or `problems` says why not."""
         self._system.command(action, code, by)
         return self.state()
+
+    def offer_broker(self, broker: MqttConfig) -> None:
+        """It is used while the config names no broker of its own, and never stored."""
+        if broker != self._offered_broker:
+            self._offered_broker = broker
+            if not self.config.mqtt:
+                self._system.use_broker(broker)
 
     def send_test_alert(self) -> list[DeliveryView]:
         """Try every recipient once, as an alarm would, and send an MQTT event."""

@@ -11,6 +11,8 @@ def command(
     config: Annotated[Path, typer.Argument(help="As written by `stillroom init`.")] = Path(
         "stillroom.toml"
     ),
+    host: Annotated[str | None, typer.Option(help="Listen here, whatever the config says.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65_535, help="Likewise.")] = None,
 ) -> None:
     """Run the alarm, its dashboard and its outputs until interrupted."""
     import gc
@@ -32,4 +34,4 @@ def command(
         if not os.environ.get(TOKEN_VARIABLE):
             log.info("sign in with the token in %s", service.config.data_dir / "token")
         gc.freeze()  # a full collection of everything imported would stall a tick
-        serve(service)
+        serve(service, host, port)

@@ -22,11 +22,16 @@ STATUS_CODES = {WrongPinError: 403, NotFoundError: 404, LockedOutError: 429, Sto
 
 
 def build_web_app(
-    service: Service, is_stopping: Callable[[], bool], extra_routes: Sequence[APIRouter] = ()
+    service: Service,
+    is_stopping: Callable[[], bool],
+    extra_routes: Sequence[APIRouter] = (),
+    ingress_address: str | None = None,
 ) -> FastAPI:
     # FastAPI's documentation pages load scripts from a CDN, so they are off.
     app = FastAPI(title="Stillroom", version=version("stillroom"), docs_url=None, redoc_url=None)
-    app.add_middleware(SecurityMiddleware, check_token=service.check_token)
+    app.add_middleware(
+        SecurityMiddleware, check_token=service.check_token, ingress_address=ingress_address
+    )
 
     for routes in (api_routes(service), stream_routes(service, is_stopping), *extra_routes):
         app.include_router(

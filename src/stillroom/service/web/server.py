@@ -1,11 +1,13 @@
 """Running the web application."""
 
 import errno
+import logging
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from urllib.parse import quote
 
 import uvicorn
@@ -13,7 +15,10 @@ from fastapi import APIRouter
 
 from stillroom.errors import SettingError
 from stillroom.service.runner import Service
+from stillroom.service.supervisor import find_supervisor
 from stillroom.service.web.app import build_web_app
+
+log = logging.getLogger(__name__)
 
 SHUTDOWN_S = 3
 
@@ -44,15 +49,22 @@ def sign_in_url(listener: socket.socket, token: str) -> str:
     return f"{dashboard_url(listener)}#token={quote(token, safe='')}"
 
 
-def serve(service: Service) -> None:
-    """Serve the API and dashboard where the config says, until SIGINT or SIGTERM."""
-    with claim_port(service.config.web.host, service.config.web.port) as listener:
+def serve(service: Service, host: str | None = None, port: int | None = None) -> None:
+    """Serve the API and dashboard until SIGINT or SIGTERM, by default where the config says."""
+    web, supervisor = service.config.web, find_supervisor()
+    for key, given in (("host", host), ("port", port)):
+        if key in web.model_fields_set and given not in (None, getattr(web, key)):
+            log.warning("--%s %s is used, and not the config's web.%s", key, given, key)
+    with (
+        claim_port(host or web.host, port or web.port) as listener,
+        supervisor.offering_broker(service.offer_broker) if supervisor else nullcontext(),
+    ):
         # Only a person at a terminal gets the link that signs in; a log file does not.
         url = (
             sign_in_url(listener, service.token) if sys.stderr.isatty() else dashboard_url(listener)
         )
         print(f"Dashboard: {url}", file=sys.stderr, flush=True)
-        run(service, listener)
+        run(service, listener, ingress_address=supervisor.address if supervisor else None)
 
 
 def run(
@@ -61,9 +73,10 @@ def run(
     *,
     extra_routes: Sequence[APIRouter] = (),
     seconds: float | None = None,
+    ingress_address: str | None = None,
 ) -> None:
     """Answer requests until a signal comes or `seconds` have passed, then return."""
-    app = build_web_app(service, lambda: server.should_exit, extra_routes)
+    app = build_web_app(service, lambda: server.should_exit, extra_routes, ingress_address)
     server: uvicorn.Server = uvicorn.Server(
         uvicorn.Config(
             app,
@@ -73,6 +86,7 @@ def run(
             log_level="error",
             access_log=False,
             server_header=False,
+            proxy_headers=False,  # or a header could pass for the Supervisor's address
             timeout_graceful_shutdown=SHUTDOWN_S,
         )
     )

@@ -4,16 +4,20 @@ const TOKEN_KEY = "stillroom.token";
 const RETRY_MS = 1000;
 const STALL_MS = 8000;
 
-export const hasToken = () => localStorage.getItem(TOKEN_KEY) !== null;
+/** There, Home Assistant has signed the user in. */
+export const isInHomeAssistant = location.pathname.startsWith("/api/hassio_ingress/");
+
+export const hasToken = () => isInHomeAssistant || localStorage.getItem(TOKEN_KEY) !== null;
 export const setToken = (token) => localStorage.setItem(TOKEN_KEY, token.trim());
 export const clearToken = () => localStorage.removeItem(TOKEN_KEY);
 
 async function send(method, path, body, signal) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem(TOKEN_KEY)}` };
+  const headers = {};
+  if (!isInHomeAssistant) headers.Authorization = `Bearer ${localStorage.getItem(TOKEN_KEY)}`;
   if (body) headers["Content-Type"] = "application/json";
   const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) });
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("unauthorised"));
+  if (response.status === 401 && !isInHomeAssistant) dispatchEvent(new Event("unauthorised"));
   const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
   throw Object.assign(new Error(detail), { status: response.status });
 }

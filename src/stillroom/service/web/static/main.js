@@ -2,7 +2,7 @@
 
 import { showAlarm } from "./alarm.js";
 import { sendTestAlert } from "./alerts.js";
-import { clearToken, follow, get, hasToken, setToken } from "./api.js";
+import { clearToken, follow, get, hasToken, isInHomeAssistant, setToken } from "./api.js";
 import { startDemo } from "./demo.js";
 import { $, $$ } from "./dom.js";
 import { showIncidents } from "./incidents.js";
@@ -52,7 +52,7 @@ function connect() {
   stopFollowing();
   if (!hasToken()) return;
   $("#sign-in").hidden = true;
-  $("#sign-out").hidden = false;
+  $("#sign-out").hidden = isInHomeAssistant;
   followed = watchedSensors();
   // Browsers allow six connections to a host, which forgotten tabs would use up.
   if (!document.hidden) stopFollowing = follow(followed, show, () => setOffline(true));

@@ -1,0 +1,91 @@
+"""Running as a Home Assistant app, under its Supervisor."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import requests
+from pydantic import ValidationError
+
+from stillroom.errors import SettingError
+from stillroom.service.config import MqttConfig
+
+log = logging.getLogger(__name__)
+
+VARIABLES = ("STILLROOM_SUPERVISOR_URL", "STILLROOM_SUPERVISOR_ADDRESS", "SUPERVISOR_TOKEN")
+"""The app's manifest sets the first two, and the Supervisor the last."""
+ASK_EVERY_S = 10.0
+ANSWER_LIMIT_S = 5.0
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    url: str
+    address: str
+    """Where its ingress connects from."""
+    token: str = field(repr=False)
+
+    def find_broker(self) -> MqttConfig:
+        """The broker that another app provides. `SettingError` says why there is none."""
+        try:
+            with requests.Session() as session:
+                session.trust_env = False  # The token is for no proxy.
+                answer = session.get(
+                    f"{self.url}/services/mqtt",
+                    headers={"Authorization": f"Bearer {self.token}"},
+                    timeout=ANSWER_LIMIT_S,
+                    allow_redirects=False,
+                )
+        except requests.RequestException:
+            raise SettingError("the Supervisor does not answer") from None
+        if answer.status_code == 400:
+            raise SettingError("install the Mosquitto broker app, or set a broker of your own")
+        if answer.status_code != 200:
+            raise SettingError(f"the Supervisor answers HTTP {answer.status_code}")
+        try:
+            # Its `protocol` is left aside: it says 3.1.1 of a Mosquitto that speaks 5.
+            broker = answer.json()["data"]
+            return MqttConfig(
+                host=broker["host"],
+                port=int(broker["port"]),
+                tls=broker.get("ssl", False),
+                username=broker.get("username"),
+                password=broker.get("password"),
+            )
+        except (KeyError, TypeError, ValueError, ValidationError):
+            raise SettingError("the Supervisor's answer names no usable broker") from None
+
+    @contextmanager
+    def offering_broker(self, offer: Callable[[MqttConfig], None]) -> Iterator[None]:
+        """Keep asking, since the broker's app may be installed later, or again with a new login."""
+        stopping = threading.Event()
+
+        def keep_asking() -> None:
+            told = ""
+            while not stopping.is_set():
+                try:
+                    broker, told = self.find_broker(), ""
+                    if not stopping.is_set():
+                        offer(broker)
+                except SettingError as error:
+                    if str(error) != told:
+                        log.info("Home Assistant offers no MQTT broker: %s", error)
+                    told = str(error)
+                stopping.wait(ASK_EVERY_S)
+
+        thread = threading.Thread(target=keep_asking, name="supervisor", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join(1.0)
+
+
+def find_supervisor() -> Supervisor | None:
+    """None outside the app."""
+    url, address, token = (os.environ.get(name, "").strip() for name in VARIABLES)
+    return Supervisor(url, address, token) if url and address and token else None

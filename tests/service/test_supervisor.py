@@ -1,0 +1,124 @@
+"""The service as a Home Assistant app, behind a stand-in for the Supervisor."""
+
+import subprocess
+from contextlib import contextmanager
+from dataclasses import replace
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from stillroom.errors import SettingError
+from stillroom.service.control.access import set_pin
+from stillroom.service.supervisor import Supervisor
+from tests.service.loopback import TOKEN, Listener, Mosquitto, Server, wait_for
+from tests.service.supervisor import ADDRESS, APP_TOKEN, PREFIX, StandInSupervisor
+
+PIN = "2468"
+CLAIMS = {"X-Ingress-Path": PREFIX, "X-Remote-User-Id": "1", "X-Forwarded-For": ADDRESS}
+
+
+@contextmanager
+def running_app(folder, **options):
+    server = Server(folder, **options)
+    set_pin(server.data_dir, PIN)
+    with StandInSupervisor(server.port) as supervisor:
+        server.launcher = ["env", *map("=".join, supervisor.environment.items())]
+        yield server, supervisor
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    with running_app(tmp_path_factory.mktemp("app")) as (server, supervisor), server:
+        yield server, supervisor
+
+
+def client(base_url, address="127.0.0.1"):
+    transport = httpx.HTTPTransport(local_address=address)
+    return httpx.Client(base_url=base_url, transport=transport, trust_env=False, timeout=90)
+
+
+def ancestors(answer):
+    return answer.headers["content-security-policy"].partition("frame-ancestors ")[2]
+
+
+def test_ingress_needs_no_token_but_still_the_pin(app):
+    with client(app[1].ingress_url) as ingress:
+        assert ancestors(ingress.get("")) == "'self'"
+        assert ingress.post("api/alarm", json={"action": "arm_away"}).is_success
+        assert ingress.post("api/alarm", json={"action": "disarm"}).status_code == 403
+        assert ingress.post("api/alarm", json={"action": "disarm", "code": PIN}).is_success
+        assert ingress.get("api/state", headers={"Sec-Fetch-Site": "same-site"}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("address", "headers"), [("127.0.0.1", CLAIMS), ("127.0.0.3", CLAIMS), (ADDRESS, {})]
+)
+def test_anything_else_needs_the_token_and_cannot_be_framed(app, address, headers):
+    with client(app[0].http.base_url, address) as direct:
+        assert direct.get("/api/state", headers=headers).status_code == 401
+        assert ancestors(direct.get("/", headers=headers)) == "'none'"
+        signed = headers | {"Authorization": f"Bearer {TOKEN}"}
+        assert direct.get("/api/state", headers=signed).is_success
+
+
+def test_outside_the_app_no_address_is_trusted(tmp_path):
+    with Server(tmp_path) as server, client(server.http.base_url, ADDRESS) as direct:
+        assert direct.get("/api/state", headers=CLAIMS).status_code == 401
+        assert ancestors(direct.get("/", headers=CLAIMS)) == "'none'"
+
+
+def test_the_panel_opens_signed_in(app, browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(app[1].panel_url)
+        panel = page.frame_locator("iframe")
+        expect(panel.locator("main")).to_contain_text("hall", timeout=90_000)
+        expect(panel.locator("main")).to_be_visible()
+        expect(panel.locator("#sign-in")).to_be_hidden()
+        expect(panel.locator("#sign-out")).to_be_hidden()
+
+
+def test_a_broker_that_is_installed_later_is_used_and_its_login_is_not_stored(
+    app, system_program, tmp_path
+):
+    (server, supervisor), login = app, {"username": "addons", "password": "from-the-supervisor"}
+    program = system_program("mosquitto")
+    subprocess.run(
+        [system_program("mosquitto_passwd"), "-c", "-b", tmp_path / "logins", *login.values()],
+        check=True,
+    )
+    wait_for(lambda: "install the Mosquitto broker app" in server.log.read_text())
+    with Mosquitto(program, tmp_path, f"password_file {tmp_path}/logins") as broker:
+        supervisor.provide_broker(broker.port, **login)
+        with Listener(broker.port, login.values()) as listener:
+            listener.wait_for("stillroom/status", "online")
+            wait_for(lambda: any(topic.startswith("homeassistant/") for topic in listener.latest))
+    for path in filter(lambda path: path.is_file(), server.config.parent.rglob("*")):
+        assert b"from-the-supervisor" not in path.read_bytes()
+
+
+def test_a_broker_in_the_config_wins(mosquitto, tmp_path):
+    with running_app(tmp_path, more=mosquitto.section) as (server, supervisor):
+        supervisor.provide_broker(supervisor.server_port)  # which is no broker
+        with server, Listener(mosquitto.port) as listener:
+            wait_for(lambda: supervisor.times_asked)
+            listener.wait_for("stillroom/status", "online")
+            server.command("arm_away")
+            wait_for(lambda: "armed_away" in listener.latest.values())
+            assert listener.heard("stillroom/status") == ["online"]
+
+
+def test_what_the_supervisor_answers_is_read_or_explained():
+    with StandInSupervisor(0) as stand_in:
+        supervisor = Supervisor(stand_in.url, ADDRESS, APP_TOKEN)
+        stand_in.provide_broker("8883", ssl=True)
+        broker = supervisor.find_broker()
+        assert (broker.port, broker.tls, broker.username) == (8883, True, None)
+        with pytest.raises(SettingError, match="HTTP 401"):
+            replace(supervisor, token="another").find_broker()
+        stand_in.provide_broker(None)
+        with pytest.raises(SettingError, match="no usable broker"):
+            supervisor.find_broker()
+    with pytest.raises(SettingError, match="does not answer"):
+        supervisor.find_broker()
