@@ -16,6 +16,7 @@ from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.control.false_alarms import FalseAlarmTeacher
+from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
 from stillroom.service.mqtt.publisher import MqttPublisher
@@ -206,6 +207,15 @@ class AlarmSystem:
         with self.clips_lock:
             return self.teacher.learn(id)
 
+    def acknowledge(self, ids: Sequence[int], code: str | None) -> None:
+        """While armed it needs the PIN, or an intruder could clear the dashboard."""
+
+        def carry_out() -> None:
+            for id in ids:
+                self.incidents.update(id, acknowledged=True)
+
+        self.change(carry_out, lambda: True, code, "web")
+
     def change_sensors(self, change: Callable[[float], None], code: str | None) -> None:
         """Even one more sensor can weaken the alarm, in a zone whose sensors must agree."""
         self.change(lambda: change(self._clock.now().steady_s), lambda: True, code, "web")
@@ -215,6 +225,7 @@ class AlarmSystem:
     ) -> None:
         """The one way to change anything. What weakens an armed alarm needs the PIN."""
         with self.lock:
+            refuse_if_late(self._clock.now().wall_at)
             if self.controller.panel.mode is None or not weakens():
                 carry_out()
                 self._store.commit()
@@ -224,6 +235,7 @@ class AlarmSystem:
         elif by == MQTT:
             raise WrongPinError("this needs a PIN over MQTT; set one with `stillroom init --pin`")
         with self.lock:
+            refuse_if_late(self._clock.now().wall_at)
             carry_out()
             self._store.commit()
 
@@ -280,6 +292,7 @@ class AlarmSystem:
                 },
                 problems=self.problems(now.steady_s),
                 outage=controller.outage,
+                unacknowledged=list(map(status.incident_view, self.incidents.unacknowledged())),
                 incidents_revision=self.incidents.revision,
                 now_at=now.wall_at,
             )

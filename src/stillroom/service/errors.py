@@ -10,6 +10,14 @@ class NotFoundError(StillroomError):
 class WrongPinError(StillroomError):
     """The command needs the PIN, and it is missing or wrong."""
 
+    def __init__(self, message: str, tries_left: int | None = None, retry_after_s: int = 0) -> None:
+        super().__init__(message)
+        self.tries_left, self.retry_after_s = tries_left, retry_after_s
+
+
+class TooLateError(StillroomError):
+    """The request's deadline has passed."""
+
 
 class LockedOutError(StillroomError):
     """After too many wrong guesses, no PIN is looked at for a while."""

@@ -4,7 +4,7 @@ import hmac
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from stillroom.service.schemas import (
     DeliveryView,
     IncidentView,
     LearningView,
+    ReplayRows,
     StateView,
     TimelineView,
 )
@@ -173,11 +174,17 @@ class Service:
     def incident(self, id: int) -> IncidentView:
         return status.incident_view(self._incident(id))
 
-    def replay(self, id: int, sensor: str) -> ChartRows:
-        """The clip's packets, with the scores that they were given at the time."""
-        with self._system.clips_lock:
+    def replay(self, id: int, sensor: str) -> ReplayRows:
+        """The clip's packets so far, with the scores that they were given at the time."""
+        system = self._system
+        with system.clips_lock:
             clip = self._clip(id, sensor)
-            return chart_rows(HistoryPart(*self._system.clips.load(clip)), clip.threshold)
+            with system.lock:
+                growing = system.recorder.unfinished(id, sensor)
+            part = growing.joined() if growing else HistoryPart(*system.clips.load(clip))
+        rows, start_s = chart_rows(part, clip.threshold), float(part.capture.time_s[0])
+        rows.time_s = [time_s - start_s for time_s in rows.time_s]
+        return ReplayRows(**dict(rows), is_growing=growing is not None)
 
     def clip_path(self, id: int, sensor: str) -> Path:
         return self._system.clips.path(self._clip(id, sensor))
@@ -193,6 +200,10 @@ class Service:
             except StoreError as error:
                 raise StoreError(f"the mark is kept, but not the label file: {error}") from error
         return self.incident(id)
+
+    def acknowledge(self, ids: Sequence[int], code: str | None = None) -> None:
+        """Take incidents out of the state's `unacknowledged`."""
+        self._system.acknowledge([self._incident(id).id for id in ids], code)
 
     def learn(self, id: int, code: str | None = None) -> list[LearningView]:
         """Teach the sensors of a false alarm to ignore its cause."""

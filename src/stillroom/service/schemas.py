@@ -47,6 +47,8 @@ class LinkView(BaseModel):
     rate_hz: float
     rssi_dbm: float | None
     packets: int
+    skipped: int
+    """Damaged records that can only be its own. The rest count in its source alone."""
     silent_s: float | None
     """Since the last packet; null if none has come."""
 
@@ -115,41 +117,6 @@ class Outage(BaseModel):
     blind_s: float
 
 
-class StateView(BaseModel):
-    alarm: AlarmState
-    mode: ArmMode | None
-    remaining_s: float | None
-    """Of the exit delay, the entry delay or the time triggered."""
-    changed_at: float
-    changed_by: str
-    pin_set: bool
-    """If so, whatever would weaken an armed alarm needs it."""
-    unguarded: list[str]
-    """The sensors that the mode relies on and that cannot see."""
-    simulated: bool
-    sensors: dict[str, SensorView]
-    zones: dict[str, ZoneView]
-    new_senders: list[NewSenderView]
-    sources: dict[str, SourceView]
-    problems: list[str]
-    outage: Outage | None
-    incidents_revision: int
-    """Changes whenever the list of incidents does."""
-    now_at: float
-
-
-class ChartRows(BaseModel):
-    """A sensor's packets and scores at ten rows per second of packet time. Gaps have no rows."""
-
-    time_s: list[float]
-    amplitude_db: list[list[float]]
-    """`(row, column)`: at most 64 columns across the band, against the packet's mean power."""
-    score: list[float | None]
-    motion: list[bool]
-    confirmed: list[bool]
-    threshold: float
-
-
 class ClipView(BaseModel):
     sensor: str
     duration_s: float
@@ -173,6 +140,49 @@ class IncidentView(BaseModel):
     clips: list[ClipView]
     learnt_by: list[str]
     """The sensors that were taught to ignore its cause."""
+    acknowledged: bool
+
+
+class StateView(BaseModel):
+    alarm: AlarmState
+    mode: ArmMode | None
+    remaining_s: float | None
+    """Of the exit delay, the entry delay or the time triggered."""
+    changed_at: float
+    changed_by: str
+    pin_set: bool
+    """If so, whatever would weaken an armed alarm needs it."""
+    unguarded: list[str]
+    """The sensors that the mode relies on and that cannot see."""
+    simulated: bool
+    sensors: dict[str, SensorView]
+    zones: dict[str, ZoneView]
+    new_senders: list[NewSenderView]
+    sources: dict[str, SourceView]
+    problems: list[str]
+    outage: Outage | None
+    unacknowledged: list[IncidentView]
+    """Alarms first, then lost sensors and outages while armed; at most 20."""
+    incidents_revision: int
+    """Changes whenever the list of incidents does."""
+    now_at: float
+
+
+class ChartRows(BaseModel):
+    """A sensor's packets and scores at ten rows per second of packet time. Gaps have no rows."""
+
+    time_s: list[float]
+    amplitude_db: list[list[float]]
+    """`(row, column)`: at most 64 columns across the band, against the packet's mean power."""
+    score: list[float | None]
+    motion: list[bool]
+    confirmed: list[bool]
+    threshold: float
+
+
+class ReplayRows(ChartRows):
+    is_growing: bool
+    """The clip is still being recorded, and its file is not whole yet."""
 
 
 class TimelineSpan(BaseModel):

@@ -23,11 +23,16 @@ from stillroom.sources import Source
 
 NEW_BOARD = "silent, but a new sender is heard; if that replaces it, say so on the dashboard"
 REASONS = {
-    "silent": "no packets are coming",
     "frozen": "it repeats the same frames; restart the radio",
     "patchy": "it keeps going blind; move the radios closer, or change the channel",
-    "undecided": "warming up, or too few packets to judge",
+    "undecided": "warming up; if this lasts, have the radio send more packets a second",
 }
+STARTING = "waiting for its first packets"
+STOPPED = "no packets are coming any more: check the board's power, and that it is in range"
+NEVER_HEARD = (
+    "no packets have come from it, though its source works: check the board's power, "
+    "where it sends to, and its `sender` in the config"
+)
 
 
 def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: float) -> str | None:
@@ -43,7 +48,14 @@ def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: floa
     if sensor.sender is None and (hopefuls := [n for n in heard if not registry.is_stranger(n)]):
         trial = max(hopefuls, key=lambda new: new.packets).trial
         return (trial and reason(trial, registry, source, now_s)) or REASONS["undecided"]
-    return NEW_BOARD if any(new.is_steady for new in heard) else source.problem or REASONS[fault]
+    if any(new.is_steady for new in heard):
+        return NEW_BOARD
+    has_worked = sensor.sender is not None  # perhaps before a restart
+    if source.problem:
+        return source.why_no_packets(has_worked=has_worked)
+    if not sensor.packets and now_s - sensor.created_s < MAX_SILENCE_S:
+        return STARTING
+    return STOPPED if has_worked else NEVER_HEARD
 
 
 def new_sender_views(registry: SensorRegistry, now_s: float) -> list[NewSenderView]:
@@ -101,6 +113,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
             rate_hz=round(main.history.rate_hz, 1) if main else 0.0,
             rssi_dbm=None if rssi_dbm is None else finite(rssi_dbm.item(-1)),
             packets=sensor.packets,
+            skipped=0 if sensor.sender is None else source.skipped_of(sensor.sender),
             silent_s=finite(now_s - sensor.heard_at_s),
         ),
         simulated=sensor.simulated,

@@ -43,7 +43,9 @@ def is_working(health: SourceHealth, now_s: float) -> bool:
     return not (health.error or health.ended) and now_s - heard_s < GAP_S
 
 
-def explain_silence(address: Address, health: SourceHealth, now_s: float) -> str:
+def explain_silence(
+    address: Address, health: SourceHealth, now_s: float, *, has_worked: bool = False
+) -> str:
     """Why no packets are coming, with the likely fix."""
 
     def lately(time_s: float | None) -> bool:
@@ -53,11 +55,26 @@ def explain_silence(address: Address, health: SourceHealth, now_s: float) -> str
         return health.error
     if health.ended and (health.packets or not health.bytes):
         return "the input has ended"
+    has_worked = has_worked or health.packets > 0
     if lately(health.last_refusal_s) or (health.refused and not health.packets):
+        if has_worked:
+            return "only senders that are not listed still send: check the board's power"
         return "packets arrive, but only from senders that are not listed: check the list"
     if lately(health.last_byte_s) or (health.bytes and not health.packets):
         return _unreadable(address, health.skip_cause)
-    return _silent(address)
+    return _stopped(address) if has_worked else _silent(address)
+
+
+def _stopped(address: Address) -> str:
+    """Its set-up was right, so something has been switched off or has hung."""
+    match address.scheme:
+        case "serial":
+            fix = "check that the transmitter is on, then press the board's reset"
+        case "file" | "stdin":
+            fix = "check that the program that feeds it still runs, and that the radio is on"
+        case _:
+            fix = "check the board's power, and that the router is on and in range"
+    return f"no bytes arrive any more: {fix}"
 
 
 def _unreadable(address: Address, cause: str | None) -> str:

@@ -35,6 +35,9 @@ class Origin:
     host: str = ""
     offset_s: float | None = None
     skipped: int = 0
+    sender: str | None = None
+    is_shared: bool = False
+    """Several senders came through it, so its damage cannot be put down to one."""
 
 
 class Source(ABC):
@@ -55,9 +58,14 @@ class Source(ABC):
         """None while packets come, and for the first seconds."""
         return None if is_working(self.health, time.monotonic()) else self.why_no_packets()
 
-    def why_no_packets(self) -> str:
-        """One line with the likely cause and its fix."""
-        return explain_silence(self.address, self.health, time.monotonic())
+    def why_no_packets(self, *, has_worked: bool = False) -> str:
+        """One line with the likely cause and its fix. `has_worked` tells of an earlier run."""
+        return explain_silence(self.address, self.health, time.monotonic(), has_worked=has_worked)
+
+    def skipped_of(self, sender: str) -> int:
+        """The damaged records of a sender that has a host or a connection to itself."""
+        known = self._senders.get(sender)
+        return known.kept.skipped if known and not known.kept.is_shared else 0
 
     def open(self) -> None:
         """Start connecting. A failure shows in `health` and is retried."""
@@ -99,6 +107,8 @@ class Source(ABC):
                 origin.offset_s = self._offset_s(blocks, arrival_s)
             if origin.offset_s or sender != block.stream.sender:
                 block = _moved(block, sender, origin.offset_s)
+            if origin.sender != sender:
+                origin.sender, origin.is_shared = sender, origin.sender is not None
             self._senders.note(sender, origin, len(block), arrival_s)
             health.last_packet_s = arrival_s
             self._latest_time_s = max(self._latest_time_s, block.time_s.item(-1))

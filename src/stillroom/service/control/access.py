@@ -95,13 +95,13 @@ class PinLock:
 
     def check(self, code: str | None, channel: str) -> None:
         if not code:
-            raise WrongPinError("this needs the PIN")
+            raise self._refusal("this needs the PIN", channel)
         with self._one_guess_at_a_time:
             self._read()
             if not (pin := self._pin) or not pin.digest:
                 raise WrongPinError(DAMAGED_PIN)
-            if (wait_s := self._free_at_s.get(channel, 0.0) - self._clock.now().steady_s) > 0:
-                raise LockedOutError(math.ceil(wait_s))
+            if wait_s := self._wait_s(channel):
+                raise LockedOutError(wait_s)
             is_right = hmac.compare_digest(_hash(code, pin.salt).encode(), pin.digest.encode())
             count = 0 if is_right else self._counts.get(channel, 0) + 1
             if count != self._counts.get(channel, 0):
@@ -109,7 +109,7 @@ class PinLock:
         if count == TOLD_GUESSES or count >= FREE_GUESSES:
             self._on_guessing(count, channel)
         if not is_right:
-            raise WrongPinError("wrong PIN")
+            raise self._refusal("wrong PIN", channel)
 
     def note_ended_waits(self) -> None:
         """On disk, since after a power cut the clock may not show that they are over."""
@@ -121,6 +121,13 @@ class PinLock:
         """For when the data folder has been emptied."""
         if self._pin and self._pin.digest and not self._path.exists():
             _write_secret(self._path, f"scrypt-1 {self._pin.salt} {self._pin.digest}")
+
+    def _wait_s(self, channel: str) -> int:
+        return max(math.ceil(self._free_at_s.get(channel, 0.0) - self._clock.now().steady_s), 0)
+
+    def _refusal(self, message: str, channel: str) -> WrongPinError:
+        tries_left = max(FREE_GUESSES - self._counts.get(channel, 0), 1)
+        return WrongPinError(message, tries_left, self._wait_s(channel))
 
     def _read(self) -> None:
         with self._lock:

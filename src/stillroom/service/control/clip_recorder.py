@@ -26,6 +26,15 @@ class PendingClip(NamedTuple):
     before: Sequence[HistoryPart]
     after: Sequence[HistoryPart] = ()
 
+    @property
+    def raised_s(self) -> float:
+        return float(self.before[-1].capture.time_s[-1])
+
+    def joined(self) -> HistoryPart:
+        before = join_parts(self.before, self.raised_s - HISTORY_S - SPARE_S)
+        after = [join_parts(self.after, self.raised_s)] if self.after else []
+        return join_parts([before, *(part for part in after if len(part.capture))])
+
 
 class ClipRecorder:
     """A clip is written at once, in case the power is about to go, and again when it is whole."""
@@ -55,26 +64,30 @@ class ClipRecorder:
         """End the clips that are long enough, by the service's clock or by their packets'."""
         running, self._running = self._running, []
         for clip in running:
-            recorded_s = clip.stream.history.newest.time_s[-1] - clip.before[-1].capture.time_s[-1]
+            recorded_s = clip.stream.history.newest.time_s[-1] - clip.raised_s
             if max(now_s - clip.started_s, recorded_s) >= AFTER_S:
                 self._waiting.append(clip._replace(after=clip.stream.history.parts()))
             else:
                 self._running.append(clip)
 
+    def unfinished(self, incident_id: int, sensor: str) -> PendingClip | None:
+        """A clip as far as it goes, while its file is not whole."""
+        for clip in (*self._running, *reversed(self._waiting)):
+            if (clip.incident_id, clip.sensor) == (incident_id, sensor):
+                return clip._replace(after=clip.after or clip.stream.history.parts())
+        return None
+
     def write_next(self) -> None:
         """Slow; call it from another thread than the rest."""
         clip = self._waiting.popleft()
-        end_s = float(clip.before[-1].capture.time_s[-1])
-        before = join_parts(clip.before, end_s - HISTORY_S - SPARE_S)
-        after = [join_parts(clip.after, end_s)] if clip.after else []
-        capture, verdicts = join_parts([before, *(part for part in after if len(part.capture))])
+        capture, verdicts = clip.joined()
         try:
             self._clips.save(
                 clip.incident_id,
                 clip.sensor,
                 capture,
                 verdicts,
-                raised_s=end_s,
+                raised_s=clip.raised_s,
                 threshold=clip.stream.detector.threshold,
             )
         except (StoreError, OSError) as error:

@@ -115,7 +115,7 @@ class IncidentTracker:
             )
         # With no motion to blame, the last sensor to be lost set it off.
         cause = self._intrusion.id if self._intrusion else max(self._tampers)
-        self._alert(Alert.of(self._incidents.update(cause, triggered=True)))
+        self._alert(Alert.of(self._incidents.update(cause, triggered=True, acknowledged=False)))
 
     def end_intrusion(self, now: Moment) -> None:
         if self._intrusion:
@@ -143,6 +143,7 @@ class IncidentTracker:
         incident = self._incidents.update(
             incident.id,
             sensors=(*incident.sensors, *names),
+            acknowledged=False,
             simulated=incident.simulated or any(s.simulated for s in sensors.values()),
             **changes,
         )

@@ -85,6 +85,7 @@ class SensorRegistry:
             self._list(self._new_sensor(setup, None, now_s, name), name)
         for (entry, sender), name in self._book.names.items():
             self._list(self._new_sensor(self._setups[entry], sender, now_s, name), name)
+        self._drop_overruled_sensitivities()
         self._form_zones()
 
     def __getitem__(self, name: str) -> Sensor:
@@ -231,6 +232,13 @@ class SensorRegistry:
         configured = setup.entry.sensitivity
         chosen, configured_then = self._sensitivities.get(name or "", (configured, configured))
         return chosen if configured_then == configured else configured
+
+    def _drop_overruled_sensitivities(self) -> None:
+        """For good, or they would return when the config does to its earlier value."""
+        for name, (_, configured_then) in list(self._sensitivities.items()):
+            if name in self.sensors and self[name].setup.entry.sensitivity != configured_then:
+                del self._sensitivities[name]
+                self._store.put("sensitivities", self._sensitivities)
 
     def _new_sensor(
         self, setup: SensorSetup, sender: str | None, now_s: float, name: str | None

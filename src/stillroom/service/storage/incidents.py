@@ -10,6 +10,9 @@ from stillroom.service.storage.state import StateStore
 IncidentKind = Literal["intrusion", "tamper", "outage"]
 IncidentMark = Literal["real", "false"]
 
+MAX_UNACKNOWLEDGED = 20
+"""Listed at a time."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Clip:
@@ -41,6 +44,7 @@ class Incident:
     clips: tuple[Clip, ...] = ()
     learnt_by: tuple[str, ...] = ()
     """The sensors that were taught to ignore its cause."""
+    acknowledged: bool = False
 
 
 class IncidentLog:
@@ -50,6 +54,7 @@ class IncidentLog:
         """Ids go on after `last_used_id`, even if the store has lost those incidents."""
         self.revision = 0
         self._store = store
+        self._unacknowledged: list[Incident] | None = None
         [[stored_id]] = store.query("SELECT coalesce(max(id), 0) FROM incident")
         self._last_id: int = max(stored_id, last_used_id)
 
@@ -78,6 +83,19 @@ class IncidentLog:
     def unended(self) -> list[Incident]:
         return self._select("ended_at IS NULL ORDER BY id")
 
+    def unacknowledged(self) -> list[Incident]:
+        """Alarms first, then the newest. An entry that was disarmed in time is no news."""
+        with self._store.lock:
+            if self._unacknowledged is None:
+                self._unacknowledged = self._select(
+                    """NOT json_extract(json, '$.acknowledged') AND
+                    (json_extract(json, '$.triggered') OR json_extract(json, '$.kind') != ?)
+                    ORDER BY json_extract(json, '$.triggered') DESC, id DESC LIMIT ?""",
+                    "intrusion",
+                    MAX_UNACKNOWLEDGED,
+                )
+            return self._unacknowledged
+
     def with_clips(self) -> list[Incident]:
         return self._select("has_clips ORDER BY id")
 
@@ -97,6 +115,7 @@ class IncidentLog:
             json.dumps(asdict(incident)),
         )
         self.revision += 1
+        self._unacknowledged = None
         return incident
 
     def _select(self, where: str, *values: Any) -> list[Incident]:
@@ -108,5 +127,6 @@ def _parse(text: str) -> Incident:
     fields = json.loads(text)
     fields["zones"], fields["sensors"] = tuple(fields["zones"]), tuple(fields["sensors"])
     fields["learnt_by"] = tuple(fields.get("learnt_by", ()))
+    fields.setdefault("acknowledged", True)  # An upgrade must not bring old alarms back.
     fields["clips"] = tuple(Clip(**clip) for clip in fields["clips"])
     return Incident(**fields)

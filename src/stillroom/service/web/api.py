@@ -16,6 +16,7 @@ from stillroom.service.schemas import (
     DeliveryView,
     IncidentView,
     LearningView,
+    ReplayRows,
     StateView,
     TimelineView,
 )
@@ -59,8 +60,18 @@ class ReplaceRequest(PinRequest):
     sender: str
 
 
+class AcknowledgeRequest(PinRequest):
+    ids: list[int]
+
+
 class ErrorBody(BaseModel):
     detail: str
+
+
+class PinErrorBody(ErrorBody):
+    tries_left: int | None
+    """Before the next wait; null where no PIN can be right."""
+    retry_after_s: int
 
 
 def api_routes(service: Service) -> APIRouter:
@@ -75,7 +86,7 @@ def api_routes(service: Service) -> APIRouter:
         "/api/alarm",
         tags=["alarm"],
         responses={
-            403: {"model": ErrorBody, "description": "The PIN is missing or wrong"},
+            403: {"model": PinErrorBody, "description": "The PIN is missing or wrong"},
             429: {"model": ErrorBody, "description": "Too many wrong PINs; see Retry-After"},
         },
     )
@@ -128,6 +139,11 @@ def api_routes(service: Service) -> APIRouter:
         """Incidents, newest first."""
         return service.incidents(limit, before)
 
+    @routes.post("/api/incidents/acknowledge", tags=["incidents"], status_code=204)
+    def acknowledge_incidents(request: AcknowledgeRequest) -> None:
+        """Take incidents out of `unacknowledged` in /api/state."""
+        service.acknowledge(request.ids, request.code)
+
     @routes.get("/api/incidents/{id}", tags=["incidents"])
     def get_incident(id: IncidentId) -> IncidentView:
         return service.incident(id)
@@ -143,8 +159,8 @@ def api_routes(service: Service) -> APIRouter:
         return service.learn(id, request.code if request else None)
 
     @routes.get("/api/incidents/{id}/replay", tags=["incidents"])
-    def replay_incident(id: IncidentId, sensor: SensorName) -> ChartRows:
-        """The amplitudes and scores of one sensor's clip."""
+    def replay_incident(id: IncidentId, sensor: SensorName) -> ReplayRows:
+        """The amplitudes and scores of one sensor's clip, as far as it has been recorded."""
         return service.replay(id, sensor)
 
     @routes.get("/api/incidents/{id}/clip", tags=["incidents"], response_class=FileResponse)

@@ -1,24 +1,38 @@
 """The web application: routes, the dashboard's files, errors and the OpenAPI description."""
 
+import time
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from stillroom.errors import StillroomError, StoreError
-from stillroom.service.errors import LockedOutError, NotFoundError, WrongPinError
+from stillroom.service.deadline import deadline_at, refuse_if_late
+from stillroom.service.errors import LockedOutError, NotFoundError, TooLateError, WrongPinError
 from stillroom.service.runner import Service
-from stillroom.service.web.api import ErrorBody, api_routes
+from stillroom.service.web.api import ErrorBody, PinErrorBody, api_routes
 from stillroom.service.web.security import SecurityMiddleware, error_response
 from stillroom.service.web.stream import stream_routes
 
 STATIC = Path(__file__).with_name("static")
-STATUS_CODES = {WrongPinError: 403, NotFoundError: 404, LockedOutError: 429, StoreError: 503}
+STATUS_CODES = {NotFoundError: 404, TooLateError: 409, LockedOutError: 429, StoreError: 503}
+DEADLINE_HELP = "A time by the clock of `now_at`, after which the request changes nothing."
+
+
+async def note_deadline(
+    stillroom_deadline: Annotated[
+        float | None, Header(allow_inf_nan=False, description=DEADLINE_HELP)
+    ] = None,
+) -> None:
+    """It is async so that the route, which starts in this task, inherits the value."""
+    deadline_at.set(stillroom_deadline)
+    refuse_if_late(time.time())
 
 
 def build_web_app(
@@ -36,7 +50,10 @@ def build_web_app(
     for routes in (api_routes(service), stream_routes(service, is_stopping), *extra_routes):
         app.include_router(
             routes,
-            dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the OpenAPI description
+            dependencies=[
+                Depends(HTTPBearer(auto_error=False)),  # for the OpenAPI description
+                Depends(note_deadline),
+            ],
             responses={
                 401: {"model": ErrorBody, "description": "The token is missing or wrong"},
                 422: {"model": ErrorBody, "description": "A parameter or the body is wrong"},
@@ -63,6 +80,13 @@ def build_web_app(
         if isinstance(error, LockedOutError):
             headers["Retry-After"] = str(error.retry_after_s)
         return error_response(STATUS_CODES.get(type(error), 422), str(error), headers)
+
+    @app.exception_handler(WrongPinError)
+    async def refuse_pin(request: Request, error: WrongPinError) -> Response:
+        body = PinErrorBody(
+            detail=str(error), tries_left=error.tries_left, retry_after_s=error.retry_after_s
+        )
+        return JSONResponse(body.model_dump(), 403)
 
     @app.exception_handler(RequestValidationError)
     async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
