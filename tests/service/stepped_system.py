@@ -36,7 +36,9 @@ class LevelDetector:
         self.packets = int(learnt["packets"])
 
     def retune(self, tuning):
-        self.threshold = (10 if tuning.mode == "away" else 15) - tuning.sensitivity
+        self.threshold = self.confirming_threshold = (
+            10 if tuning.mode == "away" else 15
+        ) - tuning.sensitivity
 
     def process(self, block):
         score = block.amplitude[:, 0, 0].astype(float)

@@ -16,6 +16,7 @@ from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.control.false_alarms import FalseAlarmTeacher
+from stillroom.service.coverage.tester import CoverageTester
 from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
@@ -86,6 +87,7 @@ class AlarmSystem:
         self.teacher = FalseAlarmTeacher(
             self.registry, store, self.incidents, self.clips, self.lock
         )
+        self.coverage = CoverageTester(self.registry, store, clock, self.lock)
         self.controller = AlarmController(
             config, self.registry, store, self.incidents, self.recorder, self._alert, now
         )
@@ -139,6 +141,7 @@ class AlarmSystem:
                 self._learnt_s, learnt = now.steady_s, self.registry.note_learnt()
         if learnt is not None:
             self.registry.learnt.write(learnt)
+        self.coverage.advance()
         self.pin.note_ended_waits()
         self._store.commit()
         with self.lock:
@@ -172,6 +175,7 @@ class AlarmSystem:
         return try_recipients(self.notifier.recipients, alert)
 
     def finish(self) -> None:
+        self.coverage.stop_quiet()
         with self.lock:
             self.recorder.finish(inf)
             self._checkpoint_s = self._learnt_s = -inf
@@ -201,9 +205,12 @@ class AlarmSystem:
             "web",
         )
 
+    def allow_change(self, code: str | None) -> None:
+        self.change(lambda: None, lambda: True, code, "web")
+
     def learn(self, id: int, code: str | None) -> list[LearningView]:
         """Ignoring a disturbance weakens an armed alarm."""
-        self.change(lambda: None, lambda: True, code, "web")
+        self.allow_change(code)
         with self.clips_lock:
             return self.teacher.learn(id)
 

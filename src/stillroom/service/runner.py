@@ -18,6 +18,7 @@ from stillroom.service.alerts import Alert
 from stillroom.service.clock import SystemClock
 from stillroom.service.config import Config, MqttConfig, SensorConfig
 from stillroom.service.control.access import find_token, keep_token, make_data_dir
+from stillroom.service.coverage.tester import CoverageTester
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
 from stillroom.service.metrics import PrometheusMetrics
@@ -102,6 +103,14 @@ class Service:
     def healthy(self) -> bool:
         """Packets are being looked for and judged."""
         return self._system.is_listening
+
+    @property
+    def coverage(self) -> CoverageTester:
+        return self._system.coverage
+
+    def allow_change(self, code: str | None) -> None:
+        """Refuses without the PIN while armed, for work that must not hold up the alarm."""
+        self._system.allow_change(code)
 
     def check_token(self, text: str) -> bool:
         given, wanted = (each.encode(errors="backslashreplace") for each in (text, self.token))

@@ -25,6 +25,8 @@ from stillroom.sources.address import EXAMPLES, Address
 from stillroom.sources.espectre import BoardSession
 from stillroom.sources.source import SLICE_BYTES
 
+_WHILE_SERVING = "if the alarm has it, use the checks and tests on its dashboard"
+
 CONNECT_TIMEOUT_S = 2.0
 HEAD_BYTES = 65_536
 """Enough of a file's start to hold its header."""
@@ -207,11 +209,11 @@ def explain(error: Exception, address: Address) -> str:
         case "serial", errno.EACCES:
             return f"no permission to open {place}: add this user to the dialout group"
         case "serial", errno.EAGAIN | errno.EBUSY:
-            return f"{place} is in use: close the serial monitor or the other stillroom"
+            return f"{place} is in use: close the serial monitor, or {_WHILE_SERVING}"
         case "serial", None:
             return f"{place} was unplugged or is not a serial port ({error})"
         case _, errno.EADDRINUSE:
-            return f"{place} is in use: stop the other program, or choose another port"
+            return f"{place} is in use: choose another port, or {_WHILE_SERVING}"
         case _, errno.EADDRNOTAVAIL:
             return f"{address.host} is not this computer: listen on 0.0.0.0, not the node's address"
         case "espectre", errno.ECONNREFUSED:

@@ -219,7 +219,7 @@ class SensorRegistry:
     ) -> None:
         """A retuned detector gathers evidence anew, so while armed a rise waits for calm."""
         sensor = self[name]
-        tuning = Tuning(self._mode_of(name), sensitivity)
+        tuning = Tuning(self.mode_of(name, self._mode), sensitivity)
         if is_armed and sensitivity >= sensor.tuning.sensitivity:
             self._raised.add(name)
         else:
@@ -243,13 +243,14 @@ class SensorRegistry:
     def _new_sensor(
         self, setup: SensorSetup, sender: str | None, now_s: float, name: str | None
     ) -> Sensor:
-        tuning = Tuning(self._mode_of(name), self.sensitivity(name, setup))
+        tuning = Tuning(self.mode_of(name, self._mode), self.sensitivity(name, setup))
         sensor = Sensor(setup, tuning, now_s, sender, self.learnt.saved)
         sensor.model = self.taught.load(sensor.key) if setup.can_learn else None
         return sensor
 
-    def _mode_of(self, name: str | None) -> Mode:
-        return "away" if name in self._keen else self._mode
+    def mode_of(self, name: str | None, mode: Mode) -> Mode:
+        """The mode that a sensor runs in while the alarm is in this one."""
+        return "away" if name in self._keen else mode
 
     def _setup_for(self, source: str, sender: str) -> SensorSetup | None:
         """A sender such as `MAC@HOST` is pinned by the whole or by either half."""
@@ -375,7 +376,9 @@ class SensorRegistry:
             sensor = self.sensors[name]
             if sensor.state == "motion" or time.perf_counter() < deadline_s:
                 self._untuned.remove(name)
-                tuning = Tuning(self._mode_of(name), self.sensitivity(name, sensor.setup))
+                tuning = Tuning(
+                    self.mode_of(name, self._mode), self.sensitivity(name, sensor.setup)
+                )
                 if tuning != sensor.tuning:
                     sensor.retune(tuning, now_s)
 

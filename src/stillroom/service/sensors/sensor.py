@@ -190,6 +190,10 @@ class Sensor:
         """What each of its detectors has learnt."""
         return {self._learner(key): one.detector.save() for key, one in self._streams.items()}
 
+    @property
+    def streams(self) -> list[WatchedStream]:
+        return list(self._streams.values())
+
     def main_stream(self, now_s: float) -> WatchedStream | None:
         """The stream to show and record: the busiest of those that work."""
 

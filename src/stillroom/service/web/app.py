@@ -17,6 +17,7 @@ from stillroom.service.deadline import deadline_at, refuse_if_late
 from stillroom.service.errors import LockedOutError, NotFoundError, TooLateError, WrongPinError
 from stillroom.service.runner import Service
 from stillroom.service.web.api import ErrorBody, PinErrorBody, api_routes
+from stillroom.service.web.coverage import coverage_routes
 from stillroom.service.web.security import SecurityMiddleware, error_response
 from stillroom.service.web.stream import stream_routes
 
@@ -47,7 +48,12 @@ def build_web_app(
         SecurityMiddleware, check_token=service.check_token, ingress_address=ingress_address
     )
 
-    for routes in (api_routes(service), stream_routes(service, is_stopping), *extra_routes):
+    for routes in (
+        api_routes(service),
+        coverage_routes(service),
+        stream_routes(service, is_stopping),
+        *extra_routes,
+    ):
         app.include_router(
             routes,
             dependencies=[
