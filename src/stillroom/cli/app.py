@@ -13,7 +13,7 @@ from stillroom.errors import StillroomError
 PANELS = {
     "Captures": ("info", "detect", "plot", "convert", "simulate"),
     "Models": ("train", "classify", "fingerprints", "calibrate", "evaluate", "reproduce"),
-    "The alarm": ("demo", "init", "doctor", "record", "serve", "test-alert"),
+    "The alarm": ("demo", "init", "doctor", "record", "serve", "test-alert", "backup", "restore"),
 }
 
 

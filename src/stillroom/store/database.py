@@ -59,12 +59,16 @@ def transaction(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
         raise
 
 
+def application_id(kind: str) -> int:
+    """What a database of that kind says of itself in its header."""
+    return zlib.crc32(f"stillroom {kind}".encode()) >> 1
+
+
 def _prepare(
     connection: sqlite3.Connection, kind: str, migrations: Sequence[Sequence[str]]
 ) -> None:
-    application_id = zlib.crc32(f"stillroom {kind}".encode()) >> 1
     is_empty = not connection.execute("SELECT 1 FROM sqlite_master").fetchone()
-    if not is_empty and _pragma(connection, "application_id") != application_id:
+    if not is_empty and _pragma(connection, "application_id") != application_id(kind):
         raise StoreError("it holds something else")
     if _pragma(connection, "user_version") > len(migrations):
         raise StoreError("a newer Stillroom wrote it; upgrade to open it")
@@ -80,7 +84,7 @@ def _prepare(
         for statements in migrations[_pragma(connection, "user_version") :]:
             for statement in statements:
                 connection.execute(statement)
-        connection.execute(f"PRAGMA application_id = {application_id}")
+        connection.execute(f"PRAGMA application_id = {application_id(kind)}")
         connection.execute(f"PRAGMA user_version = {len(migrations)}")
 
 

@@ -115,6 +115,13 @@ class StateStore:
                     recovery.write_spare(self._spare, self._memory)
                     self._spare_due_in = ROUTINE_COMMITS_PER_SPARE
 
+    def image(self) -> bytes:
+        """The database as the bytes of a file, without the timeline if the disk has failed."""
+        with self.lock:
+            if self._connection and not self.error:
+                return self._connection.serialize()
+            return self._memory.serialize()
+
     def keep_reserve(self) -> None:
         with suppress(OSError):
             has_room = shutil.disk_usage(self._folder).free > 4 * RESERVE_BYTES

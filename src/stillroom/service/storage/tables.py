@@ -4,6 +4,7 @@ import sqlite3
 from typing import Any
 
 from stillroom.errors import StoreError
+from stillroom.store.database import application_id
 
 MIGRATIONS = [
     [
@@ -48,6 +49,7 @@ def in_memory(image: bytes | None = None) -> sqlite3.Connection:
         for statement in statements:
             memory.execute(statement)
     memory.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    memory.execute(f"PRAGMA application_id = {application_id('state')}")
     return memory
 
 
