@@ -100,8 +100,8 @@ class SteppedSystem:
             self.parts.tidy()
         return self.state
 
-    def command(self, action, code=None, by="web"):
-        self.parts.command(action, code, by)
+    def command(self, action, code=None, by="web", leave_out=None):
+        self.parts.command(action, code, by, leave_out)
         return self.state
 
     @property

@@ -24,6 +24,7 @@ PIN = "2718"
 ENTRY_S = 3
 ROOMS = ("hall", "lounge", "bedroom")
 ARMED_ROOMS = {None: set(), "home": {"hall"}, "night": {"hall", "lounge"}, "away": set(ROOMS)}
+ROOM_OF = {"hall": "hall", "living": "lounge", "upstairs": "bedroom"}
 SETTINGS = {
     "alarm": {"exit_delay_s": 4, "entry_delay_s": ENTRY_S, "trigger_s": 150},
     "zone": [
@@ -57,14 +58,16 @@ class Home:
         self.strangers = {room: {} for room in ROOMS}
         self.seen_s, self.walked_s = dict.fromkeys(ROOMS, -inf), dict.fromkeys(ROOMS, -inf)
         self.walked_while_armed, self.checked = set(), Counter()
+        self.left_out = set()
         self.run(2)
 
     def step(self):
         steps = [self.walk, self.order, self.arm, self.meddle, self.mishap, self.fail_a_board]
-        self.random.choice([*steps, self.walk, self.meet_a_stranger, self.wait])()
+        self.random.choice([*steps, self.walk, self.meet_a_stranger, self.wait, self.leave_out])()
         self.run(self.random.choice([0.1, 1, 5]))
         blamed = {n for i in self.system.incidents if i.kind == "intrusion" for n in i.sensors}
         assert blamed <= self.walked_while_armed
+        assert set(self.system.state.left_out) == self.left_out
 
     def run(self, seconds, walking=None):
         levels = self.boards | ({walking: WALKING} if walking else {})
@@ -94,7 +97,7 @@ class Home:
             return
         began_s, began_at, told = self.system.steady_s, self.system.wall_at, len(self.system.alerts)
         is_news = began_s - self.walked_s[room] > 62
-        if room in ARMED_ROOMS[state.mode]:
+        if room in ARMED_ROOMS[state.mode] - {ROOM_OF[zone] for zone in self.left_out}:
             self.walked_while_armed.add(room)
         self.run(2, walking=room)
         self.walked_s[room] = self.system.steady_s
@@ -119,7 +122,18 @@ class Home:
 
     def order(self):
         with suppress(StillroomError):  # The owner may have to wait after the wrong guesses.
-            self.system.command(self.random.choice(list(ACTIONS)), PIN)
+            if self.system.command(self.random.choice(list(ACTIONS)), PIN).mode is None:
+                self.left_out = set()
+
+    def leave_out(self):
+        zones = self.random.sample(list(ROOM_OF), self.random.randrange(2))
+        with suppress(StillroomError):
+            if self.system.state.mode is None:
+                self.system.command("arm_away", leave_out=zones)
+            else:
+                self.system.parts.leave_out(zones, PIN)
+            self.left_out = set(zones)
+            self.checked["left out"] += len(zones)
 
     def arm(self):
         if self.system.state.mode is None:
@@ -131,9 +145,12 @@ class Home:
         if before.mode is None:
             return
         room, code = choose(ROOMS), choose([None, None, None, "0000"])
+        more = [*self.left_out, choose(list(ROOM_OF))]
         attempts = [
             *[lambda: self.system.command(choose(list(ACTIONS)), code, choose(["web", "mqtt"]))]
             * 4,
+            lambda: parts.leave_out(more, code),
+            lambda: self.system.command(f"arm_{before.mode}", code, leave_out=more),
             lambda: parts.set_sensitivity(room, choose([0, 4, 6]), code),
             lambda: parts.change_sensors(partial(parts.registry.forget, room), code),
             lambda: parts.change_sensors(partial(parts.registry.accept, room, None), code),
@@ -202,4 +219,4 @@ def test_three_rules_hold_whatever_happens(new_system, tmp_path, seed):
     home = Home(new_system(ROOMS, **SETTINGS), seed)
     for _ in range(100):
         home.step()
-    assert min(home.checked[rule] for rule in ("walks", "blind", "attempts")) > 0
+    assert min(home.checked[rule] for rule in ("walks", "blind", "attempts", "left out")) > 0

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from math import inf
 
 from stillroom.errors import StillroomError, StoreError
@@ -181,15 +181,26 @@ class AlarmSystem:
             self._checkpoint_s = self._learnt_s = -inf
         self.tidy()
 
-    def command(self, action: Action, code: str | None, by: str) -> None:
-        def carry_out() -> None:
+    def command(
+        self, action: Action, code: str | None, by: str, leave_out: Collection[str] | None = None
+    ) -> None:
+        """Without `leave_out`, rooms that are left out stay so until the alarm is disarmed."""
+        controller = self.controller
+
+        def weakens() -> bool:
+            return controller.would_weaken(action) or controller.would_leave_out(leave_out or ())
+
+        with self._permitted(weakens, code, by) as person:
             now = self._clock.now()
             self._notice_stall(now)
             self._damage = None  # Whoever gives a command has had the chance to see it.
-            self.controller.command(action, by, now)
+            controller.command(action, by, now, person, leave_out)
             self._publish(now)
 
-        self.change(carry_out, lambda: self.controller.would_weaken(action), code, by)
+    def leave_out(self, zones: Collection[str], code: str | None) -> None:
+        """Exactly these, for the rest of this arming."""
+        with self._permitted(lambda: self.controller.would_leave_out(zones), code, "web") as person:
+            self.controller.leave_out(zones, self._clock.now(), person)
 
     def set_sensitivity(self, name: str, value: float, code: str | None) -> None:
         registry = self.registry
@@ -230,20 +241,31 @@ class AlarmSystem:
     def change(
         self, carry_out: Callable[[], None], weakens: Callable[[], bool], code: str | None, by: str
     ) -> None:
-        """The one way to change anything. What weakens an armed alarm needs the PIN."""
+        with self._permitted(weakens, code, by):
+            carry_out()
+
+    @contextmanager
+    def _permitted(
+        self, weakens: Callable[[], bool], code: str | None, by: str
+    ) -> Iterator[str | None]:
+        """The one way to change anything. What weakens an armed alarm needs a PIN.
+
+        It yields the name of that PIN's holder, and holds the lock meanwhile.
+        """
         with self.lock:
             refuse_if_late(self._clock.now().wall_at)
             if self.controller.panel.mode is None or not weakens():
-                carry_out()
+                yield None
                 self._store.commit()
                 return
+        person = None
         if self.pin.is_set:
-            self.pin.check(code, by)  # slow on purpose, so not under the lock
+            person = self.pin.check(code, by)  # slow on purpose, so not under the lock
         elif by == MQTT:
             raise WrongPinError("this needs a PIN over MQTT; set one with `stillroom init --pin`")
         with self.lock:
             refuse_if_late(self._clock.now().wall_at)
-            carry_out()
+            yield person
             self._store.commit()
 
     def problems(self, now_s: float) -> list[str]:
@@ -276,7 +298,7 @@ class AlarmSystem:
                     confirmed=bool(reading.witnesses),
                     sensors=list(zone.sensors),
                     modes=list(zone.modes),
-                    armed=controller.panel.guarded_mode in zone.modes,
+                    armed=controller.guards(zone, controller.panel.guarded_mode),
                 )
                 for zone in registry.zones
                 for reading in [zone.judge(registry.sensors, now.steady_s)]
@@ -287,6 +309,8 @@ class AlarmSystem:
                 remaining_s=controller.panel.remaining_s(now.steady_s),
                 changed_at=controller.changed_at,
                 changed_by=controller.changed_by,
+                changed_by_name=controller.changed_by_name,
+                left_out=controller.left_out,
                 pin_set=self.pin.is_set,
                 unguarded=controller.unguarded(),
                 simulated=any(sensor.simulated for sensor in sensors.values()),

@@ -4,7 +4,7 @@ import hmac
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from stillroom.service.alarm_system import AlarmSystem
 from stillroom.service.alerts import Alert
 from stillroom.service.clock import SystemClock
 from stillroom.service.config import Config, MqttConfig, SensorConfig
-from stillroom.service.control.access import find_token, keep_token, make_data_dir
+from stillroom.service.control.access import PinLock, find_token, keep_token, make_data_dir
 from stillroom.service.coverage.tester import CoverageTester
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
@@ -108,6 +108,10 @@ class Service:
     def coverage(self) -> CoverageTester:
         return self._system.coverage
 
+    @property
+    def pins(self) -> PinLock:
+        return self._system.pin
+
     def allow_change(self, code: str | None) -> None:
         """Refuses without the PIN while armed, for work that must not hold up the alarm."""
         self._system.allow_change(code)
@@ -120,9 +124,20 @@ class Service:
         self._tick_if_stuck()
         return self._system.state()
 
-    def command(self, action: Action, code: str | None = None, by: str = "web") -> StateView:
+    def command(
+        self,
+        action: Action,
+        code: str | None = None,
+        by: str = "web",
+        leave_out: Collection[str] | None = None,
+    ) -> StateView:
         """When this returns, the new state is on disk, or `problems` says why not."""
-        self._system.command(action, code, by)
+        self._system.command(action, code, by, leave_out)
+        return self.state()
+
+    def leave_out(self, zones: Collection[str], code: str | None = None) -> StateView:
+        """Exactly these zones, until the alarm is disarmed."""
+        self._system.leave_out(zones, code)
         return self.state()
 
     def offer_broker(self, broker: MqttConfig) -> None:

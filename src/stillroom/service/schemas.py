@@ -141,6 +141,8 @@ class IncidentView(BaseModel):
     learnt_by: list[str]
     """The sensors that were taught to ignore its cause."""
     acknowledged: bool
+    disarmed_by: str | None
+    """Whose PIN ended it, if that PIN has a name."""
 
 
 class StateView(BaseModel):
@@ -150,6 +152,10 @@ class StateView(BaseModel):
     """Of the exit delay, the entry delay or the time triggered."""
     changed_at: float
     changed_by: str
+    changed_by_name: str | None
+    """Whose PIN made that change, if it took one that has a name."""
+    left_out: list[str]
+    """The zones that do not count until the alarm is disarmed."""
     pin_set: bool
     """If so, whatever would weaken an armed alarm needs it."""
     unguarded: list[str]
@@ -189,6 +195,8 @@ class TimelineSpan(BaseModel):
     state: AlarmState | SensorState | Literal["blind"]
     confirmed: bool = False
     """Of motion: it was taken for a person."""
+    by_name: str | None = None
+    """Of an alarm state: whose PIN brought it about."""
     start_at: float
     end_at: float
 

@@ -149,12 +149,13 @@ def timeline_view(
     end_at: float,
 ) -> TimelineView:
     lines: dict[str, list[TimelineSpan]] = {name: [] for name in (ALARM, *sensors)}
-    for sensor, state, first_at, last_at in sorted(set(spans), key=lambda span: span.start_at):
+    for sensor, signed, first_at, last_at in sorted(set(spans), key=lambda span: span.start_at):
         if sensor in lines and last_at > start_at and first_at < end_at:
             cut = {"start_at": max(first_at, start_at), "end_at": min(last_at, end_at)}
-            what = (
-                {"state": "motion", "confirmed": True} if state == "confirmed" else {"state": state}
-            )
+            state, _, person = signed.partition(" ")
+            what: dict[str, object] = {"state": state, "by_name": person or None}
+            if state == "confirmed":
+                what = {"state": "motion", "confirmed": True}
             lines[sensor].append(TimelineSpan.model_validate(what | cut))
     return TimelineView(
         start_at=start_at,

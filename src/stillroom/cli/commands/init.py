@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from stillroom.cli.output import printable
-from stillroom.errors import StoreError
+from stillroom.errors import SettingError, StoreError
 
 
 def command(
@@ -21,14 +21,20 @@ def command(
     pin: Annotated[
         bool, typer.Option("--pin", help="Ask for a PIN to disarm with, or change it.")
     ] = False,
+    name: Annotated[str, typer.Option(help="With --pin: whose PIN it is.")] = "",
+    remove_pin: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Take this person's PIN away.")
+    ] = None,
 ) -> None:
     """Write a commented config and a systemd unit. Files that exist are left as they are."""
     from stillroom.service.config import load_config
-    from stillroom.service.control.access import set_pin
+    from stillroom.service.control import access
     from stillroom.service.install.starter import write_config, write_unit
     from stillroom.sources import parse_address
 
     parse_address(source)
+    if name and not pin:
+        raise SettingError("--name says whose PIN is set, so it needs --pin")
     if config.is_dir() or not (config.suffix or config.exists()):
         config /= "stillroom.toml"
     try:
@@ -48,8 +54,12 @@ def command(
             print(printable(f"Wrote {path}."))
     if pin:
         data_dir = load_config(config).data_dir
-        set_pin(data_dir, typer.prompt("New PIN", hide_input=True, confirmation_prompt=True))
+        digits = typer.prompt("New PIN", hide_input=True, confirmation_prompt=True)
+        access.set_pin(data_dir, digits, name)
         print("The PIN is set.")
+    if remove_pin is not None:
+        access.remove_pin(load_config(config).data_dir, remove_pin)
+        print("The PIN is removed.")
     if is_new:
         steps = {
             "Check the radio": f"stillroom doctor {quote(source)}",

@@ -1,4 +1,4 @@
-"""Who may give orders: the API token and the PIN."""
+"""Who may give orders: the API token and the PINs."""
 
 import hashlib
 import hmac
@@ -6,6 +6,7 @@ import math
 import os
 import secrets
 import threading
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,17 +15,26 @@ from typing import NamedTuple
 from stillroom.errors import SettingError, StoreError
 from stillroom.files import write_atomically
 from stillroom.service.clock import Moment, SystemClock
-from stillroom.service.errors import LockedOutError, WrongPinError
+from stillroom.service.errors import LockedOutError, NotFoundError, WrongPinError
 from stillroom.service.storage.state import StateStore
 
 TOKEN_VARIABLE = "STILLROOM_TOKEN"
 PIN_DIGITS = range(4, 17)
 HASH_BYTES = 32
+MAX_PINS = 20
+"""Each one makes a guess likelier to be right."""
+MAX_NAME_LENGTH = 40
+NO_PINS = "none"
+"""Unlike a file that is empty or gone, this cannot be an accident."""
 DAMAGED_PIN = "the stored PIN is damaged; set it again with `stillroom init --pin`"
 TOLD_GUESSES = 3
 FREE_GUESSES = 5
 FIRST_LOCKOUT_S = 30.0
 LONGEST_LOCKOUT_S = 3600.0
+FORGIVE_EVERY_S = 3600.0
+"""With several PINs, or a guest could guess at the others without end by typing their own."""
+
+_editing = threading.Lock()
 
 
 def make_data_dir(data_dir: Path) -> None:
@@ -50,18 +60,35 @@ def keep_token(data_dir: Path, token: str) -> None:
         _write_secret(data_dir / "token", token)
 
 
-def set_pin(data_dir: Path, pin: str) -> None:
-    """Store a salted hash. A running service uses it from its next command on."""
+def set_pin(data_dir: Path, pin: str, name: str = "") -> None:
+    """Add or change one person's PIN. A running service uses it from its next command on."""
+    name = _tidy(name)
     if not (pin.isascii() and pin.isdigit() and len(pin) in PIN_DIGITS):
         raise SettingError(f"a PIN is {PIN_DIGITS[0]} to {PIN_DIGITS[-1]} digits")
-    salt = secrets.token_hex(16)
-    _write_secret(data_dir / "pin", f"scrypt-1 {salt} {_hash(pin, salt)}")
+    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        raise SettingError(f"a name is at most {MAX_NAME_LENGTH} printable characters")
+    with _editing:
+        salt, others = (_read_pins(data_dir) or _StoredPins("", {})).without(name)
+        if len(others) >= MAX_PINS:
+            raise SettingError(f"there are at most {MAX_PINS} PINs; remove one first")
+        salt = salt or secrets.token_hex(16)
+        if (digest := _hash(pin, salt)) in others.values():
+            raise SettingError("that PIN is taken; each person needs their own")
+        _write_pins(data_dir, _StoredPins(salt, others | {name: digest}))
+
+
+def remove_pin(data_dir: Path, name: str) -> None:
+    with _editing:
+        pins = _read_pins(data_dir)
+        if pins is None or (others := pins.without(_tidy(name))) == pins:
+            raise NotFoundError(f"there is no PIN named {name!r}")
+        _write_pins(data_dir, others)
 
 
 class PinLock:
     """Guesses are counted per channel, so that a stranger on MQTT cannot lock the dashboard.
 
-    It holds on to a PIN whose file is deleted or damaged, for as long as the service runs.
+    It holds on to PINs whose file is deleted or damaged, for as long as the service runs.
     """
 
     def __init__(
@@ -73,16 +100,18 @@ class PinLock:
     ) -> None:
         """`on_guessing` is given the number of wrong PINs in a row, and their channel."""
         self.problem: str | None = None
-        self._path, self._store, self._clock = data_dir / "pin", store, clock
+        self._data_dir, self._store, self._clock = data_dir, store, clock
         self._on_guessing = on_guessing
         self._lock = threading.RLock()
         self._one_guess_at_a_time = threading.Lock()
-        self._pin: _StoredPin | None = None
+        self._pins = _StoredPins("", {})
+        self._is_damaged = False
+        self._forgiven_s: dict[str, float] = {}
         self._counts: dict[str, int] = {}
         self._free_at_s: dict[str, float] = {}
         self._read()
         saved, now = store.get("wrong_pins"), clock.now()
-        if saved and self._pin and saved["pin"] in (None, self._pin.salt):
+        if saved and self.is_set and saved["pin"] in (None, self._pins.salt):
             self._counts = saved["counts"]
             for channel, wait_s in saved["waits_s"].items():
                 gone_s = now.since(Moment(**saved["saved"]))
@@ -91,25 +120,38 @@ class PinLock:
     @property
     def is_set(self) -> bool:
         self._read()
-        return self._pin is not None
+        return self._is_damaged or bool(self._pins.digests)
 
-    def check(self, code: str | None, channel: str) -> None:
+    @property
+    def names(self) -> list[str]:
+        self._read()
+        return sorted(self._pins.digests, key=str.casefold)
+
+    def set(self, name: str, pin: str) -> None:
+        self._mend()
+        set_pin(self._data_dir, pin, name)
+
+    def remove(self, name: str) -> None:
+        self._mend()
+        remove_pin(self._data_dir, name)
+
+    def check(self, code: str | None, channel: str) -> str | None:
+        """Returns the name of the PIN's holder, if it has one."""
         if not code:
             raise self._refusal("this needs the PIN", channel)
         with self._one_guess_at_a_time:
             self._read()
-            if not (pin := self._pin) or not pin.digest:
+            if not (pins := self._pins).digests:
                 raise WrongPinError(DAMAGED_PIN)
             if wait_s := self._wait_s(channel):
                 raise LockedOutError(wait_s)
-            is_right = hmac.compare_digest(_hash(code, pin.salt).encode(), pin.digest.encode())
-            count = 0 if is_right else self._counts.get(channel, 0) + 1
-            if count != self._counts.get(channel, 0):
-                self._count(channel, count)
+            if (name := pins.holder(code)) is not None:
+                self._forgive(channel)
+                return name or None
+            self._count(channel, count := self._counts.get(channel, 0) + 1)
         if count == TOLD_GUESSES or count >= FREE_GUESSES:
             self._on_guessing(count, channel)
-        if not is_right:
-            raise self._refusal("wrong PIN", channel)
+        raise self._refusal("wrong PIN", channel)
 
     def note_ended_waits(self) -> None:
         """On disk, since after a power cut the clock may not show that they are over."""
@@ -119,8 +161,21 @@ class PinLock:
 
     def write_back(self) -> None:
         """For when the data folder has been emptied."""
-        if self._pin and self._pin.digest and not self._path.exists():
-            _write_secret(self._path, f"scrypt-1 {self._pin.salt} {self._pin.digest}")
+        if self._pins.digests and not (self._data_dir / "pin").exists():
+            _write_pins(self._data_dir, self._pins)
+
+    def _mend(self) -> None:
+        """Or a change to one PIN would lose the others, which only memory still has."""
+        self._read()
+        if self.problem and self._pins.digests:
+            _write_pins(self._data_dir, self._pins)
+
+    def _forgive(self, channel: str) -> None:
+        now_s = self._clock.now().steady_s
+        is_due = now_s - self._forgiven_s.get(channel, -math.inf) >= FORGIVE_EVERY_S
+        if self._counts.get(channel) and (is_due or len(self._pins.digests) == 1):
+            self._forgiven_s[channel] = now_s
+            self._count(channel, 0)
 
     def _wait_s(self, channel: str) -> int:
         return max(math.ceil(self._free_at_s.get(channel, 0.0) - self._clock.now().steady_s), 0)
@@ -131,20 +186,17 @@ class PinLock:
 
     def _read(self) -> None:
         with self._lock:
-            words = []
+            pins = None
             with suppress(StoreError):
-                words = _read_secret(self._path).split()
-            match words:
-                case ["scrypt-1", salt, digest] if len(digest) == 2 * HASH_BYTES:
-                    if self._pin != (salt, digest):  # Guesses at the old one no longer count.
-                        self._counts, self._free_at_s = {}, {}
-                    self._pin, self.problem = _StoredPin(salt, digest), None
-                case _ if self._pin and self._pin.digest:
-                    self.problem = (
-                        "the PIN's file is gone or damaged; the PIN holds until a restart"
-                    )
-                case _ if self._pin or os.path.lexists(self._path):
-                    self._pin, self.problem = _StoredPin("", ""), DAMAGED_PIN
+                pins = _read_pins(self._data_dir)
+            if pins:
+                if pins.salt != self._pins.salt:  # None of the PINs that were guessed at is left.
+                    self._counts, self._free_at_s = {}, {}
+                self._pins, self._is_damaged, self.problem = pins, False, None
+            elif self._pins.digests:
+                self.problem = "the PIN's file is gone or damaged; the PIN holds until a restart"
+            elif self._is_damaged or os.path.lexists(self._data_dir / "pin"):
+                self._is_damaged, self.problem = True, DAMAGED_PIN
 
     def _count(self, channel: str, count: int) -> None:
         with self._lock:
@@ -158,7 +210,7 @@ class PinLock:
         now = self._clock.now()
         self._free_at_s = {c: at_s for c, at_s in self._free_at_s.items() if at_s > now.steady_s}
         guesses = {
-            "pin": self._pin and self._pin.salt,
+            "pin": self._pins.salt,
             "counts": self._counts,
             "waits_s": {channel: at_s - now.steady_s for channel, at_s in self._free_at_s.items()},
             "saved": now._asdict(),
@@ -167,10 +219,46 @@ class PinLock:
             self._store.put("wrong_pins", guesses)
 
 
-class _StoredPin(NamedTuple):
+class _StoredPins(NamedTuple):
+    """The file `pin` has a line for each: `scrypt-1 SALT DIGEST NAME`."""
+
     salt: str
-    digest: str
-    """Empty where the file is damaged, which opens nothing."""
+    """One for all, so that a guess takes as long whoever's PIN it is."""
+    digests: dict[str, str]
+    """By name. The household's own PIN, the only one that version 1 knew, has an empty name."""
+
+    def holder(self, code: str) -> str | None:
+        guess = _hash(code, self.salt).encode()
+        names = [n for n, own in self.digests.items() if hmac.compare_digest(guess, own.encode())]
+        return names[0] if names else None
+
+    def without(self, name: str) -> "_StoredPins":
+        kept = {n: own for n, own in self.digests.items() if n.casefold() != name.casefold()}
+        return _StoredPins(self.salt, kept) if kept else _StoredPins("", {})
+
+
+def _read_pins(data_dir: Path) -> _StoredPins | None:
+    """None where the file is damaged or gone."""
+    if (text := _read_secret(data_dir / "pin")) == NO_PINS:
+        return _StoredPins("", {})
+    salts, digests = set(), {}
+    for line in filter(None, map(str.strip, text.splitlines())):
+        match line.split(maxsplit=3):
+            case ["scrypt-1", salt, digest, *name] if len(digest) == 2 * HASH_BYTES:
+                salts.add(salt)
+                digests["".join(name)] = digest
+            case _:
+                return None
+    return _StoredPins(salts.pop(), digests) if len(salts) == 1 else None
+
+
+def _write_pins(data_dir: Path, pins: _StoredPins) -> None:
+    lines = [f"scrypt-1 {pins.salt} {own} {name}".strip() for name, own in pins.digests.items()]
+    _write_secret(data_dir / "pin", "\n".join(lines) or NO_PINS)
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def _hash(pin: str, salt: str) -> str:

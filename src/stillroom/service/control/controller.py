@@ -1,10 +1,11 @@
 """Runs the alarm's state machine on what the sensors see, and keeps the record of it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from stillroom.errors import SettingError
 from stillroom.service.alarm import machine
 from stillroom.service.alarm.machine import ARM_MODES, Action, AlarmState, ArmMode, Breach, Panel
 from stillroom.service.alarm.zones import Zone, ZoneReading
@@ -13,11 +14,12 @@ from stillroom.service.clock import Moment
 from stillroom.service.config import Config
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.incident_tracker import IncidentTracker
+from stillroom.service.errors import NotFoundError
 from stillroom.service.schemas import Outage
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.storage.incidents import IncidentLog
 from stillroom.service.storage.state import StateStore
-from stillroom.service.storage.timeline import ALARM, StateSpan, StateTimeline
+from stillroom.service.storage.timeline import ALARM, StateSpan, StateTimeline, signed
 from stillroom.service.wording import duration, listing
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,9 @@ class AlarmController:
     ) -> None:
         self.panel = Panel()
         self.changed_at, self.changed_by = now.wall_at, "start"
+        self.changed_by_name: str | None = store.get("changed_by_name")
+        """Whose PIN made the last change."""
+        self._left_out: set[str] = set(store.get("left_out", ()))
         self.outage: Outage | None = None
         self.zone_readings: dict[str, ZoneReading] = {}
         self.timeline = StateTimeline(store)
@@ -65,21 +70,50 @@ class AlarmController:
     def would_weaken(self, action: Action) -> bool:
         return machine.weakens(self.panel, action, self._rules)
 
-    def command(self, action: Action, by: str, now: Moment) -> None:
+    @property
+    def left_out(self) -> list[str]:
+        """The zones that do not count until the alarm is disarmed."""
+        zones = self._registry.zones if self._left_out else ()
+        return [zone.name for zone in zones if zone.name in self._left_out]
+
+    def guards(self, zone: Zone, mode: ArmMode | None) -> bool:
+        return mode in zone.modes and zone.name not in self._left_out
+
+    def would_leave_out(self, zones: Collection[str]) -> bool:
+        return not set(zones) <= set(self.left_out)
+
+    def command(
+        self,
+        action: Action,
+        by: str,
+        now: Moment,
+        person: str | None = None,
+        leave_out: Collection[str] | None = None,
+    ) -> None:
         panel = machine.obey(self.panel, action, now.steady_s, self._rules)
-        if panel == self.panel:
+        left_out = self._left_out if leave_out is None else self._chosen(leave_out, panel.mode)
+        if (panel, left_out) == (self.panel, self._left_out):
             return
         is_weakened = self.would_weaken(action)
         with self._store.together():
             was_silenced = is_weakened and self._has_sounded
             if is_weakened:
-                self._tracker.end_all(now)
+                self._tracker.end_all(now, person)
                 self._has_sounded = False
-            self._change(panel, by, now)
+            if panel != self.panel:
+                self._change(panel, by, now, person)
+            if panel.mode:
+                self._set_left_out(left_out, now, person)
             if was_silenced:
-                self.tell("silenced", f"Silenced by {by} after an alarm", now)
+                self.tell("silenced", f"Silenced by {person or by} after an alarm", now)
             self._told_unguarded.clear()
             self._tell_unguarded(self.unguarded(), now)
+
+    def leave_out(self, zones: Collection[str], now: Moment, person: str | None) -> None:
+        """An entry delay that one of them began runs on."""
+        chosen = self._chosen(zones, self.panel.mode)
+        with self._store.together():
+            self._set_left_out(chosen, now, person)
 
     def tick(self, now: Moment) -> None:
         sensors = self._registry.sensors
@@ -160,18 +194,40 @@ class AlarmController:
         self.timeline.add(StateSpan(ALARM, "blind", now.wall_at - blind_s, now.wall_at))
         self._note_outage(blind_s, now)
 
+    def _chosen(self, names: Collection[str], mode: ArmMode | None) -> set[str]:
+        """The zones to leave out in that mode, if they can be."""
+        zones = self._registry.zones
+        if unknown := set(names).difference(zone.name for zone in zones):
+            raise NotFoundError(f"there is no room named {min(unknown)!r}")
+        if names and mode is None:
+            raise SettingError("a room is left out when arming, or while armed")
+        if names and all(zone.name in names for zone in zones if mode in zone.modes):
+            raise SettingError("that would leave no room guarded")
+        return {zone.name for zone in zones if zone.name in names}
+
+    def _set_left_out(self, zones: set[str], now: Moment, person: str | None = None) -> None:
+        before, self._left_out = self.left_out, zones
+        self._store.put("left_out", sorted(zones))
+        if news := tuple(name for name in self.left_out if name not in before):
+            by = f" by {person}" if person else ""
+            self.tell("unguarded", f"Left out{by}: {listing(news)}", now, zones=news)
+
     def _note_outage(self, blind_s: float, now: Moment) -> None:
         log.info("back %s after %s blind", self.panel.state, duration(blind_s))
         self.outage = Outage(ended_at=now.wall_at, blind_s=blind_s)
         if self.panel.mode:
             self._tracker.note_outage(self.panel.mode, blind_s, now)
 
-    def _change(self, panel: Panel, by: str, now: Moment) -> None:
+    def _change(self, panel: Panel, by: str, now: Moment, person: str | None = None) -> None:
         log.info("alarm %s, by %s", panel.state, by)
         # An exit delay ends at its deadline, however late the service gets to it.
         is_due = self.panel.state is AlarmState.ARMING and by == "timer"
         effective_s = self.panel.deadline_s if is_due else None
         self.panel, self.changed_at, self.changed_by = panel, now.wall_at, by
+        self.changed_by_name = person
+        self._store.put("changed_by_name", person)
+        if panel.mode is None:
+            self._set_left_out(set(), now)
         if panel.state is AlarmState.TRIGGERED and panel.mode:
             self._has_sounded = True
             self._tracker.note_trigger(panel.mode, now)
@@ -190,7 +246,8 @@ class AlarmController:
             if guarded in modes
         }
         if not self.blind_since:
-            self.timeline.note(ALARM, self.panel.state, now.steady_s, now.wall_at)
+            state = signed(self.panel.state, self.changed_by_name)
+            self.timeline.note(ALARM, state, now.steady_s, now.wall_at)
         self.checkpoint(now, routine=False)
 
     def _note_sensors(self, now: Moment) -> None:
@@ -211,7 +268,7 @@ class AlarmController:
             zone
             for zone in self._registry.zones
             if (reading := self.zone_readings[zone.name]).witnesses
-            and self.panel.guarded_mode in zone.modes
+            and self.guards(zone, self.panel.guarded_mode)
             and max(sensors[name].confirmed_at_s for name in reading.witnesses)
             >= self._armed_s[zone.modes]
         ]
@@ -224,7 +281,7 @@ class AlarmController:
         return witnesses
 
     def _on_duty(self, mode: ArmMode | None) -> dict[str, None]:
-        return {n: None for z in self._registry.zones if mode in z.modes for n in z.sensors}
+        return {n: None for z in self._registry.zones if self.guards(z, mode) for n in z.sensors}
 
     def _lost(self, mode: ArmMode | None, now_s: float) -> list[str]:
         if now_s < self.excused_until_s or not (lost := self._registry.lost()):

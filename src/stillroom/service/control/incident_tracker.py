@@ -131,7 +131,9 @@ class IncidentTracker:
         self._end(settled, now)
         return bool(settled)
 
-    def end_all(self, now: Moment) -> None:
+    def end_all(self, now: Moment, person: str | None = None) -> None:
+        for incident in filter(None, (self._intrusion, *self._tampers.values())):
+            self._incidents.update(incident.id, disarmed_by=person)
         self._tamper_watch = TamperWatch()
         self.end_settled_tampers(now)
         self.end_intrusion(now)

@@ -66,7 +66,12 @@ class MqttPublisher:
         """The urgent part, cheap enough for every tick."""
         if self.broker.is_connected and not self.is_behind:
             self._send(self._topics.alarm, controller.panel.state)
-            self._send(self._topics.alarm_details, json.dumps({"by": controller.changed_by}))
+            details = {
+                "by": controller.changed_by,
+                "by_name": controller.changed_by_name,
+                "left_out": controller.left_out,
+            }
+            self._send(self._topics.alarm_details, json.dumps(details))
             if controller.zone_readings != self._zone_readings:
                 for zone, reading in controller.zone_readings.items():
                     if reading != self._zone_readings.get(zone):

@@ -45,6 +45,7 @@ class Incident:
     learnt_by: tuple[str, ...] = ()
     """The sensors that were taught to ignore its cause."""
     acknowledged: bool = False
+    disarmed_by: str | None = None
 
 
 class IncidentLog:

@@ -21,6 +21,11 @@ class StateSpan(NamedTuple):
     end_at: float
 
 
+def signed(state: str, person: str | None) -> str:
+    """A span's state, which holds no space, followed by the name of whoever brought it about."""
+    return f"{state} {person}" if person else state
+
+
 class StateTimeline:
     """Lengths come from the steady clock `now_s`; the wall clock `now_at` only places a span."""
 

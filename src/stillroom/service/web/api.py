@@ -39,6 +39,11 @@ class PinRequest(RequestBody):
 
 class AlarmRequest(PinRequest):
     action: Action
+    leave_out: list[str] | None = Field(None, description="Zones to leave out until disarming.")
+
+
+class LeaveOutRequest(PinRequest):
+    zones: list[str]
 
 
 class MarkRequest(RequestBody):
@@ -92,7 +97,12 @@ def api_routes(service: Service) -> APIRouter:
     )
     def command_alarm(command: AlarmRequest) -> StateView:
         """Arm or disarm."""
-        return service.command(command.action, command.code, by="web")
+        return service.command(command.action, command.code, "web", command.leave_out)
+
+    @routes.put("/api/left-out", tags=["alarm"])
+    def leave_out(request: LeaveOutRequest) -> StateView:
+        """While armed, leave exactly these zones out until disarming. One more needs the PIN."""
+        return service.leave_out(request.zones, request.code)
 
     @routes.post("/api/test-alert", tags=["alarm"])
     def send_test_alert() -> list[DeliveryView]:

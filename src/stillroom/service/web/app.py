@@ -18,6 +18,7 @@ from stillroom.service.errors import LockedOutError, NotFoundError, TooLateError
 from stillroom.service.runner import Service
 from stillroom.service.web.api import ErrorBody, PinErrorBody, api_routes
 from stillroom.service.web.coverage import coverage_routes
+from stillroom.service.web.pins import pin_routes
 from stillroom.service.web.security import SecurityMiddleware, error_response
 from stillroom.service.web.stream import stream_routes
 
@@ -51,6 +52,7 @@ def build_web_app(
     for routes in (
         api_routes(service),
         coverage_routes(service),
+        pin_routes(service),
         stream_routes(service, is_stopping),
         *extra_routes,
     ):
