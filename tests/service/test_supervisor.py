@@ -76,7 +76,9 @@ def test_the_panel_opens_signed_in(app, browser):
         expect(panel.locator("main")).to_contain_text("hall", timeout=90_000)
         expect(panel.locator("main")).to_be_visible()
         expect(panel.locator("#sign-in")).to_be_hidden()
-        expect(panel.locator("#sign-out")).to_be_hidden()
+        panel.get_by_role("link", name="Settings").click()
+        expect(panel.locator("#browser")).to_be_visible()
+        expect(panel.get_by_role("button", name="Sign out")).to_have_count(0)
 
 
 def test_a_broker_that_is_installed_later_is_used_and_its_login_is_not_stored(

@@ -105,6 +105,10 @@ class Service:
         return self._system.is_listening
 
     @property
+    def now_at(self) -> float:
+        return self._clock.now().wall_at
+
+    @property
     def coverage(self) -> CoverageTester:
         return self._system.coverage
 

@@ -1,6 +1,11 @@
+from contextlib import ExitStack
+
 import pytest
 
 from tests.service.web.running_service import running_service
+from tests.service.web.stepped_home import ROOMS, stepped_home
+
+PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 @pytest.fixture(scope="module")
@@ -17,13 +22,44 @@ def service(shared_service):
 
 
 @pytest.fixture
-def page(browser):
-    """A fresh profile. A script error, or a request to another host, fails the test."""
+def new_home(new_system):
+    """Takes a number of sensors or their entries, and sections of the config."""
+    with ExitStack() as stack:
+
+        def start(sensors=1, **sections):
+            entries = ROOMS[:sensors] if isinstance(sensors, int) else sensors
+            return stack.enter_context(stepped_home(new_system(entries, **sections)))
+
+        yield start
+
+
+@pytest.fixture
+def new_page(browser):
+    """Each has a fresh profile. A script error, or a request to another host, fails the test."""
     faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
-        yield page
+
+    def note_console(line):
+        is_swallowed = line.type == "warning" and "TypeError: Cannot" in line.text
+        if "Content Security" in line.text or is_swallowed:
+            faults.append(line.text)
+
+    def start(**options):
+        context = stack.enter_context(browser.new_context(locale="en-GB", **options))
+        context.on("weberror", lambda fault: faults.append(fault.error))
+        context.on("console", note_console)
+        context.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+        return context.new_page()
+
+    with ExitStack() as stack:
+        yield start
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def phone(new_page):
+    return new_page(**PHONE)

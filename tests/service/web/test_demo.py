@@ -31,7 +31,7 @@ def test_an_intruder_sent_in_from_the_dashboard_raises_the_alarm(page, stillroom
             expect(page.locator("#alarm-state")).to_have_text("Armed away")
             page.get_by_role("button", name="Send in an intruder").click()
             expect(page.locator("#alarm-state")).to_have_text("Alarm triggered")
-            expect(page.locator("#incidents li")).to_contain_text("simulated")
+            expect(page.locator("#news li").first).to_contain_text("simulated")
             expect(page.locator(".whereabouts")).to_contain_text("Walking")
             expect(page.locator(".map .here")).to_have_count(1)
         finally:

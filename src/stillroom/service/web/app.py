@@ -1,6 +1,5 @@
 """The web application: routes, the dashboard's files, errors and the OpenAPI description."""
 
-import time
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -25,16 +24,7 @@ from stillroom.service.web.stream import stream_routes
 STATIC = Path(__file__).with_name("static")
 STATUS_CODES = {NotFoundError: 404, TooLateError: 409, LockedOutError: 429, StoreError: 503}
 DEADLINE_HELP = "A time by the clock of `now_at`, after which the request changes nothing."
-
-
-async def note_deadline(
-    stillroom_deadline: Annotated[
-        float | None, Header(allow_inf_nan=False, description=DEADLINE_HELP)
-    ] = None,
-) -> None:
-    """It is async so that the route, which starts in this task, inherits the value."""
-    deadline_at.set(stillroom_deadline)
-    refuse_if_late(time.time())
+Deadline = Annotated[float | None, Header(allow_inf_nan=False, description=DEADLINE_HELP)]
 
 
 def build_web_app(
@@ -48,6 +38,11 @@ def build_web_app(
     app.add_middleware(
         SecurityMiddleware, check_token=service.check_token, ingress_address=ingress_address
     )
+
+    async def note_deadline(stillroom_deadline: Deadline = None) -> None:
+        """It is async so that the route, which starts in this task, inherits the value."""
+        deadline_at.set(stillroom_deadline)
+        refuse_if_late(service.now_at)
 
     for routes in (
         api_routes(service),

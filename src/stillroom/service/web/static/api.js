@@ -1,39 +1,52 @@
-// Talking to the service. The token is kept per origin and sent only as a header.
+// Talking to the service. Every path is relative, so that the page works under any prefix.
+// The token is kept per origin and sent only as a header.
 
-const TOKEN_KEY = "stillroom.token";
+export const TOKEN_KEY = "stillroom.token";
 const RETRY_MS = 1000;
 const STALL_MS = 8000;
+const PATIENCE_S = 10;
+const DEADLINE_S = 8; // The service refuses a request before the page gives up on it.
+const UNREACHABLE = "Stillroom cannot be reached";
+const PROXY_FAILURES = [502, 504];
 
 /** There, Home Assistant has signed the user in. */
 export const isInHomeAssistant = location.pathname.startsWith("/api/hassio_ingress/");
 
-export const hasToken = () => isInHomeAssistant || localStorage.getItem(TOKEN_KEY) !== null;
-export const setToken = (token) => localStorage.setItem(TOKEN_KEY, token.trim());
-export const clearToken = () => localStorage.removeItem(TOKEN_KEY);
+export const storedToken = () => localStorage.getItem(TOKEN_KEY);
 
-async function send(method, path, body, signal) {
-  const headers = {};
-  if (!isInHomeAssistant) headers.Authorization = `Bearer ${localStorage.getItem(TOKEN_KEY)}`;
+let clockAheadS; // of the service; a phone's clock may be minutes off
+
+async function send(method, path, { body, signal, token = storedToken() }) {
+  const headers = isInHomeAssistant ? {} : { Authorization: `Bearer ${token}` };
   if (body) headers["Content-Type"] = "application/json";
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) });
-  if (response.ok) return response;
-  if (response.status === 401 && !isInHomeAssistant) dispatchEvent(new Event("unauthorised"));
-  const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
-  throw Object.assign(new Error(detail), { status: response.status });
+  if (method !== "GET") headers["Stillroom-Deadline"] = Date.now() / 1000 + (clockAheadS ?? 0) + DEADLINE_S;
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(() => null);
+  if (response?.ok) return response;
+  if (!response || PROXY_FAILURES.includes(response.status)) throw new Error(UNREACHABLE);
+  if (response.status === 401 && !isInHomeAssistant && token === storedToken()) dispatchEvent(new Event("unauthorised"));
+  const refusal = await response.json().catch(() => ({ detail: `Stillroom failed with error ${response.status}` }));
+  const retry_after_s = Number(response.headers.get("Retry-After"));
+  throw Object.assign(new Error(refusal.detail), { status: response.status, retry_after_s }, refusal);
 }
 
-export async function request(method, path, body) {
-  const response = await send(method, path, body);
-  return response.status === 204 ? null : response.json();
+function cutOff() {
+  throw new Error(UNREACHABLE);
 }
 
-export const get = (path) => request("GET", path);
+/** `patienceS` is for work that takes long once it has begun. */
+export async function request(method, path, body, { patienceS = PATIENCE_S, token } = {}) {
+  const response = await send(method, path, { body, token, signal: AbortSignal.timeout(1000 * patienceS) });
+  return response.status === 204 ? null : response.json().catch(cutOff);
+}
+
+export const get = (path, options) => request("GET", path, undefined, options);
 
 export const about = (...sensors) => new URLSearchParams(sensors.map((name) => ["sensor", name]));
 
 export async function download(path, filename) {
+  const response = await send("GET", path, { signal: AbortSignal.timeout(12_000 * PATIENCE_S) });
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await (await send("GET", path)).blob());
+  link.href = URL.createObjectURL(await response.blob().catch(cutOff));
   link.download = filename;
   link.click();
   URL.revokeObjectURL(link.href);
@@ -53,8 +66,7 @@ export function follow(sensors, onUpdate, onLost) {
       stall = setTimeout(() => connection.abort(), STALL_MS);
     };
     expectMore();
-    const path = `api/stream?${about(...sensors)}`;
-    const response = await send("GET", path, undefined, connection.signal);
+    const response = await send("GET", `api/stream?${about(...sensors)}`, { signal: connection.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     for (let part = await reader.read(); !part.done; part = await reader.read()) {
@@ -62,7 +74,10 @@ export function follow(sensors, onUpdate, onLost) {
       const events = (rest + part.value).split("\n\n");
       rest = events.pop();
       for (const event of events) {
-        if (isWanted && event.startsWith("data: ")) onUpdate(JSON.parse(event.slice("data: ".length)));
+        if (!isWanted || !event.startsWith("data: ")) continue;
+        const update = JSON.parse(event.slice("data: ".length));
+        clockAheadS = update.state.now_at - Date.now() / 1000;
+        onUpdate(update);
       }
     }
   }

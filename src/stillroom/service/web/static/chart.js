@@ -121,7 +121,7 @@ export class Chart {
     const rows = this.#shownRows();
     const x = (row) => Math.max(bbox.left, plot.valToPos(row.time - origin, "x", true));
     ctx.save();
-    for (const [tier, tint] of [["motion", "motion"], ["confirmed", "danger"]]) {
+    for (const [tier, tint] of [["motion", "motion"], ["confirmed", "person"]]) {
       ctx.beginPath();
       rows.forEach((row, index) => {
         const next = rows[index + 1];

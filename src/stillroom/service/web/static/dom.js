@@ -1,4 +1,4 @@
-// Building and formatting. Text always goes in as text: nothing here parses HTML.
+// Building the page. Text always goes in as text: nothing here parses HTML.
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -18,6 +18,23 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+export const icon = (name) =>
+  svg("svg", { class: "icon", "aria-hidden": true }, svg("use", { href: `#icon-${name}` }));
+
+export const card = (id, title, ...children) =>
+  html("section", { id, class: "card stack" }, html("h2", {}, title), ...children);
+
+export const muted = (text) => html("p", { class: "muted" }, text);
+
+/** A line of a list: a name above its detail, and controls beside them. */
+export const row = (name, detail, ...controls) =>
+  html(
+    "li",
+    { class: "row" },
+    html("div", {}, html("strong", {}, name), muted(detail)),
+    html("div", { class: "buttons" }, ...controls),
+  );
+
 /** Leaves unchanged text alone, so that screen readers do not repeat it. */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
@@ -30,33 +47,7 @@ export function render(node, data, build) {
   const key = JSON.stringify(data);
   if (shown.get(node) === key) return;
   shown.set(node, key);
-  node.replaceChildren(...build());
+  node.replaceChildren(...build().filter(Boolean));
 }
 
 export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
-
-export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-
-export const timeOfDay = (at) => new Date(at * 1000).toLocaleTimeString([], { timeStyle: "short" });
-
-export function moment(at) {
-  const date = new Date(at * 1000);
-  if (date.toDateString() === new Date().toDateString()) return timeOfDay(at);
-  return `${date.toLocaleDateString([], { day: "numeric", month: "short" })}, ${timeOfDay(at)}`;
-}
-
-export function duration(seconds) {
-  if (seconds < 120) return `${Math.ceil(seconds)} s`;
-  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
-  return `${Math.round(seconds / 3600)} h`;
-}
-
-let toastTimer;
-
-export function toast(error) {
-  const node = $("#toast");
-  node.textContent = capitalised(error.message);
-  node.hidden = false;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (node.hidden = true), 6000);
-}

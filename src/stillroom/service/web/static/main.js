@@ -1,108 +1,94 @@
-// Signing in, and handing each live update to the parts of the page.
+// Follows the service, and hands each update to the screen that is open.
+//
+// A screen is a module that exports:
+//   node                  its element
+//   show(state, traces)   called at each live update while it is open
+//   tab                   optional: { title, icon } for the bar of screens
+//   parent                optional: the name of the screen whose tab it is under
+//   open(argument)        optional: called on arriving at #name or #name/argument
+//   close()               optional: called on leaving
+//   showStale(isLost)     optional: called when updates stop. Its `.live` parts hide by themselves
+//   traced()              optional: the sensors whose chart rows it wants
 
-import { showAlarm } from "./alarm.js";
-import { sendTestAlert } from "./alerts.js";
-import { clearToken, follow, get, hasToken, isInHomeAssistant, setToken } from "./api.js";
-import { startDemo } from "./demo.js";
-import { $, $$ } from "./dom.js";
-import { showIncidents } from "./incidents.js";
-import { showNewSenders } from "./senders.js";
-import { clearTraces, showSensors, watchedSensors } from "./sensors.js";
-import { showTimeline } from "./timeline.js";
+import { follow } from "./api.js";
+import { showBanner, showStaleBanner } from "./banner.js";
+import { $, $$, html, icon } from "./dom.js";
+import * as incident from "./history/incident.js";
+import * as history from "./history/screen.js";
+import * as status from "./home/screen.js";
+import { noteMode } from "./pin.js";
+import { startSession } from "./session.js";
+import * as settings from "./settings/screen.js";
+import "./theme.js";
+import { ALARM_STATES } from "./words.js";
 
-const THEME_KEY = "stillroom.theme";
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const SCREENS = new Map(Object.entries({ status, history, incident, settings }));
 
+let isSignedIn = false;
+let screen;
+let latest; // the state, while it is live
+let followed;
 let stopFollowing = () => {};
-let followed = [];
 
-function applyTheme() {
-  const system = prefersDark.matches ? "dark" : "light";
-  document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? system;
-  dispatchEvent(new Event("theme"));
-}
-
-function switchTheme() {
-  const wantsDark = document.documentElement.dataset.theme !== "dark";
-  if (wantsDark === prefersDark.matches) localStorage.removeItem(THEME_KEY);
-  else localStorage.setItem(THEME_KEY, wantsDark ? "dark" : "light");
-  applyTheme();
-}
+const traced = () => screen.traced?.() ?? [];
 
 function show({ state, traces }) {
-  $("main").hidden = false;
+  latest = state;
+  document.body.dataset.link = "live";
+  const hasAlarmed = state.alarm !== "triggered" && state.unacknowledged[0]?.triggered;
+  document.title = `${hasAlarmed ? "Alarm went off · " : ""}${ALARM_STATES[state.alarm].title} · Stillroom`;
   $("#simulated").hidden = !state.simulated;
-  if (!$("#offline").hidden) clearTraces(); // A restarted service starts a new packet clock.
-  setOffline(false);
-  showAlarm(state);
-  showNewSenders(state);
-  showSensors(state, traces);
-  showTimeline(state, watchedSensors());
-  showIncidents(state);
-  if (state.simulated) startDemo();
-  if (JSON.stringify(watchedSensors()) !== JSON.stringify(followed)) connect();
+  noteMode(state);
+  showBanner(state);
+  screen.show(state, traces);
+  if (JSON.stringify(traced()) !== followed) connect();
 }
 
-function setOffline(isOffline) {
-  $("#offline").hidden = !isOffline;
-  $("main").classList.toggle("stale", isOffline);
+function showStale(link) {
+  latest = undefined;
+  document.body.dataset.link = link;
+  document.title = link === "lost" ? "No connection · Stillroom" : "Stillroom";
+  showStaleBanner(link === "lost");
+  for (const each of SCREENS.values()) each.showStale?.(link === "lost");
 }
 
 function connect() {
   stopFollowing();
-  if (!hasToken()) return;
-  $("#sign-in").hidden = true;
-  $("#sign-out").hidden = isInHomeAssistant;
-  followed = watchedSensors();
   // Browsers allow six connections to a host, which forgotten tabs would use up.
-  if (!document.hidden) stopFollowing = follow(followed, show, () => setOffline(true));
+  if (!isSignedIn || document.hidden) return;
+  followed = JSON.stringify(traced());
+  stopFollowing = follow(traced(), show, () => showStale("lost"));
 }
 
-function signOut() {
-  stopFollowing();
-  clearToken();
-  for (const node of $$("main, #sign-out, #offline")) node.hidden = true;
+function reconnect() {
+  showStale("connecting");
+  connect();
+}
+
+function openScreen() {
+  screen?.close?.();
+  if (!isSignedIn) return;
+  const [asked, argument] = location.hash.slice(1).split("/");
+  const name = SCREENS.has(asked) ? asked : "status";
+  screen = SCREENS.get(name);
+  for (const link of $$("nav a")) link.ariaCurrent = link.hash === `#${screen.parent ?? name}` ? "page" : null;
+  $("#screen").replaceChildren(screen.node);
+  scrollTo(0, 0);
+  screen.open?.(argument);
+  if (latest) show({ state: latest, traces: {} });
+}
+
+for (const [name, { tab }] of SCREENS) {
+  if (tab) $("nav").append(html("a", { href: `#${name}` }, icon(tab.icon), tab.title));
+}
+startSession((signedIn) => {
+  isSignedIn = signedIn;
+  latest = undefined;
+  for (const node of $$("#screen, #dock")) node.hidden = !signedIn;
   for (const dialog of $$("dialog")) dialog.close();
-  $("#sign-in").hidden = false;
-  $("#sign-in input").focus();
-}
-
-async function signIn(event) {
-  event.preventDefault();
-  const form = event.target;
-  setToken(form.token.value);
-  try {
-    await get("api/state");
-    form.reset();
-    $(".error", form).textContent = "";
-    connect();
-  } catch (error) {
-    clearToken();
-    $(".error", form).textContent = error.status === 401 ? "That is not the token." : error.message;
-  }
-}
-
-/** A link may carry the token after `#`, which browsers never send to a server. */
-function start() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    setToken(token);
-    history.replaceState(null, "", location.pathname);
-  }
-  if (hasToken()) connect();
-  else signOut();
-}
-
-$("#theme").addEventListener("click", switchTheme);
-$("#alerts button").addEventListener("click", sendTestAlert);
-$("#sign-in").addEventListener("submit", signIn);
-$("#sign-out").addEventListener("click", signOut);
-for (const button of $$("dialog .close")) {
-  button.addEventListener("click", () => button.closest("dialog").close());
-}
-prefersDark.addEventListener("change", applyTheme);
-document.addEventListener("visibilitychange", connect);
-addEventListener("unauthorised", signOut);
-addEventListener("hashchange", start);
-applyTheme();
-start();
+  openScreen();
+  reconnect();
+});
+addEventListener("hashchange", openScreen);
+addEventListener("offline", reconnect);
+document.addEventListener("visibilitychange", reconnect);

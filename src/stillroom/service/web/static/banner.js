@@ -1,0 +1,47 @@
+// What must not be missed, on every screen and however far it is scrolled.
+
+import { toast } from "./commands.js";
+import { $, $$, html, muted, setText } from "./dom.js";
+import { alarmButton, modes, urgentDetail } from "./home/alarm.js";
+import { ALARM_STATES, incidentDetail, incidentTitle } from "./words.js";
+
+const title = html("strong", { role: "alert" });
+const detail = muted("");
+const disarm = alarmButton("disarm", { class: "primary" });
+const view = html("a", { class: "button", href: "#status", click: () => scrollTo(0, 0) }, "View");
+const node = html("div", { id: "banner", class: "notice row", hidden: "" }, html("div", {}, title, detail), disarm, view);
+
+let alarm;
+
+function fill(tone, heading, text, control) {
+  node.hidden = false;
+  node.dataset.tone = tone;
+  setText(title, heading);
+  setText(detail, text);
+  for (const each of [disarm, view]) each.hidden = each !== control;
+}
+
+export function showBanner(state) {
+  const urgent = urgentDetail(state);
+  const [news] = state.unacknowledged;
+  if (alarm && alarm !== state.alarm) {
+    if (state.alarm === "disarmed") toast(""); // "Not disarmed" no longer holds.
+    if (urgent) for (const question of $$(".question")) question.close(); // It would cover Disarm.
+  }
+  alarm = state.alarm;
+  if (urgent) fill(ALARM_STATES[alarm].tone, ALARM_STATES[alarm].title, urgent, disarm);
+  else if (news?.triggered) fill("danger", incidentTitle(news), incidentDetail(news), view);
+  else node.hidden = true;
+}
+
+export function showStaleBanner(isLost) {
+  if (isLost) fill("danger", "No connection", "Stillroom cannot be reached. Trying again…");
+  else node.hidden = true;
+}
+
+// The alarm panel says the same, so one of the two is enough.
+new IntersectionObserver((entries) => node.classList.toggle("repeats", entries.at(-1).intersectionRatio > 0.95), {
+  threshold: [0, 0.95, 1],
+  rootMargin: "-60px 0px",
+}).observe(modes);
+$("nav").before(node);

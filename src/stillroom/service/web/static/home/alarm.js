@@ -1,0 +1,100 @@
+// The alarm panel: whether the home is guarded, and the buttons that change that.
+
+import { change, commandButton } from "../commands.js";
+import { html, icon, render, setText } from "../dom.js";
+import { ALARM_STATES, countdown, listing, moment, shownState } from "../words.js";
+
+const ACTIONS = {
+  disarm: { text: "Disarm", icon: "disarmed", failure: "Not disarmed" },
+  arm_away: { text: "Away", icon: "away", failure: "Not armed away" },
+  arm_home: { text: "Home", icon: "home", failure: "Not armed home" },
+  arm_night: { text: "Night", icon: "night", failure: "Not armed night" },
+};
+
+export function alarmButton(action, attributes) {
+  const { text, failure } = ACTIONS[action];
+  const work = () => change(failure, "POST", "api/alarm", { action });
+  return commandButton({ "data-action": action, ...attributes }, work, icon(ACTIONS[action].icon), text);
+}
+
+const badge = html("span", { class: "badge" });
+const title = html("h2", { id: "alarm-state", "aria-live": "polite" });
+const detail = html("p", { id: "alarm-detail" });
+const facts = html("ul", { id: "alarm-facts" });
+export const modes = html(
+  "div",
+  { class: "modes", role: "group", "aria-label": "Mode", "data-one-at-a-time": "" },
+  ...Object.keys(ACTIONS).map((action) => alarmButton(action)),
+);
+export const node = html(
+  "section",
+  { id: "alarm", class: "card stack" },
+  html("div", { class: "heading" }, badge, html("div", {}, title, detail)),
+  facts,
+  modes,
+);
+
+let lastSeenAt;
+
+/** Of a running countdown or alarm; otherwise undefined. */
+export function urgentDetail({ alarm, remaining_s, changed_at }) {
+  if (alarm === "arming") return `Leave now: armed in ${countdown(remaining_s)}`;
+  if (alarm === "pending") return `Disarm within ${countdown(remaining_s)}`;
+  if (alarm === "triggered") return `Since ${moment(changed_at)}`;
+}
+
+/** `[tone, text]` for how much the sensors cover. */
+function cover({ sensors, zones, mode, unguarded }) {
+  const all = Object.keys(sensors);
+  const onDuty = mode ? new Set(Object.values(zones).flatMap((z) => (z.modes.includes(mode) ? z.sensors : []))).size : all.length;
+  const blind = mode ? unguarded : all.filter((name) => sensors[name].state === "unavailable");
+  if (!onDuty) return ["danger", mode ? "Not guarded: no sensor is armed in this mode" : "There is no sensor yet"];
+  if (blind.length === onDuty) return ["danger", `${mode ? "Not guarded: no" : "No"} sensor can see`];
+  if (blind.length) return ["warning", `${mode ? "Partly guarded: no" : "No"} data from ${listing(blind)}`];
+  if (onDuty < all.length) return ["quiet", `${onDuty} of ${all.length} sensors on guard in this mode`];
+  return ["quiet", `${onDuty > 1 ? `All ${onDuty} sensors are` : "The sensor is"} ${mode ? "on guard" : "working"}`];
+}
+
+function movement({ sensors }) {
+  const names = (wanted) => Object.keys(sensors).filter((name) => shownState(sensors[name]) === wanted);
+  const [people, moving] = [names("confirmed"), names("motion")];
+  const lines = [];
+  if (people.length) lines.push(["confirmed", `Person at ${listing(people)}`]);
+  if (moving.length) lines.push(["motion", `Motion at ${listing(moving)}`]);
+  if (!lines.length && names("quiet").length) {
+    lines.push(["quiet", names("unavailable").length ? "No motion where sensors can see" : "No motion now"]);
+  }
+  return lines;
+}
+
+function draw(look, text, lines, current, isUrgent) {
+  node.dataset.tone = look.tone;
+  node.classList.toggle("urgent", isUrgent);
+  render(badge, look.icon, () => [icon(look.icon)]);
+  setText(title, look.title);
+  setText(detail, text);
+  render(facts, lines, () => lines.map(([tone, line]) => html("li", { "data-tone": tone }, line)));
+  for (const button of modes.children) button.ariaPressed = button.dataset.action === current;
+  modes.firstChild.classList.toggle("primary", isUrgent);
+}
+
+export function show(state) {
+  lastSeenAt = state.now_at;
+  const [urgent, covered, [news]] = [urgentDetail(state), cover(state), state.unacknowledged];
+  let look = ALARM_STATES[state.alarm];
+  let text = urgent ?? `Since ${moment(state.changed_at)}`;
+  if (!urgent && news?.triggered) {
+    look = { ...look, tone: "danger", icon: "warning" };
+    text = `The alarm went off: ${moment(news.started_at)}`;
+  } else if (!urgent && state.mode && covered[0] !== "quiet") {
+    look = { ...look, tone: covered[0], icon: "warning" };
+  }
+  draw(look, text, [covered, ...movement(state)], state.mode ? `arm_${state.mode}` : "disarm", Boolean(urgent));
+}
+
+export function showStale(isLost) {
+  const text = lastSeenAt ? `Last heard from: ${moment(lastSeenAt)}` : "Not heard from yet";
+  const lines = [["idle", "Whether the home is guarded is not known"]];
+  const look = isLost ? { title: "No connection", tone: "danger" } : { title: "Connecting…", tone: "idle" };
+  draw({ ...look, icon: "unknown" }, text, lines, null, false);
+}
