@@ -28,7 +28,7 @@ class SteppedHome(Service):
         self.url, self.link = dashboard_url(listener), sign_in_url(listener, TOKEN)
         self.edit = lambda state: None
         """Changes each state on its way out, for what only a trained model would put there."""
-        system.wall_at = time.time()
+        system.wall_at = system.parts.controller.changed_at = time.time()
         self.run(3)
 
     @property

@@ -44,9 +44,10 @@ export function urgentDetail({ alarm, remaining_s, changed_at }) {
 }
 
 /** `[tone, text]` for how much the sensors cover. */
-function cover({ sensors, zones, mode, unguarded }) {
+function cover({ sensors, zones, mode, unguarded, left_out }) {
   const all = Object.keys(sensors);
-  const onDuty = mode ? new Set(Object.values(zones).flatMap((z) => (z.modes.includes(mode) ? z.sensors : []))).size : all.length;
+  const guarding = Object.entries(zones).filter(([name, zone]) => zone.modes.includes(mode) && !left_out.includes(name));
+  const onDuty = mode ? new Set(guarding.flatMap(([, zone]) => zone.sensors)).size : all.length;
   const blind = mode ? unguarded : all.filter((name) => sensors[name].state === "unavailable");
   if (!onDuty) return ["danger", mode ? "Not guarded: no sensor is armed in this mode" : "There is no sensor yet"];
   if (blind.length === onDuty) return ["danger", `${mode ? "Not guarded: no" : "No"} sensor can see`];
@@ -89,7 +90,8 @@ export function show(state) {
   } else if (!urgent && state.mode && covered[0] !== "quiet") {
     look = { ...look, tone: covered[0], icon: "warning" };
   }
-  draw(look, text, [covered, ...movement(state)], state.mode ? `arm_${state.mode}` : "disarm", Boolean(urgent));
+  const leftOut = state.left_out.length ? [["warning", `Left out: ${listing(state.left_out)}`]] : [];
+  draw(look, text, [covered, ...leftOut, ...movement(state)], state.mode ? `arm_${state.mode}` : "disarm", Boolean(urgent));
 }
 
 export function showStale(isLost) {
