@@ -34,6 +34,8 @@ def write_atomically(path: str | os.PathLike[str], *, private: bool = False) -> 
         mode = 0o600 if private else mode
         try:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                if target.exists():
+                    draft.chmod(mode)  # in spite of the umask
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

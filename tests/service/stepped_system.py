@@ -1,6 +1,9 @@
 """The alarm system on a clock that tests turn, with a detector whose verdicts they choose."""
 
+import json
+
 import numpy as np
+import tomlkit
 
 from stillroom.capture import Capture, Stream
 from stillroom.detect.reasons import Reason
@@ -8,9 +11,10 @@ from stillroom.detect.verdicts import State, Verdicts
 from stillroom.methods.contract import Tuning
 from stillroom.service.alarm_system import AlarmSystem
 from stillroom.service.clock import Moment
-from stillroom.service.config import Config
+from stillroom.service.config import load_config
 from stillroom.service.control.access import make_data_dir
-from stillroom.service.runner import prepare_sensors
+from stillroom.service.sensors.setup import prepare_sensors
+from stillroom.service.settings.editor import SettingsEditor
 from stillroom.service.storage.state import StateStore
 from stillroom.sources import Batch
 
@@ -60,6 +64,7 @@ class SteppedSystem:
         self.values = {"data_dir": folder, "sensor": entries, "alarm": alarm, **sections}
         self.steady_s, self.wall_at, self.boot = 1000.0, 1.8e9, "first boot"
         self.alerts = []
+        self.path, self._written = folder.with_suffix(".toml"), None
         self._packet_s = 0.0
         self._random = np.random.default_rng(0)
         self.start()
@@ -68,12 +73,16 @@ class SteppedSystem:
         return Moment(self.steady_s, self.wall_at, self.boot)
 
     def start(self):
-        config = Config.model_validate(self.values)
+        text = tomlkit.dumps(json.loads(json.dumps(self.values, default=str)))
+        if text != self._written:  # or else the file keeps what the system has saved in it
+            self.path.write_text(text, "utf-8")
+        config, self._written = load_config(self.path), text
         make_data_dir(config.data_dir)
         self.store = StateStore(config.data_dir)
         self.parts = AlarmSystem(
             config, *prepare_sensors(config), self.store, self, self.alerts.append
         )
+        self.settings = SettingsEditor(config, self.parts, self.store, lambda config: None)
 
     def crash(self, down_s=0.0, damage=None):
         """Lose whatever is not committed, and start again. `damage` is done to the data folder."""

@@ -33,7 +33,7 @@ def test_a_mode_overrides_only_the_delays_that_it_names(load):
 
 
 def test_a_file_saved_on_windows_reads_the_same(load):
-    assert load("\ufeff" + SENSOR.replace("\n", "\r\n")) == load(SENSOR)
+    assert dict(load("\ufeff" + SENSOR.replace("\n", "\r\n"))) == dict(load(SENSOR))
 
 
 def test_an_accent_matches_however_it_was_typed(load):
@@ -50,7 +50,7 @@ def test_an_accent_matches_however_it_was_typed(load):
         ("[alarm]\nexit_delay_s = -1\n" + SENSOR, "alarm.exit_delay_s: Input should be greater"),
         ("[alarm]\nexit_delay_s = nan\n" + SENSOR, "alarm.exit_delay_s"),
         ("[alarm]\nexit_delay_s = true\n" + SENSOR, "alarm.exit_delay_s"),
-        ("", "sensor: is missing"),
+        ("[[sensor]]", "sensor[1].name: is missing"),
         (SENSOR.replace("[[sensor]]", "[sensor]"), "must be written [[sensor]]"),
         (SENSOR * 2, "two sensors are named 'hall'"),
         (SENSOR + SENSOR.replace("hall", "attic"), "each need a sender of their own"),

@@ -151,7 +151,7 @@ class Home:
             * 4,
             lambda: parts.leave_out(more, code),
             lambda: self.system.command(f"arm_{before.mode}", code, leave_out=more),
-            lambda: parts.set_sensitivity(room, choose([0, 4, 6]), code),
+            lambda: self.system.settings.set_sensitivity(room, choose([0, 4, 6]), code),
             lambda: parts.change_sensors(partial(parts.registry.forget, room), code),
             lambda: parts.change_sensors(partial(parts.registry.accept, room, None), code),
             lambda: parts.change_sensors(

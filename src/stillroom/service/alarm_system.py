@@ -11,7 +11,7 @@ from stillroom.service import status
 from stillroom.service.alarm.machine import Action
 from stillroom.service.alerts import Alert, AlertKind
 from stillroom.service.clock import Moment, SystemClock
-from stillroom.service.config import Config, MqttConfig
+from stillroom.service.config import Config, HeartbeatConfig, MqttConfig
 from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
@@ -25,6 +25,7 @@ from stillroom.service.notify.notifier import Notifier, try_recipients
 from stillroom.service.schemas import DeliveryView, LearningView, StateView, ZoneView
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
+from stillroom.service.sensors.renames import note_names
 from stillroom.service.sensors.setup import SensorSetup
 from stillroom.service.storage.clips import ClipStore, last_clip_id
 from stillroom.service.storage.incidents import IncidentLog
@@ -68,7 +69,7 @@ class AlarmSystem:
         now = clock.now()
         self.lock = threading.RLock()
         self.clips_lock = threading.Lock()
-        self._sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
+        self.sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
         self._learnt_s = now.steady_s
         self._listened_s, self._backlog_until_s = now.steady_s, -inf
@@ -82,8 +83,12 @@ class AlarmSystem:
         self.recorder = ClipRecorder(self.clips)
         self.notifier = Notifier(config.notify.urls, store)
         self.mqtt = MqttPublisher(config.mqtt, store, self._obey_mqtt) if config.mqtt else None
-        self.heartbeat = config.heartbeat and Heartbeat(config.heartbeat, lambda: self.is_listening)
-        self.registry = SensorRegistry(config, setups, store, now.steady_s)
+        self.heartbeat: Heartbeat | None = None
+        self.config_problem: str | None = None
+        renames = note_names(config, store)
+        renames.apply_to(self.incidents)
+        self.registry = SensorRegistry(config.data_dir, store)
+        self.registry.configure(config, setups, renames.sensors, now.steady_s)
         self.teacher = FalseAlarmTeacher(
             self.registry, store, self.incidents, self.clips, self.lock
         )
@@ -202,19 +207,25 @@ class AlarmSystem:
         with self._permitted(lambda: self.controller.would_leave_out(zones), code, "web") as person:
             self.controller.leave_out(zones, self._clock.now(), person)
 
-    def set_sensitivity(self, name: str, value: float, code: str | None) -> None:
-        registry = self.registry
+    def reconfigure(
+        self, config: Config, setups: Sequence[SensorSetup], sources: Mapping[str, Source]
+    ) -> None:
+        """Hold the lock. It takes effect between two ticks, so no sensor misses a packet."""
+        now, renames = self._clock.now(), note_names(config, self._store)
+        self.sources, self.clips.quota_bytes = sources, config.limits.clips_mb * 1e6
+        renames.apply_to(self.incidents)
+        self.registry.checkpoint()
+        is_armed = self.controller.panel.mode is not None
+        self.registry.configure(config, setups, renames.sensors, now.steady_s, is_armed=is_armed)
+        self.controller.reconfigure(config, renames, now)
+        self._reviewed_s = -inf
 
-        def carry_out() -> None:
-            is_armed = self.controller.panel.mode is not None
-            registry.set_sensitivity(name, value, self._clock.now().steady_s, is_armed=is_armed)
-
-        self.change(
-            carry_out,
-            lambda: value < registry.sensitivity(name, registry[name].setup),
-            code,
-            "web",
-        )
+    def use_heartbeat(self, config: HeartbeatConfig | None) -> None:
+        if self.heartbeat:
+            self.heartbeat.stop()
+        self.heartbeat = Heartbeat(config, lambda: self.is_listening) if config else None
+        if self.heartbeat:
+            self.heartbeat.start()
 
     def allow_change(self, code: str | None) -> None:
         self.change(lambda: None, lambda: True, code, "web")
@@ -272,13 +283,14 @@ class AlarmSystem:
         faults = [
             self._store.error and f"the state is not being saved: {self._store.error}",
             self._damage,
+            self.config_problem,
             self.pin.problem,
             self.recorder.error,
             self.heartbeat.problem if self.heartbeat else None,
             self.mqtt.broker.error if self.mqtt else None,
         ]
         return [
-            *status.sensor_problems(self.registry, self._sources, now_s),
+            *status.sensor_problems(self.registry, self.sources, now_s),
             *filter(None, faults),
             *self.notifier.problems,
         ]
@@ -288,7 +300,7 @@ class AlarmSystem:
             now, registry, controller = self._clock.now(), self.registry, self.controller
             sensors = {
                 name: status.sensor_view(
-                    name, registry, self._sources[sensor.setup.source], now.steady_s
+                    name, registry, self.sources[sensor.setup.source], now.steady_s
                 )
                 for name, sensor in registry.sensors.items()
             }
@@ -319,7 +331,7 @@ class AlarmSystem:
                 new_senders=status.new_sender_views(registry, now.steady_s),
                 sources={
                     name: status.source_view(source, registry.ignored[name])
-                    for name, source in self._sources.items()
+                    for name, source in self.sources.items()
                 },
                 problems=self.problems(now.steady_s),
                 outage=controller.outage,

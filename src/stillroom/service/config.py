@@ -68,9 +68,11 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=64),
     AfterValidator(_one_line),
 ]
+Sender = Annotated[Name, BeforeValidator(_lower_case)]
 Host = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_host)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Seconds = Annotated[float, Field(ge=0, le=86_400, strict=True)]
+Sensitivity = Annotated[float, Field(ge=0, le=MAX_SENSITIVITY, strict=True)]
 Port = Annotated[int, Field(ge=1, le=65_535, strict=True)]
 Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$")]
 
@@ -119,19 +121,33 @@ class AlarmConfig(ConfigSection):
         )
 
 
-class SensorConfig(ConfigSection):
+class NamedSection(ConfigSection):
     name: Name
+    id: Name | None = None
+    """The name that it had first, if it was renamed."""
+
+    @property
+    def lasting_id(self) -> str:
+        """Its history, what it has learnt and its Home Assistant entities go by this."""
+        return self.id or self.name
+
+
+class SensorConfig(NamedSection):
     source: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-    sender: Annotated[Name, BeforeValidator(_lower_case)] | None = None
-    sensitivity: float = Field(default=DEFAULT_SENSITIVITY, ge=0, le=MAX_SENSITIVITY, strict=True)
+    sender: Sender | None = None
+    sensitivity: Sensitivity = DEFAULT_SENSITIVITY
+    accepted_sensitivity: dict[str, Sensitivity] = {}
+    """By name, of the further sensors that were accepted on its source, where theirs differs."""
     method: str | None = None
     model: ConfigPath | None = None
     activity_model: ConfigPath | None = None
     location_model: ConfigPath | None = None
 
+    def sensitivity_of(self, name: str | None) -> float:
+        return self.accepted_sensitivity.get(name or "", self.sensitivity)
 
-class ZoneConfig(ConfigSection):
-    name: Name
+
+class ZoneConfig(NamedSection):
     sensors: tuple[Name, ...] = Field(min_length=1)
     modes: tuple[Annotated[ArmMode, BeforeValidator(_lower_case)], ...] = ARM_MODES
     agree: int = Field(default=1, ge=1, strict=True)
@@ -180,13 +196,25 @@ class Config(ConfigSection):
     data_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     web: WebConfig = WebConfig()
     alarm: AlarmConfig = AlarmConfig()
-    sensor: tuple[SensorConfig, ...] = Field(min_length=1)
+    sensor: tuple[SensorConfig, ...] = ()
     zone: tuple[ZoneConfig, ...] = ()
     mqtt: MqttConfig | None = None
     notify: NotifyConfig = NotifyConfig()
     heartbeat: HeartbeatConfig | None = None
     limits: LimitsConfig = LimitsConfig()
     _folder: Path = PrivateAttr(Path())
+    _path: Path | None = PrivateAttr(None)
+    _text: str = PrivateAttr("")
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was read from, if any."""
+        return self._path
+
+    @property
+    def text(self) -> str:
+        """That file, as it was read."""
+        return self._text
 
     @property
     def folder(self) -> Path:
@@ -225,28 +253,45 @@ class Config(ConfigSection):
         zones = [zone.name for zone in self.zone] + [name for name in sensors if name not in zoned]
         if name := _repeated(zones):
             raise ValueError(f"the zone name {name!r} is taken by another zone or a sensor")
+        alone = [sensor for sensor in self.sensor if sensor.name not in zoned]
+        for named in (self.sensor, (*self.zone, *alone)):
+            if id := _repeated([each.lasting_id for each in named]):
+                raise ValueError(f"{id!r} is the id, or first name, of two sensors or zones")
         return self
 
 
 def load_config(path: Path) -> Config:
     """Read and check a config file. Paths in it are relative to its folder."""
+    return parse_config(read_config_text(path), path)
+
+
+def read_config_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_CONFIG_BYTES + 1)
         if len(data) > MAX_CONFIG_BYTES:
             raise SettingError(f"{path}: a config file is at most 1 MB")
-        values = tomllib.loads(data.decode("utf-8-sig"))
-        return Config.model_validate(values, context={"folder": path.absolute().parent})
+        return data.decode("utf-8-sig")
     except FileNotFoundError:
         raise SettingError(f"{path}: no such file; `stillroom init` writes one") from None
     except OSError as error:
         raise SettingError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SettingError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def parse_config(text: str, path: Path, *, names_file: bool = True) -> Config:
+    """Check `text` as the config at `path`, which an error names unless told otherwise."""
+    place = f"{path}: " if names_file else ""
+    try:
+        values = tomllib.loads(text)
+        config = Config.model_validate(values, context={"folder": path.absolute().parent})
     except tomllib.TOMLDecodeError as error:
-        raise SettingError(f"{path}: not valid TOML: {error}") from None
+        raise SettingError(f"{place}not valid TOML: {error}") from None
     except ValidationError as error:
-        raise SettingError(f"{path}: {_first_fault(error)}") from None
+        raise SettingError(f"{place}{_first_fault(error)}") from None
+    config._path, config._text = path.absolute(), text
+    return config
 
 
 def _repeated(items: list[Any]) -> Any:

@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import tomlkit
+
 from stillroom.capture import Capture
 from stillroom.methods.examples import Example
 from stillroom.recognise.methods import train
-from stillroom.service.config import Config
+from stillroom.service.config import load_config
 from stillroom.service.runner import Service
 from stillroom.simulate import SimulatedHome
 from stillroom.simulate.room import Position
@@ -38,13 +40,13 @@ def simulated_service(home: SimulatedHome, folder: Path) -> Service:
     """Its activity and position model is trained here, on another person in the same home."""
     model_path = folder / "activity.npz"
     save_model(train("activity", list(_examples(new_home(seed=1)))), model_path)
-    config = Config.model_validate(
-        {
-            "data_dir": folder,
-            "alarm": {"exit_delay_s": 3, "entry_delay_s": 5},
-            "sensor": [{"name": SENSOR, "source": "stdin:", "activity_model": model_path}],
-        }
-    )
+    values = {
+        "data_dir": ".",
+        "alarm": {"exit_delay_s": 3, "entry_delay_s": 5},
+        "sensor": [{"name": SENSOR, "source": "stdin:", "activity_model": model_path.name}],
+    }
+    (path := folder / "stillroom.toml").write_text(tomlkit.dumps(values), "utf-8")
+    config = load_config(path)
     address = Address(url="simulated", scheme="simulated")
     return Service(config, {SENSOR: PacedSource(address, _forever(home))})
 

@@ -7,6 +7,10 @@ class NotFoundError(StillroomError):
     """There is no such sensor, incident or clip."""
 
 
+class ConfigFileError(StillroomError):
+    """The config file cannot take a change now: it is read-only, broken or being edited."""
+
+
 class WrongPinError(StillroomError):
     """The command needs the PIN, and it is missing or wrong."""
 

@@ -2,6 +2,7 @@
 
 import hmac
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from stillroom.errors import SettingError, StoreError
+from stillroom.errors import StoreError
 from stillroom.service import status
 from stillroom.service.alarm.machine import Action
 from stillroom.service.alarm_system import AlarmSystem
 from stillroom.service.alerts import Alert
 from stillroom.service.clock import SystemClock
-from stillroom.service.config import Config, MqttConfig, SensorConfig
+from stillroom.service.config import Config, MqttConfig
 from stillroom.service.control.access import PinLock, find_token, keep_token, make_data_dir
 from stillroom.service.coverage.tester import CoverageTester
 from stillroom.service.errors import NotFoundError
@@ -33,10 +34,15 @@ from stillroom.service.schemas import (
 )
 from stillroom.service.sensors.chart import chart_rows, no_chart_rows
 from stillroom.service.sensors.history import HISTORY_S, HistoryPart, join_parts
-from stillroom.service.sensors.setup import SensorSetup
+from stillroom.service.sensors.setup import listed_senders, prepare_sensors
+from stillroom.service.settings import checkups
+from stillroom.service.settings.checkups import CheckupView
+from stillroom.service.settings.editor import SettingsEditor
+from stillroom.service.settings.views import SetupView, broker_status, config_fields
 from stillroom.service.storage.incidents import Clip, Incident, IncidentMark
 from stillroom.service.storage.state import StateStore
-from stillroom.sources import Hub, Source, open_source
+from stillroom.sources import Hub, Source
+from stillroom.sources.transports import usb_serial_ports
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +64,7 @@ class Service:
 
     def __init__(self, config: Config, sources: Mapping[str, Source] | None = None) -> None:
         self.config = config
+        """The one in force."""
         self._setups, self._sources = prepare_sensors(config, sources)
         make_data_dir(config.data_dir)
         self.token = find_token(config.data_dir)
@@ -81,13 +88,14 @@ class Service:
             if system.mqtt:
                 system.mqtt.broker.start()
             stack.callback(system.use_broker, None)
-            if system.heartbeat:
-                system.heartbeat.start()
-                stack.callback(system.heartbeat.stop)
+            system.use_heartbeat(self.config.heartbeat)
+            stack.callback(system.use_heartbeat, None)
             stack.callback(system.notifier.flush, GOODBYE_S)
             stack.callback(system.say_goodbye)
-            self._hub = stack.enter_context(Hub(self._sources))
-            for name, step in (("alarm", self._tick), ("disk", self._tidy)):
+            self._hub = stack.enter_context(Hub(self._sources_by_url()))
+            self.settings = SettingsEditor(self.config, system, self._store, self._follow_config)
+            steps = {"alarm": self._tick, "disk": self._tidy, "config": self._look_at_config}
+            for name, step in steps.items():
                 thread = threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
                 thread.start()
                 stack.callback(thread.join)
@@ -146,9 +154,9 @@ class Service:
 
     def offer_broker(self, broker: MqttConfig) -> None:
         """It is used while the config names no broker of its own, and never stored."""
-        if broker != self._offered_broker:
-            self._offered_broker = broker
-            if not self.config.mqtt:
+        with self.settings.lock:
+            is_new, self._offered_broker = broker != self._offered_broker, broker
+            if is_new and not self.config.mqtt:
                 self._system.use_broker(broker)
 
     def send_test_alert(self) -> list[DeliveryView]:
@@ -171,11 +179,32 @@ class Service:
         return chart_rows(join_parts(parts, start_s), stream.detector.threshold, after_s)
 
     def set_sensitivity(self, sensor: str, value: float, code: str | None = None) -> None:
-        self._system.set_sensitivity(sensor, value, code)
+        self.settings.set_sensitivity(sensor, value, code)
 
     def forget_sensor(self, sensor: str, code: str | None = None) -> None:
-        """With its settings. If its sender is heard again, it is listed as new."""
-        self._system.change_sensors(partial(self._system.registry.forget, sensor), code)
+        """If its sender is heard again, it is listed as new."""
+        self.settings.forget_sensor(sensor, code)
+
+    def setup(self) -> SetupView:
+        system, ports = self._system, usb_serial_ports()
+        with system.lock:
+            fields = config_fields(self.settings.config, system.registry)
+            read = {os.path.realpath(source.address.path) for source in system.sources.values()}
+            broker = system.mqtt.broker if system.mqtt else None
+        return SetupView(
+            **fields,
+            read_only=self.settings.refusal,
+            mqtt_status=broker_status(broker) if broker else None,
+            free_ports=[port for port in ports if os.path.realpath(port.path) not in read],
+        )
+
+    def check_sensor(self, sensor: str) -> CheckupView:
+        return checkups.check_sensor(self._system, sensor, self._clock.now().steady_s)
+
+    def check_new_source(self, url: str, code: str | None = None) -> CheckupView:
+        """It takes the port for a while, which an armed sensor may be waiting to get back."""
+        self._system.allow_change(code)
+        return checkups.check_new_source(url, self.config.folder)
 
     def accept_senders(self, source: str, sender: str | None, code: str | None = None) -> None:
         """Make a sensor of one new sender, or with None of all that are listed on the source."""
@@ -188,7 +217,8 @@ class Service:
     def timeline(self, hours: float = 24) -> TimelineView:
         system = self._system
         with system.lock:
-            now, sensors = self._clock.now(), list(system.registry.sensors)
+            now = self._clock.now()
+            sensors = {name: system.registry.id_of(name) for name in system.registry.sensors}
             recent = system.controller.timeline.recent(now.steady_s, now.wall_at)
         start_at = now.wall_at - hours * 3600
         spans = system.controller.timeline.saved(start_at) + recent
@@ -260,13 +290,34 @@ class Service:
     def _count(self, alert: Alert) -> None:
         self._metrics.alerts[alert.kind] += 1
 
+    def _sources_by_url(self) -> dict[str, Source]:
+        """A source's name may change between reading its packets and judging them."""
+        system = self._system
+        return {each.entry.source: system.sources[each.source] for each in system.registry.setups}
+
+    def _follow_config(self, config: Config) -> None:
+        old, self.config, sources = self.config, config, self._sources_by_url()
+        for url, source in sources.items():
+            source.hear_only(listed_senders(config, url))
+        self._hub.use(sources)
+        if config.heartbeat != old.heartbeat:
+            self._system.use_heartbeat(config.heartbeat)
+        if config.mqtt != old.mqtt:
+            self._system.use_broker(config.mqtt or self._offered_broker)
+
+    def _look_at_config(self) -> None:
+        if not self._stopping.wait(TIDY_S):
+            self.settings.look_at_file()
+
     def _tick(self) -> None:
         batches, worked_s = [], time.thread_time()
         try:
             batches = self._hub.poll()
         finally:  # Delays must run out and sensors be missed, whatever a source does.
-            with self._metrics.tick_seconds.time():
-                self._system.tick(batches)
+            with self._metrics.tick_seconds.time(), self._system.lock:
+                names = {setup.entry.source: setup.source for setup in self._system.registry.setups}
+                named = [b._replace(name=names[b.name]) for b in batches if b.name in names]
+                self._system.tick(named)
         if self._system.recorder.has_work:
             self._has_clips.set()
         if time.thread_time() - worked_s < LIGHT_WORK_S:
@@ -297,28 +348,3 @@ class Service:
                 if time.monotonic() - logged_s >= REPEAT_ERROR_S:
                     logged_s = time.monotonic()
                     log.exception("a step of the service failed")
-
-
-def prepare_sensors(
-    config: Config, replacements: Mapping[str, Source] | None = None
-) -> tuple[list[SensorSetup], dict[str, Source]]:
-    """Sensors with the same source share it, under the name of the first. Nothing is opened."""
-    by_url: dict[str, list[SensorConfig]] = {}
-    for entry in config.sensor:
-        by_url.setdefault(entry.source, []).append(entry)
-    setups = [SensorSetup(entry, by_url[entry.source][0].name) for entry in config.sensor]
-    return setups, {
-        entries[0].name: (replacements or {}).get(entries[0].name) or _open(entries, config.folder)
-        for entries in by_url.values()
-    }
-
-
-def _open(entries: list[SensorConfig], folder: Path) -> Source:
-    senders = [entry.sender for entry in entries if entry.sender]
-    is_open_to_all = len(senders) < len(entries)
-    try:
-        return open_source(
-            entries[0].source, senders=() if is_open_to_all else senders, base_dir=folder
-        )
-    except SettingError as error:
-        raise SettingError(f"sensor {entries[0].name!r}: {error}") from error

@@ -143,12 +143,13 @@ def incident_view(incident: Incident) -> IncidentView:
 
 def timeline_view(
     spans: Iterable[StateSpan],
-    sensors: Iterable[str],
+    sensors: Mapping[str, str],
     incidents: Iterable[Incident],
     start_at: float,
     end_at: float,
 ) -> TimelineView:
-    lines: dict[str, list[TimelineSpan]] = {name: [] for name in (ALARM, *sensors)}
+    """`sensors` has the lasting id of each name, which is what spans go by."""
+    lines: dict[str, list[TimelineSpan]] = {id: [] for id in (ALARM, *sensors.values())}
     for sensor, signed, first_at, last_at in sorted(set(spans), key=lambda span: span.start_at):
         if sensor in lines and last_at > start_at and first_at < end_at:
             cut = {"start_at": max(first_at, start_at), "end_at": min(last_at, end_at)}
@@ -160,7 +161,7 @@ def timeline_view(
     return TimelineView(
         start_at=start_at,
         end_at=end_at,
-        alarm=lines.pop(ALARM),
-        sensors=lines,
+        alarm=lines[ALARM],
+        sensors={name: lines[id] for name, id in sensors.items()},
         incidents=[incident_view(incident) for incident in incidents],
     )

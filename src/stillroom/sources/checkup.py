@@ -12,7 +12,8 @@ from stillroom.formats.diagnosis import (
     serial_problems,
     stream_problems,
 )
-from stillroom.formats.meter import StreamSummary, meter_streams
+from stillroom.formats.meter import StreamMeter, StreamSummary, meter_streams
+from stillroom.sources.bytestream import ByteSource
 from stillroom.sources.health import SourceHealth
 from stillroom.sources.hub import Hub
 from stillroom.sources.listening import listen_for
@@ -50,6 +51,11 @@ def examine(
     with Hub({"": source}) as hub:
         meters = meter_streams(heard(hub))
         silence = source.problem
+    return assess(source, meters, silence)
+
+
+def assess(source: Source, meters: list[StreamMeter], silence: str | None) -> Checkup:
+    """Judge what was heard. `silence` is the source's `problem` at the end of it."""
     streams = [replace(meter.summary(), rate_hz=meter.overall_rate_hz) for meter in meters]
     if not streams:
         cause = source.why_no_packets()
@@ -60,10 +66,16 @@ def examine(
     return Checkup(source.health, streams, problems)
 
 
-def find_baud(open_at: Callable[[int], Source], failed_baud: int) -> int | None:
-    """The first of the firmwares' usual baud rates at which packets can be read."""
-    others = (baud for baud in BAUD_RATES if baud != failed_baud)
-    return next((baud for baud in others if examine(open_at(baud), _BAUD_TRIAL_S).streams), None)
+def rightly_set_url(source: Source, checkup: Checkup) -> str | None:
+    """For a serial port that gave only noise: its URL at a usual baud rate that gives packets."""
+    address, health = source.address, checkup.health
+    if address.scheme != "serial" or not health.bytes or health.packets or health.refused:
+        return None
+    for baud in BAUD_RATES:
+        trial = ByteSource(address.model_copy(update={"baud": baud}), ())
+        if baud != address.baud and examine(trial, _BAUD_TRIAL_S).streams:
+            return f"{address.url.partition('?')[0]}?baud={baud}"
+    return None
 
 
 def _link_problems(source: Source, streams: list[StreamSummary]) -> Iterator[StreamProblem]:

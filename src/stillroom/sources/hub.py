@@ -2,6 +2,7 @@
 
 import heapq
 import logging
+import threading
 import time
 from collections.abc import Mapping
 from typing import Self
@@ -24,6 +25,8 @@ class Hub:
 
     def __init__(self, sources: Mapping[str, Source], *, tick_s: float = POLL_S) -> None:
         self.sources = dict(sources)
+        self._wanted = self.sources
+        self._closers: list[threading.Thread] = []
         self._tick_s = tick_s
         self._next_tick_s = 0.0
         self._slice_cost_s: dict[str, float] = {}
@@ -37,11 +40,19 @@ class Hub:
     def __exit__(self, *exception: object) -> None:
         for source in self.sources.values():
             source.close()
+        for closer in self._closers:
+            closer.join()
+
+    def use(self, sources: Mapping[str, Source]) -> None:
+        """Read these from the next poll on, which opens and closes. Any thread may call it."""
+        self._wanted = dict(sources)
 
     def poll(self) -> list[Batch]:
         """Wait for the next tick. Returns one batch for each source that has new packets."""
         time.sleep(max(self._next_tick_s - time.monotonic(), 0.0))
         self._next_tick_s = time.monotonic() + self._tick_s
+        if self._wanted is not self.sources:
+            self._change_to(self._wanted)
 
         backlogged = [name for name, source in self.sources.items() if source.receive()]
         slices = self._share_out(backlogged)
@@ -56,6 +67,17 @@ class Hub:
             if blocks:
                 batches.append(Batch(name, blocks, source.health.last_packet_s or 0.0))
         return batches
+
+    def _change_to(self, wanted: dict[str, Source]) -> None:
+        """Closing may wait for a connection to time out, which the others must not feel."""
+        old, new = set(self.sources.values()), set(wanted.values())
+        self.sources = wanted
+        self._closers = [closer for closer in self._closers if closer.is_alive()]
+        for source in old - new:
+            self._closers.append(threading.Thread(target=source.close, name="close", daemon=True))
+            self._closers[-1].start()
+        for source in new - old:
+            source.open()
 
     def _decode(self, name: str) -> list[Capture]:
         """Bytes that trip a decoder cost their own source one tick, and the others nothing."""

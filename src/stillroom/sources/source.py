@@ -49,7 +49,7 @@ class Source(ABC):
     def __init__(self, address: Address, senders: Collection[str] = ()) -> None:
         self.address = address
         self.health = SourceHealth()
-        self._listed = {sender.strip().lower() for sender in senders}
+        self.hear_only(senders)
         self._senders = SenderTable[Origin]()
         self._latest_time_s = 0.0
 
@@ -66,6 +66,10 @@ class Source(ABC):
         """The damaged records of a sender that has a host or a connection to itself."""
         known = self._senders.get(sender)
         return known.kept.skipped if known and not known.kept.is_shared else 0
+
+    def hear_only(self, senders: Collection[str]) -> None:
+        """Refuse every other sender that has not been heard yet; with none, refuse nobody."""
+        self._listed = {sender.strip().lower() for sender in senders}
 
     def open(self) -> None:
         """Start connecting. A failure shows in `health` and is retried."""

@@ -11,8 +11,10 @@ import socket
 import stat
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
@@ -222,6 +224,30 @@ def explain(error: Exception, address: Address) -> str:
             return f"nothing listens at {place}: start the sender, or use tcp-listen:// if it dials"
         case _:
             return f"{place}: {getattr(error, 'strerror', None) or error}"
+
+
+@dataclass(frozen=True)
+class SerialPort:
+    """A USB serial port."""
+
+    device: str
+    path: str
+    """One that still leads to this board after a reboot, where the system has such names."""
+    description: str
+
+
+def usb_serial_ports() -> list[SerialPort]:
+    """Those that are plugged in now."""
+    ports = sorted(port for port in comports() if port.vid is not None)
+    # Boards of one make that have no serial number share a name, so they go by their socket.
+    makes = Counter((port.vid, port.pid, port.serial_number) for port in ports)
+    found = []
+    for port in ports:
+        is_unique = port.serial_number and makes[port.vid, port.pid, port.serial_number] == 1
+        links = sorted(Path("/dev/serial").glob("by-id/*" if is_unique else "by-path/*"))
+        own = (str(link) for link in links if link.resolve() == Path(port.device))
+        found.append(SerialPort(port.device, next(own, port.device), port.description))
+    return found
 
 
 def only_usb_serial_port() -> str:

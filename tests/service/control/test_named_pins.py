@@ -38,7 +38,7 @@ def test_who_disarmed_is_in_the_state_the_timeline_the_incident_and_the_alert(ne
     assert system.alerts[-1].summary == f"Silenced by {GUEST} after an alarm"
     assert system.command("arm_away").changed_by_name is None
     spans = system.parts.controller.timeline.saved(0)
-    line = status.timeline_view(spans, [], [], 0, system.wall_at).alarm
+    line = status.timeline_view(spans, {}, [], 0, system.wall_at).alarm
     assert {(span.state, span.by_name) for span in line if span.by_name} == {("disarmed", GUEST)}
     assert system.command("disarm", OWN).changed_by_name is None
 

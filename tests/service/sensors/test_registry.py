@@ -83,7 +83,7 @@ def test_made_up_senders_fill_only_their_own_source_and_keep_out_no_known_one(ne
 def test_sensitivity_applies_at_once_and_lasts_until_the_config_changes_it(new_system):
     system = new_system()
     system.run(2, hall=STIRRING)
-    system.parts.registry.set_sensitivity("hall", 1, system.steady_s)
+    system.settings.set_sensitivity("hall", 1, None)
     assert system.run(0.1, hall=STIRRING).sensors["hall"].state == "quiet"
     system.crash()
     assert system.run(2, hall=STIRRING).sensors["hall"].state == "quiet"

@@ -77,14 +77,14 @@ def test_a_dead_board_is_replaced_only_by_its_owner(tmp_path):
             assert server.http.post("/api/senders/replace", json=body).status_code == 404
 
 
-def test_the_first_sensor_can_be_forgotten_with_its_settings(tmp_path):
+def test_the_first_sensor_can_be_forgotten_and_keeps_what_the_config_says(tmp_path):
     with Server(tmp_path) as server, radio(server.udp_port):
         server.wait_for_sensor("quiet")
         server.http.put("/api/sensitivity", json={"sensor": "hall", "sensitivity": 3})
         server.http.delete("/api/sensors", params={"sensor": "hall"}).raise_for_status()
         wait_until_listed(server, "1")
         hall = server.state()["sensors"]["hall"]
-        assert (hall["state"], hall["sensitivity"]) == ("unavailable", 5)
+        assert (hall["state"], hall["sensitivity"]) == ("unavailable", 3)
         server.http.post("/api/senders/accept", json={"source": "hall", "sender": "1"})
         server.wait_for_sensor("quiet")
 

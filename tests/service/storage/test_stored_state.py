@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stillroom.labels import read_labels
-from stillroom.service.config import Config
+from stillroom.service.config import load_config
 from stillroom.service.control.access import FREE_GUESSES
 from stillroom.service.errors import LockedOutError, WrongPinError
 from stillroom.service.runner import Service
@@ -15,9 +15,9 @@ from stillroom.service.runner import Service
 
 @pytest.fixture
 def config(tmp_path):
-    data_dir = shutil.copytree(Path(__file__).parents[1] / "state-v1", tmp_path / "state")
-    values = {"data_dir": data_dir, "sensor": [{"name": "hall", "source": "file:hall"}]}
-    return Config.model_validate(values, context={"folder": tmp_path})
+    shutil.copytree(Path(__file__).parents[1] / "state-v1", tmp_path / "state")
+    (path := tmp_path / "stillroom.toml").write_text("[[sensor]]\nname='hall'\nsource='file:hall'")
+    return load_config(path)
 
 
 def test_a_version_1_data_folder_opens_as_it_was_left(config):
@@ -44,7 +44,7 @@ def test_a_version_1_data_folder_opens_as_it_was_left(config):
 def test_its_senders_and_its_one_wrong_guess_outlast_the_migration_and_a_restart(config):
     with Service(config):
         pass
-    with Service(config) as service:
+    with Service(load_config(config.path)) as service:
         state = service.state()
         assert {n: s.link.sender for n, s in state.sensors.items()} == {"hall": "1", "hall-2": "2"}
         assert not list(config.data_dir.glob("damaged-*"))

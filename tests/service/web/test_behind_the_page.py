@@ -87,10 +87,10 @@ def test_each_kind_of_silence_gets_its_own_fix(new_system):
     system = new_system([{"name": name, "source": url, "sender": name} for name in "abc"])
 
     def reasons(*, is_port_busy):
-        system.parts._sources["a"].health.last_packet_s = time.monotonic() + (
+        system.parts.sources["a"].health.last_packet_s = time.monotonic() + (
             60 if is_port_busy else -60
         )
-        system.parts._sources["a"].health.opened_s = time.monotonic() - 60
+        system.parts.sources["a"].health.opened_s = time.monotonic() - 60
         return {name: sensor.reason for name, sensor in system.state.sensors.items()}
 
     system.run(5, a={"a": QUIET, "b": QUIET})

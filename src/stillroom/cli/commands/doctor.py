@@ -24,7 +24,7 @@ def command(
     """Listen to a live source, and say what is wrong with it and how to fix it."""
     from stillroom.formats.diagnosis import StreamProblem
     from stillroom.sources import open_source
-    from stillroom.sources.checkup import examine, find_baud
+    from stillroom.sources.checkup import examine, rightly_set_url
     from stillroom.sources.transports import only_usb_serial_port
 
     url = source or only_usb_serial_port()
@@ -32,12 +32,10 @@ def command(
     with progress(f"Listening to {url}") as advance:
         checkup = examine(radio, seconds, advance)
 
-    is_unread = not (checkup.health.packets or checkup.health.refused)
-    if radio.address.scheme == "serial" and checkup.health.bytes and is_unread:
-        at_baud = url.partition("?")[0] + "?baud="
-        if baud := find_baud(lambda baud: open_source(f"{at_baud}{baud}"), radio.address.baud):
-            message = f"wrong baud rate: the board sends at {baud}; use '{at_baud}{baud}'"
-            checkup.problems[:] = [StreamProblem("wrong-baud", message, is_fatal=True)]
+    if better := rightly_set_url(radio, checkup):
+        baud = better.rpartition("=")[2]
+        message = f"wrong baud rate: the board sends at {baud}; use '{better}'"
+        checkup.problems[:] = [StreamProblem("wrong-baud", message, is_fatal=True)]
 
     (_print_json if as_json else _print_report)(url, checkup)
     if not checkup.is_usable:

@@ -16,8 +16,9 @@ def command(
         "stillroom.toml"
     ),
     source: Annotated[
-        str, typer.Option(help="The first sensor's radio, such as udp://0.0.0.0:5005.")
-    ] = "/dev/ttyUSB0",
+        str | None,
+        typer.Option(help="A first sensor's radio, such as udp://0.0.0.0:5005. Default: none."),
+    ] = None,
     pin: Annotated[
         bool, typer.Option("--pin", help="Ask for a PIN to disarm with, or change it.")
     ] = False,
@@ -32,7 +33,8 @@ def command(
     from stillroom.service.install.starter import write_config, write_unit
     from stillroom.sources import parse_address
 
-    parse_address(source)
+    if source is not None:
+        parse_address(source)
     if name and not pin:
         raise SettingError("--name says whose PIN is set, so it needs --pin")
     if config.is_dir() or not (config.suffix or config.exists()):
@@ -61,8 +63,8 @@ def command(
         access.remove_pin(load_config(config).data_dir, remove_pin)
         print("The PIN is removed.")
     if is_new:
-        steps = {
-            "Check the radio": f"stillroom doctor {quote(source)}",
+        steps = {"Check the radio": f"stillroom doctor {quote(source)}"} if source else {}
+        steps |= {
             "Run the alarm": f"stillroom serve {quote(str(config))}",
             "Run it at every boot": f"sudo cp {quote(str(unit.absolute()))} /etc/systemd/system/"
             " && sudo systemctl enable --now stillroom",
@@ -70,3 +72,5 @@ def command(
         print()
         for step, line in steps.items():
             print(printable(f"{step + ':':22}{line}"))
+        if not source:
+            print("Then add your sensors on the dashboard, under Set-up.")

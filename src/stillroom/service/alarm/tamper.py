@@ -1,6 +1,6 @@
 """Sensors lost while the alarm is armed."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 BACK_FOR_S = 60.0
 """A sensor must be back for this long before its loss is over, so flapping is one incident."""
@@ -21,6 +21,9 @@ class TamperWatch:
 
     def __contains__(self, sensor: str) -> bool:
         return sensor in self._lost_at_s
+
+    def rename(self, renamed: Mapping[str, str]) -> None:
+        self._lost_at_s = {renamed.get(name, name): at_s for name, at_s in self._lost_at_s.items()}
 
     def update(self, lost: Collection[str], now_s: float) -> list[str]:
         """Take every sensor that is lost now, and return those whose loss is news."""

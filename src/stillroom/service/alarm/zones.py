@@ -40,6 +40,8 @@ UNAVAILABLE = ZoneReading("unavailable")
 @dataclass(frozen=True, kw_only=True)
 class Zone:
     name: str
+    id: str = ""
+    """What stays the same when it is renamed."""
     sensors: tuple[str, ...]
     modes: tuple[ArmMode, ...] = ARM_MODES
     agree: int = 1

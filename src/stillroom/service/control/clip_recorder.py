@@ -1,7 +1,7 @@
 """Cutting clips out of the sensors' histories, and writing them without holding up the alarm."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from stillroom.errors import StoreError
@@ -59,6 +59,12 @@ class ClipRecorder:
         self._waiting.append(clip)
         if incident.kind == "intrusion":
             self._running.append(clip)
+
+    def rename(self, renamed: Mapping[str, str]) -> None:
+        """Not while a clip is being written."""
+        for clips in (self._running, self._waiting) if renamed else ():
+            for place, clip in enumerate(list(clips)):
+                clips[place] = clip._replace(sensor=renamed.get(clip.sensor, clip.sensor))
 
     def finish(self, now_s: float) -> None:
         """End the clips that are long enough, by the service's clock or by their packets'."""

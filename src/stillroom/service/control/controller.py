@@ -17,6 +17,7 @@ from stillroom.service.control.incident_tracker import IncidentTracker
 from stillroom.service.errors import NotFoundError
 from stillroom.service.schemas import Outage
 from stillroom.service.sensors.registry import SensorRegistry
+from stillroom.service.sensors.renames import Renames
 from stillroom.service.storage.incidents import IncidentLog
 from stillroom.service.storage.state import StateStore
 from stillroom.service.storage.timeline import ALARM, StateSpan, StateTimeline, signed
@@ -66,6 +67,15 @@ class AlarmController:
             if saved:
                 self._resume(saved, blind_s, now)
             self._follow_panel(now)
+
+    def reconfigure(self, config: Config, renames: Renames, now: Moment) -> None:
+        """A delay that is running keeps its deadline."""
+        self._rules, self._tamper_triggers = config.rules, config.alarm.tamper_triggers
+        self._told_unguarded = {renames.sensors.get(name, name) for name in self._told_unguarded}
+        self._left_out = {renames.zones.get(name, name) for name in self._left_out}
+        self._store.put("left_out", sorted(self._left_out))
+        self._tracker.rename(renames.sensors)
+        self._follow_panel(now)
 
     def would_weaken(self, action: Action) -> bool:
         return machine.weakens(self.panel, action, self._rules)
@@ -252,7 +262,7 @@ class AlarmController:
 
     def _note_sensors(self, now: Moment) -> None:
         states: dict[str, str] = {
-            name: "confirmed" if sensor.is_confirmed else sensor.state
+            self._registry.id_of(name): "confirmed" if sensor.is_confirmed else sensor.state
             for name, sensor in self._registry.sensors.items()
         }
         if states != self._states:

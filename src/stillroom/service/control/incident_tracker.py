@@ -117,6 +117,14 @@ class IncidentTracker:
         cause = self._intrusion.id if self._intrusion else max(self._tampers)
         self._alert(Alert.of(self._incidents.update(cause, triggered=True, acknowledged=False)))
 
+    def rename(self, renamed: Mapping[str, str]) -> None:
+        """Call it once the log has the new names."""
+        self._tampers = {id: self._incidents[id] for id in self._tampers}
+        self._intrusion = self._intrusion and self._incidents[self._intrusion.id]
+        self._moved_s = {renamed.get(name, name): at_s for name, at_s in self._moved_s.items()}
+        self._tamper_watch.rename(renamed)
+        self._recorder.rename(renamed)
+
     def end_intrusion(self, now: Moment) -> None:
         if self._intrusion:
             self._end([self._intrusion], now)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, get_args
@@ -56,12 +56,16 @@ class Topics:
 
 def components(
     config: MqttConfig,
-    zones: Iterable[str],
+    zones: Mapping[str, str],
     classes: Mapping[tuple[str, RecognitionKind], list[str]],
+    id_of: Callable[[str], str],
     *,
     pin_set: bool,
 ) -> dict[str, Component]:
-    """Every entity by its key. `classes` holds the labels of each sensor and kind of answer."""
+    """Every entity by its key. `classes` holds the labels of each sensor and kind of answer.
+
+    Keys and topics go by the lasting ids that `zones` and `id_of` give, so a rename keeps them.
+    """
     topics = Topics(config)
     found: dict[str, Component] = {
         "problem": {
@@ -82,18 +86,18 @@ def components(
     }
     if config.panel:
         found["alarm"] = _panel(topics, pin_set)
-    for zone in zones:
-        found[f"motion_{slug(zone)}"] = _motion(topics, topics.motion(zone), f"{zone} motion")
-        found[f"confirmed_{slug(zone)}"] = _motion(topics, topics.confirmed(zone), f"{zone} person")
+    for zone, id in zones.items():
+        found[f"motion_{slug(id)}"] = _motion(topics, topics.motion(id), f"{zone} motion")
+        found[f"confirmed_{slug(id)}"] = _motion(topics, topics.confirmed(id), f"{zone} person")
     for (sensor, kind), labels in classes.items():
-        found[f"{kind}_{slug(sensor)}"] = {
+        found[f"{kind}_{slug(id_of(sensor))}"] = {
             "platform": "sensor",
             "name": f"{sensor} {kind}",
             "device_class": "enum",
             "options": labels,
-            "state_topic": topics.answer(sensor, kind),
+            "state_topic": topics.answer(id_of(sensor), kind),
             "value_template": "{{ value_json.label }}",
-            "json_attributes_topic": topics.answer(sensor, kind),
+            "json_attributes_topic": topics.answer(id_of(sensor), kind),
         }
     return {key: part | {"unique_id": f"{topics.device_id}_{key}"} for key, part in found.items()}
 

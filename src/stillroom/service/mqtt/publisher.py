@@ -49,6 +49,7 @@ class MqttPublisher:
         self._greetings = 0
         self._sent: dict[str, str] = {}
         self._zone_readings: Mapping[str, ZoneReading] = {}
+        self._zone_ids: dict[str, str] = {}
         self._described: tuple[int, bool] | None = None
         self._entities: dict[str, list[str]] = store.get("entities", {})
         self._labels: dict[tuple[str, RecognitionKind], list[str]] = {}
@@ -74,11 +75,13 @@ class MqttPublisher:
             self._send(self._topics.alarm_details, json.dumps(details))
             if controller.zone_readings != self._zone_readings:
                 for zone, reading in controller.zone_readings.items():
-                    if reading != self._zone_readings.get(zone):
-                        self._send(self._topics.motion(zone), MOTION_PAYLOADS[reading.state])
+                    if (id := self._zone_ids.get(zone)) and reading != self._zone_readings.get(
+                        zone
+                    ):
+                        self._send(self._topics.motion(id), MOTION_PAYLOADS[reading.state])
                         is_faint = reading.state == "motion" and not reading.witnesses
                         confirmed = MOTION_PAYLOADS["quiet" if is_faint else reading.state]
-                        self._send(self._topics.confirmed(zone), confirmed)
+                        self._send(self._topics.confirmed(id), confirmed)
                 self._zone_readings = controller.zone_readings
         while self._events:
             self.broker.publish_event(json.dumps(self._events.pop(0)))
@@ -106,7 +109,7 @@ class MqttPublisher:
         for name, kind in self._labels:
             answer = registry.answer(name, kind)
             fields = answer.model_dump() if answer else {"label": None}
-            self._send(self._topics.answer(name, kind), json.dumps(fields))
+            self._send(self._topics.answer(registry.id_of(name), kind), json.dumps(fields))
         self._send(self._topics.problem, json.dumps({"problems": problems}))
         self._send(self._topics.status, "online")  # last, so that no stale state shows as live
         if refusal := self._refusal:
@@ -121,15 +124,16 @@ class MqttPublisher:
             for kind in RECOGNITION_KINDS
             if (cells := registry.classes(name, kind))
         }
-        zones = [zone.name for zone in registry.zones]
-        parts = discovery.components(self._config, zones, self._labels, pin_set=pin_set)
+        self._zone_ids, self._zone_readings = {z.name: z.id for z in registry.zones}, {}
+        parts = discovery.components(
+            self._config, self._zone_ids, self._labels, registry.id_of, pin_set=pin_set
+        )
         if gone := {key: old for key, old in self._entities.items() if key not in parts}:
             # Home Assistant drops an entity that is sent with nothing but its platform.
             farewells = {key: {"platform": platform} for key, (platform, _) in gone.items()}
             self._send_discovery(parts | farewells)
             for _, topic in gone.values():
                 self._send(topic, "")
-            self._zone_readings = {}
         self._send_discovery(parts)
         entities = {key: [part["platform"], part["state_topic"]] for key, part in parts.items()}
         if entities != self._entities:

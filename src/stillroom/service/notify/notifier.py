@@ -71,10 +71,28 @@ class Courier:
 class Notifier:
     def __init__(self, urls: Sequence[SecretStr], store: StateStore) -> None:
         self.outbox = Outbox(store)
-        self.recipients = _find_recipients(urls)
-        self._couriers = [Courier(recipient, self.outbox, store) for recipient in self.recipients]
-        if self.recipients:
-            self._readdress()
+        self._store, self._is_started = store, False
+        self._couriers: list[Courier] = []
+        self.use_recipients(load_recipients(urls))
+
+    def use_recipients(self, recipients: "Sequence[Recipient]") -> None:
+        """One that was there before goes on with what waits for it."""
+        with self._store.lock:
+            old = {courier.recipient.key: courier for courier in self._couriers}
+            self.recipients, self._couriers = recipients, []
+            for recipient in recipients:
+                if not (courier := old.pop(recipient.key, None)):
+                    courier = Courier(recipient, self.outbox, self._store)
+                    if self._is_started:
+                        courier.start()
+                courier.recipient = recipient  # whose place in the config may have changed
+                self._couriers.append(courier)
+            for courier in old.values():
+                courier.stop()
+            if recipients:
+                self._readdress()
+            for courier in self._couriers:
+                courier.has_news.set()
 
     @property
     def problems(self) -> list[str]:
@@ -86,6 +104,7 @@ class Notifier:
         ]
 
     def start(self) -> None:
+        self._is_started = True
         for courier in self._couriers:
             courier.start()
 
@@ -131,7 +150,7 @@ def try_recipients(recipients: "Sequence[Recipient]", alert: Alert) -> list[Deli
         return list(pool.map(attempt, recipients))
 
 
-def _find_recipients(urls: Sequence[SecretStr]) -> "list[Recipient]":
+def load_recipients(urls: Sequence[SecretStr]) -> "list[Recipient]":
     if not urls:
         return []
     # A second and 30 MB that a service with no notifications is spared.

@@ -3,10 +3,11 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
+from pathlib import Path
 
 from stillroom.capture import Capture, concatenate
 from stillroom.errors import CaptureError, SettingError, StoreError
@@ -45,48 +46,73 @@ class SensorRegistry:
     replaces a board. Names are remembered, so they do not depend on who speaks first.
     """
 
-    def __init__(
-        self, config: Config, setups: Sequence[SensorSetup], store: StateStore, now_s: float
-    ) -> None:
+    def __init__(self, data_dir: Path, store: StateStore) -> None:
         self.sensors: dict[str, Sensor] = {}
         self.zones: list[Zone] = []
         self.ignored: Counter[str] = Counter()
         """Packets, by source."""
-        self.recognising = [each.entry.name for each in setups if each.recognisers.running]
         self.revision = 0
         """Changes with the names in `sensors` and `zones`."""
-        self._config = config
+        self.setups: Sequence[SensorSetup] = ()
+        self.learnt = LearntRooms(data_dir)
+        self.taught = TaughtModels(data_dir)
         self._store = store
         self._mode: Mode = "away"
         self._keen: set[str] = set()
-        self.learnt = LearntRooms(config.data_dir)
-        self.taught = TaughtModels(config.data_dir)
-        for setup in setups:
-            for model in setup.recognisers.running:
-                model.restore(self.learnt.saved)
-        self._setups = {setup.entry.name: setup for setup in setups}
-        self._by_pin = {(setup.source, setup.entry.sender): setup for setup in setups}
-        self._heard: dict[str, dict[str, Sensor]] = {setup.source: {} for setup in setups}
-        self._new: dict[str, dict[str, NewSender]] = {setup.source: {} for setup in setups}
-        self._reviewed_s = now_s
+        self._new: dict[str, dict[str, NewSender]] = {}
+        self._reviewed_s = self._raised_s = -inf
         self._profiled_s: dict[str, float] = {}
         self._untuned: set[str] = set()
         self._raised: set[str] = set()
-        self._raised_s = -inf
-        self._sensitivities: dict[str, list[float]] = store.get("sensitivities", {})
-        self._book = SenderBook(store, {n: setup.entry.source for n, setup in self._setups.items()})
-        self._book.names = {
-            (entry, sender): name
-            for (entry, sender), name in self._book.names.items()
-            if self._setup_for(self._setups[entry].source, sender) is self._setups[entry]
-            and (name == entry or not self._is_configured(name))
-        }
-        for name, setup in self._setups.items():
-            self._list(self._new_sensor(setup, None, now_s, name), name)
-        for (entry, sender), name in self._book.names.items():
-            self._list(self._new_sensor(self._setups[entry], sender, now_s, name), name)
-        self._drop_overruled_sensitivities()
+
+    def configure(
+        self,
+        config: Config,
+        setups: Sequence[SensorSetup],
+        renamed: Mapping[str, str],
+        now_s: float,
+        *,
+        is_armed: bool = False,
+    ) -> None:
+        """A board that is still listened to goes on as it was, under whichever name."""
+        running = {self.id_of(name): sensor for name, sensor in self.sensors.items()}
+        waiting = self.new_senders()
+        loaded = [setup.recognisers for setup in self.setups]
+        for setup in setups:
+            for model in () if setup.recognisers in loaded else setup.recognisers.running:
+                model.restore(self.learnt.saved)
+        self._config, self.setups = config, setups
+        self.recognising = [each.entry.name for each in setups if each.recognisers.running]
+        self._setups = {setup.entry.name: setup for setup in setups}
+        self._by_pin = {(setup.source, setup.entry.sender): setup for setup in setups}
+        self._heard: dict[str, dict[str, Sensor]] = {setup.source: {} for setup in setups}
+        self._new = {setup.source: {} for setup in setups}
+        self.sensors, self._untuned = {}, set()
+        self._raised = {renamed.get(name, name) for name in self._raised}
+        for name, (setup, sender) in self._bindings(renamed, running).items():
+            old = running.get(setup.entry.lasting_id if name in self._setups else name)
+            self._list(self._carried_on(old, setup, sender, now_s, name), name)
+        sources = {setup.entry.source: setup.source for setup in setups}
+        for new in waiting:
+            source = sources.get(new.setup.entry.source, "")
+            if (heir := self._setup_for(source, new.sender)) and new.sender not in self._heard[
+                source
+            ]:
+                new.setup, new.trial = heir, None
+                self._new[source][new.sender] = new
         self._form_zones()
+        self.revision += 1
+        # A retuned detector gathers evidence anew, so while armed a rise waits for calm.
+        for name, sensor in self.sensors.items() if is_armed else ():
+            tuning = Tuning(self.mode_of(name, self._mode), self.sensitivity(name, sensor.setup))
+            if tuning.mode == sensor.tuning.mode and tuning.sensitivity > sensor.tuning.sensitivity:
+                self._untuned.discard(name)
+                self._raised.add(name)
+        self._retune(now_s)
+
+    def id_of(self, name: str) -> str:
+        """What stays the same when a sensor is renamed."""
+        return self._setups[name].entry.lasting_id if name in self._setups else name
 
     def __getitem__(self, name: str) -> Sensor:
         if name not in self.sensors:
@@ -179,12 +205,10 @@ class SensorRegistry:
         self._form_zones()
 
     def forget(self, name: str, now_s: float) -> None:
-        """With its settings. A configured name is free again, and stays listed."""
+        """With what it has learnt. A configured name is free again, and stays listed."""
         setup = self[name].setup
         self._pass_on_learnt(self[name], None)
         self._book.unbind(name)
-        self._sensitivities.pop(name, None)
-        self._store.put("sensitivities", self._sensitivities)
         if name in self._setups:
             self._list(self._new_sensor(setup, None, now_s, name), name)
         else:
@@ -214,31 +238,45 @@ class SensorRegistry:
             self._mode = mode
             self._untuned.update(self.sensors)
 
-    def set_sensitivity(
-        self, name: str, sensitivity: float, now_s: float, *, is_armed: bool = False
-    ) -> None:
-        """A retuned detector gathers evidence anew, so while armed a rise waits for calm."""
-        sensor = self[name]
-        tuning = Tuning(self.mode_of(name, self._mode), sensitivity)
-        if is_armed and sensitivity >= sensor.tuning.sensitivity:
-            self._raised.add(name)
-        else:
-            sensor.retune(tuning, now_s)
-        self._sensitivities[name] = [sensitivity, sensor.setup.entry.sensitivity]
-        self._store.put("sensitivities", self._sensitivities)
-
     def sensitivity(self, name: str | None, setup: SensorSetup) -> float:
-        """As last set on the dashboard, unless the config has changed since."""
-        configured = setup.entry.sensitivity
-        chosen, configured_then = self._sensitivities.get(name or "", (configured, configured))
-        return chosen if configured_then == configured else configured
+        return setup.entry.sensitivity_of(name)
 
-    def _drop_overruled_sensitivities(self) -> None:
-        """For good, or they would return when the config does to its earlier value."""
-        for name, (_, configured_then) in list(self._sensitivities.items()):
-            if name in self.sensors and self[name].setup.entry.sensitivity != configured_then:
-                del self._sensitivities[name]
-                self._store.put("sensitivities", self._sensitivities)
+    def _bindings(
+        self, renamed: Mapping[str, str], running: Mapping[str, Sensor]
+    ) -> dict[str, tuple[SensorSetup, str | None]]:
+        """The entry and the sender of every sensor, from what is remembered."""
+        urls = {name: setup.entry.source for name, setup in self._setups.items()}
+        book = self._book = SenderBook(self._store, urls, renamed)
+        book.names = {
+            (entry, sender): name
+            for (entry, sender), name in book.names.items()
+            if self._setup_for(self._setups[entry].source, sender) is self._setups[entry]
+            and (name == entry or not self._is_configured(name))
+        }
+        for name, setup in self._setups.items():  # An accepted sensor may have got an entry.
+            old = running.get(setup.entry.lasting_id)
+            sender = old.sender if old and old.setup.entry.source == urls[name] else None
+            is_own = sender is not None and self._setup_for(setup.source, sender) is setup
+            if is_own and sender is not None and (name, sender) not in book.names:
+                book.bind(name, sender, name)
+        bound = {
+            name: (self._setups[entry], sender) for (entry, sender), name in book.names.items()
+        }
+        return {**{name: (setup, None) for name, setup in self._setups.items()}, **bound}
+
+    def _carried_on(
+        self, old: Sensor | None, setup: SensorSetup, sender: str | None, now_s: float, name: str
+    ) -> Sensor:
+        if not (
+            old
+            and (old.setup.entry.source, old.sender) == (setup.entry.source, sender)
+            and old.setup.detects_like(setup)
+        ):
+            return self._new_sensor(setup, sender, now_s, name)
+        if (key := learner_key(setup.entry.lasting_id, sender)) != old.key:
+            self._pass_on_learnt(old, key)
+        old.setup, old.key = setup, key
+        return old
 
     def _new_sensor(
         self, setup: SensorSetup, sender: str | None, now_s: float, name: str | None
@@ -283,7 +321,8 @@ class SensorRegistry:
                 new.trial = None
             elif name := self._own_name(new):
                 is_moved = (entry, new.sender) not in self._book.names
-                self._pass_on_learnt(self[name], new.sender if is_moved else None)
+                key = learner_key(new.setup.entry.lasting_id, new.sender)
+                self._pass_on_learnt(self[name], key if is_moved else None)
                 self._adopt(new, name, now_s)
             elif self.sensors[entry].sender is None and not self.is_stranger(new):
                 new.trial = new.trial or self._catch_up(new, entry, now_s)
@@ -323,13 +362,12 @@ class SensorRegistry:
             self._profiled_s[name] = now_s
             self._book.note_profile(name, [part.capture for part in stream.history.parts()[-8:]])
 
-    def _pass_on_learnt(self, sensor: Sensor, sender: str | None) -> None:
-        """To the same board under a new address, or with None to nobody."""
+    def _pass_on_learnt(self, sensor: Sensor, key: str | None) -> None:
+        """To the same board under a new key, or with None to nobody."""
         saved = self.learnt.saved
         own = {key: saved.pop(key) for key in list(saved) if key.startswith(sensor.key)}
         with suppress(StoreError):  # Without its model a sensor only alarms more readily.
-            if sender is not None:
-                key = learner_key(sensor.setup.entry.name, sender)
+            if key is not None:
                 saved |= {k.replace(sensor.key, key): v for k, v in (own | sensor.save()).items()}
                 self.taught.keep(key, sensor.model)
             self.taught.keep(sensor.key, None)
@@ -352,7 +390,7 @@ class SensorRegistry:
         self._list(sensor, name)
 
     def _is_configured(self, name: str) -> bool:
-        return name in self._setups or any(zone.name == name for zone in self._config.zone)
+        return any(name in (one.name, one.id) for one in (*self._config.sensor, *self._config.zone))
 
     def _list(self, sensor: Sensor, name: str) -> None:
         if name in self.sensors:
@@ -388,9 +426,13 @@ class SensorRegistry:
         self.zones = []
         for zone in self._config.zone:
             members = tuple(name for name, entry in entries.items() if entry in zone.sensors)
-            self.zones.append(replace(Zone(**dict(zone)), sensors=members))
+            self.zones.append(replace(Zone(**dict(zone)), id=zone.lasting_id, sensors=members))
         zoned = {name for zone in self.zones for name in zone.sensors}
         keen = zoned.difference(*(zone.sensors for zone in self.zones if not zone.nobody_sleeps))
         self._untuned.update((keen ^ self._keen) & self.sensors.keys())
         self._keen = keen
-        self.zones += [Zone(name=name, sensors=(name,)) for name in entries if name not in zoned]
+        self.zones += [
+            Zone(name=name, id=self.id_of(name), sensors=(name,))
+            for name in entries
+            if name not in zoned
+        ]

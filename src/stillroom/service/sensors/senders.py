@@ -85,22 +85,31 @@ class NewSender:
 class SenderBook:
     """What is remembered of the senders of each `[[sensor]]` entry, until its source is edited."""
 
-    def __init__(self, store: StateStore, urls: Mapping[str, str]) -> None:
+    def __init__(
+        self, store: StateStore, urls: Mapping[str, str], renamed: Mapping[str, str]
+    ) -> None:
+        def now(name: str) -> str:
+            return renamed.get(name, name)
+
         self._store, self._urls = store, urls
         self.names: dict[tuple[str, str], str] = {
-            (entry, sender): name
+            (now(entry), sender): now(name)
             for entry, url, sender, name in store.get("senders", [])
-            if urls.get(entry) == url
+            if urls.get(now(entry)) == url
         }
         """The sensor that each entry and sender is."""
         self.strangers: dict[tuple[str, str], list[str]] = {
-            (entry, sender): beside
+            (now(entry), sender): list(map(now, beside))
             for entry, url, sender, beside in store.get("strangers", [])
-            if urls.get(entry) == url
+            if urls.get(now(entry)) == url
         }
         """Those that were listed as new, each with the sensors that it is known not to be."""
-        self._profiles: dict[str, Profile] = store.get("profiles", {})
-        self._has_new_profiles = False
+        self._profiles: dict[str, Profile] = {
+            now(name): profile for name, profile in store.get("profiles", {}).items()
+        }
+        self._has_new_profiles = bool(renamed)
+        self.save_profiles()
+        self._save()
 
     def bind(self, entry: str, sender: str, name: str) -> None:
         self.names = {key: known for key, known in self.names.items() if known != name}

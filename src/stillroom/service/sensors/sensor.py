@@ -118,7 +118,7 @@ class Sensor:
         self.setup = setup
         self.sender = sender
         """None for the stand-in that holds a name until its sender is heard."""
-        self.key = learner_key(setup.entry.name, sender)
+        self.key = learner_key(setup.entry.lasting_id, sender)
         """Names the files of what it has learnt, which belongs to its board."""
         self.created_s = now_s
         self.tuning = tuning

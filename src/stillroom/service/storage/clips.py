@@ -40,7 +40,7 @@ class ClipStore:
         self.labels_path = data_dir / LABEL_FILE
         self._folder = data_dir / "clips"
         self._incidents = incidents
-        self._quota_bytes = quota_bytes
+        self.quota_bytes = quota_bytes
 
     def path(self, clip: Clip) -> Path:
         return self._folder / clip.file
@@ -87,8 +87,8 @@ class ClipStore:
         for draft in self._folder.glob(".*.part"):  # left by a power cut
             draft.unlink()
         sizes = self._sizes()
-        excess_bytes = sum(sizes.values()) - self._quota_bytes
-        self._delete(_expendable(sizes, self._quota_bytes), sizes, excess_bytes)
+        excess_bytes = sum(sizes.values()) - self.quota_bytes
+        self._delete(_expendable(sizes, self.quota_bytes), sizes, excess_bytes)
         if incident.mark:
             self.write_labels()
 
@@ -96,7 +96,7 @@ class ClipStore:
         """Old clips give way to a new one, but not if the disk would be too full all the same."""
         if (lack := needed_bytes - shutil.disk_usage(self._folder).free) > 0:
             sizes = self._sizes()
-            room_bytes = min(sum(sizes.values()) - lack, self._quota_bytes)
+            room_bytes = min(sum(sizes.values()) - lack, self.quota_bytes)
             older = [old for old in _expendable(sizes, room_bytes) if old.id < incident_id]
             if sum(sizes[old] for old in older) < lack:
                 raise StoreError("the disk is full")

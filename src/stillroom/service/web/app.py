@@ -13,16 +13,29 @@ from fastapi.staticfiles import StaticFiles
 
 from stillroom.errors import StillroomError, StoreError
 from stillroom.service.deadline import deadline_at, refuse_if_late
-from stillroom.service.errors import LockedOutError, NotFoundError, TooLateError, WrongPinError
+from stillroom.service.errors import (
+    ConfigFileError,
+    LockedOutError,
+    NotFoundError,
+    TooLateError,
+    WrongPinError,
+)
 from stillroom.service.runner import Service
 from stillroom.service.web.api import ErrorBody, PinErrorBody, api_routes
 from stillroom.service.web.coverage import coverage_routes
 from stillroom.service.web.pins import pin_routes
 from stillroom.service.web.security import SecurityMiddleware, error_response
+from stillroom.service.web.setup import setup_routes
 from stillroom.service.web.stream import stream_routes
 
 STATIC = Path(__file__).with_name("static")
-STATUS_CODES = {NotFoundError: 404, TooLateError: 409, LockedOutError: 429, StoreError: 503}
+STATUS_CODES = {
+    NotFoundError: 404,
+    TooLateError: 409,
+    ConfigFileError: 409,
+    LockedOutError: 429,
+    StoreError: 503,
+}
 DEADLINE_HELP = "A time by the clock of `now_at`, after which the request changes nothing."
 Deadline = Annotated[float | None, Header(allow_inf_nan=False, description=DEADLINE_HELP)]
 
@@ -48,6 +61,7 @@ def build_web_app(
         api_routes(service),
         coverage_routes(service),
         pin_routes(service),
+        setup_routes(service),
         stream_routes(service, is_stopping),
         *extra_routes,
     ):
