@@ -39,13 +39,17 @@ class SteppedHome(Service):
     def _store(self):
         return self.system.store
 
+    @property
+    def settings(self):
+        return self.system.settings
+
     def state(self):
         self.edit(state := super().state())
         return state
 
     def run(self, seconds, levels=None):
         """Every source is quiet unless `levels` gives it a level, or None for silence."""
-        levels = dict.fromkeys(self._system._sources, QUIET) | (levels or {})
+        levels = dict.fromkeys(self._system.sources, QUIET) | (levels or {})
         return self.system.run(seconds, **{k: v for k, v in levels.items() if v is not None})
 
     def set_pin(self):
