@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: demo test lint docs wheel tools
+.PHONY: demo test lint docs wheel image tools
 
 demo: tools
 	$(RUN) --no-dev stillroom demo $(ARGS)
@@ -22,6 +22,9 @@ docs: tools
 
 wheel: tools
 	.ci/check-wheel $(UV)
+
+image: tools
+	$(RUN) python -m checks.image $(ARGS)
 
 tools: $(filter .tools/%,$(UV))
 

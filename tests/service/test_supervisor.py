@@ -1,8 +1,13 @@
 """The service as a Home Assistant app, behind a stand-in for the Supervisor."""
 
+import os
+import shlex
+import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import pytest
@@ -10,9 +15,10 @@ from playwright.sync_api import expect
 
 from stillroom.errors import SettingError
 from stillroom.service.control.access import set_pin
-from stillroom.service.supervisor import Supervisor
+from stillroom.service.supervisor import Supervisor, resume_from_backup
 from tests.service.loopback import TOKEN, Listener, Mosquitto, Server, wait_for
 from tests.service.supervisor import ADDRESS, APP_TOKEN, PREFIX, StandInSupervisor
+from tests.test_packaging import APP
 
 PIN = "2468"
 CLAIMS = {"X-Ingress-Path": PREFIX, "X-Remote-User-Id": "1", "X-Forwarded-For": ADDRESS}
@@ -124,3 +130,50 @@ def test_what_the_supervisor_answers_is_read_or_explained():
             supervisor.find_broker()
     with pytest.raises(SettingError, match="does not answer"):
         supervisor.find_broker()
+
+
+def run_hook(name, folder):
+    """One of the manifest's commands, as the Supervisor runs it in the container."""
+    command = shlex.split(APP[name].replace("/data/", f"{folder}/"))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    subprocess.run(command, check=True, env=os.environ | {"PATH": path})
+
+
+def test_a_backup_leaves_the_alarm_armed_and_restores_though_the_live_files_tore(tmp_path):
+    folder, archive = tmp_path / "data", tmp_path / "archive"
+    folder.mkdir()
+    with running_app(folder) as (server, _), server:
+        server.command("arm_away")
+        run_hook("backup_pre", folder)
+        shutil.copytree(folder, archive, ignore=shutil.ignore_patterns(*APP["backup_exclude"]))
+        run_hook("backup_post", folder)
+        assert server.state()["alarm"] == "armed_away"
+        assert not list(folder.glob("hot-backup*"))
+        server.kill()
+
+        shutil.rmtree(folder)
+        archive.rename(folder)
+        for name in ("state.db", "state.db-wal", "spare.db.gz"):
+            (server.data_dir / name).write_bytes(b"torn")
+        server.start()
+        assert server.state()["alarm"] == "armed_away"
+        assert not server.incidents("damage")
+        assert server.command("disarm", PIN)["alarm"] == "disarmed"
+        assert not list(folder.glob("hot-backup*"))
+
+
+def test_an_interrupted_backup_does_not_turn_the_alarm_back(tmp_path):
+    with running_app(tmp_path) as (server, _), server:
+        run_hook("backup_pre", tmp_path)
+        server.command("arm_away")
+        server.kill()
+        server.start()
+        assert server.state()["alarm"] == "armed_away"
+        assert not list(tmp_path.glob("hot-backup*"))
+
+
+def test_a_damaged_copy_is_kept_aside_and_stops_nothing(tmp_path, caplog):
+    (tmp_path / "hot-backup.zip").write_bytes(b"cut short")
+    resume_from_backup(tmp_path / "stillroom.toml")
+    assert [path.name for path in tmp_path.iterdir()] == ["hot-backup-unused.zip"]
+    assert "not a Stillroom backup" in caplog.text

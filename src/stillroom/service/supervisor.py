@@ -2,15 +2,18 @@
 
 import logging
 import os
+import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import requests
 from pydantic import ValidationError
 
-from stillroom.errors import SettingError
+from stillroom.errors import SettingError, StillroomError
+from stillroom.service.backup.restoring import restore
 from stillroom.service.config import MqttConfig
 
 log = logging.getLogger(__name__)
@@ -89,3 +92,23 @@ def find_supervisor() -> Supervisor | None:
     """None outside the app."""
     url, address, token = (os.environ.get(name, "").strip() for name in VARIABLES)
     return Supervisor(url, address, token) if url and address and token else None
+
+
+def resume_from_backup(config_path: Path) -> None:
+    """If the Supervisor has just restored this folder, take the state from the copy in it.
+
+    The Supervisor copies files while they change, so the app's manifest first makes a whole copy.
+    Beside it goes a mark that backups leave out. A copy that still has its mark was never
+    restored: it is left from an interrupted backup, and would turn the alarm back in time.
+    """
+    copy, mark = (config_path.with_name(f"hot-backup.{end}") for end in ("zip", "live"))
+    if copy.exists() and not mark.exists():
+        try:
+            for folder in restore(config_path, copy).set_aside:
+                shutil.rmtree(folder, ignore_errors=True)
+            log.info("restored the state from Home Assistant's backup")
+        except StillroomError as error:
+            log.error("going on with the files as the Supervisor restored them: %s", error)
+            copy.replace(copy.with_stem("hot-backup-unused"))
+    copy.unlink(missing_ok=True)
+    mark.unlink(missing_ok=True)

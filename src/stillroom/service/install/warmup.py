@@ -17,7 +17,7 @@ from stillroom.detect.methods import new_detector
 from stillroom.formats import ByteDecoder, DatagramDecoder
 from stillroom.formats.writing import datagrams, encode
 
-SMALL_COMPUTER_FORMATS = ("esp_csi", "ruview", "nexmon")
+SMALL_COMPUTER_FORMATS = ("esp_csi", "ruview", "espectre3", "nexmon")
 """Those of the radios that go with small computers. Others compile when they are first heard."""
 LIMIT_S = 240
 """Less than the unit's watchdog allows."""

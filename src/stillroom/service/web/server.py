@@ -54,7 +54,7 @@ def serve(service: Service, host: str | None = None, port: int | None = None) ->
     web, supervisor = service.config.web, find_supervisor()
     for key, given in (("host", host), ("port", port)):
         if key in web.model_fields_set and given not in (None, getattr(web, key)):
-            log.warning("--%s %s is used, and not the config's web.%s", key, given, key)
+            log.warning("web.%s in the config is overruled: it is %s", key, given)
     with (
         claim_port(host or web.host, port or web.port) as listener,
         supervisor.offering_broker(service.offer_broker) if supervisor else nullcontext(),
