@@ -1,5 +1,6 @@
 """The app's manifest, the Dockerfile and the compose file agree. `make image` runs the image."""
 
+import json
 import re
 import socket
 import subprocess
@@ -60,3 +61,20 @@ def test_the_health_check_passes_only_while_the_service_runs(tmp_path):
 
     with Server(tmp_path) as server:
         assert (exit_code(server.port), exit_code(free_port(socket.SOCK_STREAM))) == (0, 1)
+
+
+def test_the_images_command_starts_on_an_empty_folder_and_keeps_its_config(tmp_path):
+    server = Server(tmp_path)
+    server.config.unlink()
+    *_, config, option = json.loads(re.search(r"^CMD (.+)$", DOCKERFILE, re.MULTILINE)[1])
+    assert Path(config).name == server.config.name
+    port = f"STILLROOM_WEB_PORT={server.port}"
+    server.launcher = ["env", port, "sh", "-c", f'exec "$@" {option}', "sh"]
+    with server:
+        assert server.state()["sensors"] == {}
+        sensor = {"name": "hall", "source": f"udp://127.0.0.1:{server.udp_port}"}
+        server.http.post("/api/sensors", json=sensor).raise_for_status()
+        server.stop()
+        server.start()
+        assert list(server.state()["sensors"]) == ["hall"]
+    assert "web.port in the config is overruled" in server.log.read_text()
