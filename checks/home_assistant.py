@@ -28,6 +28,8 @@ EVENT = "event.stillroom_event"
 ACTIVITY = "sensor.stillroom_hall_activity"
 SIREN = "siren.hall"
 POSITION = "sensor.stillroom_hall_position"
+SIGNAL, RATE = "sensor.stillroom_hall_signal", "sensor.stillroom_hall_rate"
+SENSITIVITY = "number.stillroom_hall_sensitivity"
 
 HALL = """
 [[sensor]]
@@ -129,6 +131,51 @@ def check_mode_changes(hass, server):
     hass.expect("it disarms", PANEL, state="disarmed")
 
 
+def check_sensor_entities(hass, server):
+    def tune(value):
+        hass.states(["number", "set_value", {"entity_id": SENSITIVITY, "value": value}])
+
+    signal = round(server.state()["sensors"]["hall"]["link"]["rssi_dbm"])
+    hass.expect("the signal is shown", SIGNAL, state=str(signal), unit_of_measurement="dBm")
+    wait_for(lambda: float(hass.states()[RATE]["state"]) > 0)
+    hass.expect("and the rate", RATE, unit_of_measurement="Hz")
+    tune(4.5)
+    hass.expect("the sensitivity can be set", SENSITIVITY, state="4.5")
+    server.http.put("/api/pins", json={"name": "Guest", "pin": "1618"}).raise_for_status()
+    hass.press("alarm_arm_home")
+    hass.expect("it arms", PANEL, state="armed_home")
+    tune(1)
+    hass.expect("lowering it while armed is refused", EVENT, summary="this needs the PIN")
+    hass.expect("and it stays", SENSITIVITY, state="4.5")
+    tune(5)
+    hass.expect("raising it is allowed", SENSITIVITY, state="5")
+    hass.press("alarm_disarm", code="1618")
+    hass.expect("a guest's PIN shows who disarmed", PANEL, state="disarmed", by_name="Guest")
+
+
+def check_following(hass, server, node):
+    """Home Assistant publishes what Alarmo would."""
+
+    def publish(state):
+        message = {"topic": "alarmo/state", "payload": state, "retain": True}
+        hass.states(["mqtt", "publish", message])
+        server.wait_for_alarm(state)
+
+    server.config.write_text(f"{server.config.read_text()}\n[follow]\n")
+    hass.expect("following a panel removes Stillroom's own", PANEL, state=None)
+    hass.expect("a state that is unknown is a problem", PROBLEM, state="on")
+    publish("armed_away")
+    hass.expect("until it is heard", PROBLEM, state="off")
+    node.doing = "moving"
+    hass.expect("the panel is shown a person", PERSON, state="on")
+    publish("triggered")
+    hass.expect("its alarm is an incident", EVENT, event_type="intrusion", zones=["hall"])
+    assert hass.states().get(SIREN, {}).get("state") != "on"
+    wait_for(lambda: server.incidents("intrusion")[-1]["clips"])
+    publish("disarmed")
+    print("ok  with a clip, and no second siren")
+
+
 def check_restarts(hass, server, broker):
     broker.kill()
     hass.expect("without the broker all is unavailable", PANEL, state="unavailable")
@@ -161,9 +208,11 @@ def main(python):
             with home_assistant(python, folder / "first", broker) as hass:
                 check_a_day(hass, node)
                 check_mode_changes(hass, server)
+                check_sensor_entities(hass, server)
                 check_restarts(hass, server, broker)
             with home_assistant(python, folder / "second", broker) as hass:
                 hass.expect("a Home Assistant that starts later finds it", PANEL, state="disarmed")
+                check_following(hass, server, node)
     print("All checks passed.")
 
 

@@ -8,7 +8,7 @@ from math import inf
 
 from stillroom.errors import StillroomError, StoreError
 from stillroom.service import status
-from stillroom.service.alarm.machine import Action
+from stillroom.service.alarm.machine import Action, AlarmState
 from stillroom.service.alerts import Alert, AlertKind
 from stillroom.service.clock import Moment, SystemClock
 from stillroom.service.config import Config, HeartbeatConfig, MqttConfig
@@ -20,7 +20,7 @@ from stillroom.service.coverage.tester import CoverageTester
 from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
-from stillroom.service.mqtt.publisher import MqttPublisher
+from stillroom.service.mqtt.publisher import MqttPublisher, Orders
 from stillroom.service.notify.notifier import Notifier, try_recipients
 from stillroom.service.schemas import DeliveryView, LearningView, StateView, ZoneView
 from stillroom.service.sensors.health import MAX_SILENCE_S
@@ -46,6 +46,9 @@ STUCK_ALERT_S = 60.0
 """An outage is told when it ends, and also once it has lasted this long."""
 
 REPEAT_REFUSAL_S = 60.0
+
+PANEL_GRACE_S = 5.0
+"""For a connection to be made, and a followed panel's state to come."""
 
 SAVE_LEARNT_S = 900.0
 
@@ -75,14 +78,20 @@ class AlarmSystem:
         self._listened_s, self._backlog_until_s = now.steady_s, -inf
         self._has_told_stuck = self._is_rewriting_pin = False
         self._damage: str | None = None
-        self._refused_s: dict[tuple[Action, type], float] = {}
+        self._refused_s: dict[tuple[str, type], float] = {}
         self._logged_problems: list[str] = []
         self.pin = PinLock(config.data_dir, store, clock, self._tell_guessing)
         self.incidents = IncidentLog(store, last_clip_id(config.data_dir))
         self.clips = ClipStore(config.data_dir, self.incidents, config.limits.clips_mb * 1e6)
         self.recorder = ClipRecorder(self.clips)
+        self._orders = Orders(self._obey_mqtt, self._tune_by_mqtt, self._mirror)
+        self.tune: Callable[[str, float, str | None, str], None] | None = None
+        """Sets a sensitivity, which is a setting of the config file."""
+        self._panel_known_s = now.steady_s
         self.notifier = Notifier(config.notify.urls, store)
-        self.mqtt = MqttPublisher(config.mqtt, store, self._obey_mqtt) if config.mqtt else None
+        self.mqtt = (
+            MqttPublisher(config.mqtt, config.follow, store, self._orders) if config.mqtt else None
+        )
         self.heartbeat: Heartbeat | None = None
         self.config_problem: str | None = None
         renames = note_names(config, store)
@@ -96,7 +105,7 @@ class AlarmSystem:
         self.controller = AlarmController(
             config, self.registry, store, self.incidents, self.recorder, self._alert, now
         )
-        if config.mqtt and config.mqtt.panel and not self.pin.is_set:
+        if config.mqtt and config.mqtt.panel and not (config.follow or self.pin.is_set):
             log.warning("disarming over MQTT needs a PIN; set one with `stillroom init --pin`")
         self.tick([])
 
@@ -120,6 +129,8 @@ class AlarmSystem:
                 self.registry.route(batch.name, batch.blocks, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
             self.controller.tick(now)
+            if self._panel_doubt(now.steady_s):
+                self.controller.tell_unheard_motion(now)
             self._tell_damage()
             self.recorder.finish(now.steady_s)
             self._publish(now)
@@ -158,7 +169,8 @@ class AlarmSystem:
 
     def use_broker(self, config: MqttConfig | None) -> None:
         """Leave the present broker, if any, for this one. It must not hold the lock."""
-        new = MqttPublisher(config, self._store, self._obey_mqtt) if config else None
+        follow = self.controller.follow
+        new = MqttPublisher(config, follow, self._store, self._orders) if config else None
         with self.lock:
             old, self.mqtt = self.mqtt, new
         if old:
@@ -191,6 +203,7 @@ class AlarmSystem:
     ) -> None:
         """Without `leave_out`, rooms that are left out stay so until the alarm is disarmed."""
         controller = self.controller
+        controller.refuse_if_following()
 
         def weakens() -> bool:
             return controller.would_weaken(action) or controller.would_leave_out(leave_out or ())
@@ -204,6 +217,7 @@ class AlarmSystem:
 
     def leave_out(self, zones: Collection[str], code: str | None) -> None:
         """Exactly these, for the rest of this arming."""
+        self.controller.refuse_if_following()
         with self._permitted(lambda: self.controller.would_leave_out(zones), code, "web") as person:
             self.controller.leave_out(zones, self._clock.now(), person)
 
@@ -284,6 +298,7 @@ class AlarmSystem:
             self._store.error and f"the state is not being saved: {self._store.error}",
             self._damage,
             self.config_problem,
+            self._panel_doubt(now_s),
             self.pin.problem,
             self.recorder.error,
             self.heartbeat.problem if self.heartbeat else None,
@@ -322,6 +337,7 @@ class AlarmSystem:
                 changed_at=controller.changed_at,
                 changed_by=controller.changed_by,
                 changed_by_name=controller.changed_by_name,
+                in_charge=controller.follow.name if controller.follow else None,
                 left_out=controller.left_out,
                 pin_set=self.pin.is_set,
                 unguarded=controller.unguarded(),
@@ -354,15 +370,43 @@ class AlarmSystem:
         controller.tick(now)
 
     def _obey_mqtt(self, action: Action, code: str | None) -> None:
+        with self._telling_refusal(action.replace("_", " ")):
+            self.command(action, code, MQTT)
+
+    def _tune_by_mqtt(self, sensor: str, value: float, code: str | None) -> None:
+        with self._telling_refusal("a change of sensitivity"):
+            if self.tune:
+                self.tune(sensor, value, code, MQTT)
+
+    @contextmanager
+    def _telling_refusal(self, what: str) -> Iterator[None]:
         """Home Assistant shows no answer to a command, so a refusal goes to the phone."""
         try:
-            self.command(action, code, MQTT)
+            yield
         except StillroomError as error:
-            key, now_s = (action, type(error)), self._clock.now().steady_s
+            key, now_s = (what, type(error)), self._clock.now().steady_s
             if now_s - self._refused_s.get(key, -inf) >= REPEAT_REFUSAL_S:
                 self._refused_s[key] = now_s
-                self._tell("refused", f"Refused {action.replace('_', ' ')} over MQTT: {error}")
+                self._tell("refused", f"Refused {what} over MQTT: {error}")
             raise
+
+    def _mirror(self, state: AlarmState) -> None:
+        with self.lock:
+            now = self._clock.now()
+            self._notice_stall(now)
+            self.controller.mirror(state, now)
+            self._publish(now)
+
+    def _panel_doubt(self, now_s: float) -> str | None:
+        """The problem, while the state of a followed panel is not known."""
+        follow, follower = self.controller.follow, self.mqtt and self.mqtt.follower
+        doubt = follower.doubt if follower else "no MQTT broker is set up"
+        if not (follow and doubt):
+            self._panel_known_s = now_s
+        elif now_s - self._panel_known_s >= PANEL_GRACE_S:
+            state = self.controller.panel.state.replace("_", " ")
+            return f"{follow.name}'s state is unknown, so Stillroom stays {state}: {doubt}"
+        return None
 
     def _tell_if_stuck(self, stalled_s: float) -> None:
         if stalled_s > STUCK_ALERT_S and self.controller.panel.mode and not self._has_told_stuck:
@@ -385,7 +429,9 @@ class AlarmSystem:
                 self.mqtt.show(self.controller)
 
     def _alert(self, alert: Alert) -> None:
-        self.notifier.post(alert)
+        follow = self.controller.follow if alert.kind == "intrusion" else None
+        if not follow or follow.alerts:  # or that panel tells of it
+            self.notifier.post(alert)
         if self.mqtt:
             self.mqtt.announce(alert)
         self._on_alert(alert)
@@ -398,7 +444,7 @@ class AlarmSystem:
         self._reviewed_s = now.steady_s
         problems = self.problems(now.steady_s)
         if mqtt:
-            mqtt.show_all(self.controller, self.registry, problems, self.pin.is_set)
+            mqtt.show_all(self.controller, self.registry, problems, self.pin.is_set, now.steady_s)
         for problem in problems:
             if problem not in self._logged_problems:
                 log.warning("%s", problem)

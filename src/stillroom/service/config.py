@@ -25,7 +25,7 @@ from pydantic import (
 
 from stillroom.errors import SettingError
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, MAX_SENSITIVITY
-from stillroom.service.alarm.machine import ARM_MODES, ArmMode, Delays, Rules
+from stillroom.service.alarm.machine import ARM_MODES, AlarmState, ArmMode, Delays, Rules
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -43,6 +43,13 @@ def _one_line(text: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Zl", "Zp") for character in text):
         raise ValueError("must not hold control characters")
     return unicodedata.normalize("NFC", text)
+
+
+def _exact_topic(text: str) -> str:
+    if "#" in text or "+" in text:
+        raise ValueError("must be one topic, with no # or +")
+    _one_line(text)
+    return text
 
 
 def _host(text: str) -> str:
@@ -75,6 +82,15 @@ Seconds = Annotated[float, Field(ge=0, le=86_400, strict=True)]
 Sensitivity = Annotated[float, Field(ge=0, le=MAX_SENSITIVITY, strict=True)]
 Port = Annotated[int, Field(ge=1, le=65_535, strict=True)]
 Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$")]
+ForeignTopic = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=256),
+    AfterValidator(_exact_topic),
+]
+Payloads = Annotated[
+    tuple[Annotated[Name, BeforeValidator(_lower_case)], ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
 
 
 class ConfigSection(BaseModel):
@@ -178,6 +194,36 @@ class MqttConfig(ConfigSection):
         return self
 
 
+class FollowConfig(ConfigSection):
+    """Another alarm panel, which is in charge. The defaults are Alarmo's."""
+
+    name: Name = "Alarmo"
+    topic: ForeignTopic = "alarmo/state"
+    availability_topic: ForeignTopic = "homeassistant/status"
+    alerts: bool = False
+    disarmed: Payloads = ("disarmed",)
+    arming: Payloads = ("arming",)
+    armed_away: Payloads = ("armed_away", "armed_vacation")
+    armed_home: Payloads = ("armed_home", "armed_custom_bypass")
+    armed_night: Payloads = ("armed_night",)
+    pending: Payloads = ("pending",)
+    triggered: Payloads = ("triggered",)
+
+    def state_of(self, payload: str) -> AlarmState | None:
+        """A payload that the owner has listed wins over the same one among the defaults."""
+        states = sorted(AlarmState, key=lambda state: state not in self.model_fields_set)
+        return next((s for s in states if _lower_case(payload) in getattr(self, s)), None)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = self.model_fields_set.intersection(AlarmState)
+        if payload := _repeated([each for state in given for each in set(getattr(self, state))]):
+            raise ValueError(f"the payload {payload!r} is listed for two states")
+        if self.topic == self.availability_topic:
+            raise ValueError("topic and availability_topic must differ")
+        return self
+
+
 class NotifyConfig(ConfigSection):
     urls: tuple[SecretStr, ...] = ()
 
@@ -199,6 +245,7 @@ class Config(ConfigSection):
     sensor: tuple[SensorConfig, ...] = ()
     zone: tuple[ZoneConfig, ...] = ()
     mqtt: MqttConfig | None = None
+    follow: FollowConfig | None = None
     notify: NotifyConfig = NotifyConfig()
     heartbeat: HeartbeatConfig | None = None
     limits: LimitsConfig = LimitsConfig()

@@ -23,6 +23,10 @@ class TooLateError(StillroomError):
     """The request's deadline has passed."""
 
 
+class NotInChargeError(StillroomError):
+    """Another alarm panel does the arming."""
+
+
 class LockedOutError(StillroomError):
     """After too many wrong guesses, no PIN is looked at for a while."""
 

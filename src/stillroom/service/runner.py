@@ -94,6 +94,7 @@ class Service:
             stack.callback(system.say_goodbye)
             self._hub = stack.enter_context(Hub(self._sources_by_url()))
             self.settings = SettingsEditor(self.config, system, self._store, self._follow_config)
+            system.tune = self.settings.set_sensitivity
             steps = {"alarm": self._tick, "disk": self._tidy, "config": self._look_at_config}
             for name, step in steps.items():
                 thread = threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
@@ -302,7 +303,7 @@ class Service:
         self._hub.use(sources)
         if config.heartbeat != old.heartbeat:
             self._system.use_heartbeat(config.heartbeat)
-        if config.mqtt != old.mqtt:
+        if (config.mqtt, config.follow) != (old.mqtt, old.follow):
             self._system.use_broker(config.mqtt or self._offered_broker)
 
     def _look_at_config(self) -> None:

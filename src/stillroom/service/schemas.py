@@ -154,6 +154,8 @@ class StateView(BaseModel):
     changed_by: str
     changed_by_name: str | None
     """Whose PIN made that change, if it took one that has a name."""
+    in_charge: str | None
+    """The name of the panel that Stillroom follows, and where the arming is done."""
     left_out: list[str]
     """The zones that do not count until the alarm is disarmed."""
     pin_set: bool

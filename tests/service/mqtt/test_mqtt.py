@@ -96,10 +96,11 @@ def test_names_stay_out_of_topics_and_a_removed_sensor_leaves_no_entity(tmp_path
             mqtt.wait_for(STATUS, "offline")
         before, farewell, after = (json.loads(text)["components"] for text in mqtt.heard(DISCOVERY))
     gone = before.keys() - after.keys()
-    assert {before[key]["name"] for key in gone} == {f"{name} motion", f"{name} person"}
+    kinds = ("motion", "person", "signal", "rate", "sensitivity")
+    assert {before[key]["name"] for key in gone} == {f"{name} {kind}" for kind in kinds}
     for key in gone:
-        assert farewell[key] == {"platform": "binary_sensor"}
-        assert mqtt.heard(before[key]["state_topic"]) == ["None", ""]
+        assert farewell[key] == {"platform": before[key]["platform"]}
+        assert mqtt.heard(before[key]["state_topic"])[1:] == [""]
 
 
 @pytest.fixture

@@ -137,6 +137,23 @@ def advance(panel: Panel, breach: Breach | None, now_s: float, rules: Rules) -> 
     return panel
 
 
+def mirror(panel: Panel, state: AlarmState) -> Panel:
+    """Another panel is in this state, and keeps the delays. Only its armed states name a mode."""
+    if state is AlarmState.DISARMED:
+        return Panel()
+    named = next((mode for mode in ARM_MODES if state == f"armed_{mode}"), None)
+    return Panel(state, named or panel.mode or "away")
+
+
+def take_over(panel: Panel, now_s: float, rules: Rules) -> Panel:
+    """A delay that another panel was keeping starts afresh, or it would never end."""
+    if panel.mode is None or panel.deadline_s is not None:
+        return panel
+    exit_s, entry_s = rules.delays[panel.mode]
+    delay_s = {AlarmState.ARMING: exit_s, AlarmState.PENDING: entry_s}.get(panel.state)
+    return panel if delay_s is None else replace(panel, deadline_s=now_s + delay_s)
+
+
 def resume(panel: Panel, saved_s: float, blind_s: float, now_s: float) -> Panel:
     """Carry a panel, saved at `saved_s` on another clock, over an outage of `blind_s`.
 

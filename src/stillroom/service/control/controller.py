@@ -14,7 +14,7 @@ from stillroom.service.clock import Moment
 from stillroom.service.config import Config
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.incident_tracker import IncidentTracker
-from stillroom.service.errors import NotFoundError
+from stillroom.service.errors import NotFoundError, NotInChargeError
 from stillroom.service.schemas import Outage
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.renames import Renames
@@ -54,6 +54,8 @@ class AlarmController:
         """The service was not listening, so the sensors' silence until then is no tamper."""
         self.blind_since: Moment | None = None
         self._rules, self._tamper_triggers = config.rules, config.alarm.tamper_triggers
+        self.follow = config.follow
+        """The panel that is in charge, if it is another."""
         self._registry, self._store, self._alert = registry, store, alert
         self._armed_s: dict[tuple[ArmMode, ...], float] = {}
         """Since when the zones with these modes have been armed."""
@@ -72,6 +74,7 @@ class AlarmController:
         """A delay that is running keeps its deadline."""
         self._rules, self._tamper_triggers = config.rules, config.alarm.tamper_triggers
         self._told_unguarded = {renames.sensors.get(name, name) for name in self._told_unguarded}
+        self.follow = config.follow
         self._left_out = {renames.zones.get(name, name) for name in self._left_out}
         self._store.put("left_out", sorted(self._left_out))
         self._tracker.rename(renames.sensors)
@@ -125,6 +128,29 @@ class AlarmController:
         with self._store.together():
             self._set_left_out(chosen, now, person)
 
+    def refuse_if_following(self) -> None:
+        if self.follow:
+            raise NotInChargeError(f"{self.follow.name} is in charge: arm and disarm there")
+
+    def mirror(self, state: AlarmState, now: Moment) -> None:
+        """Take the state of the panel that is in charge."""
+        if not self.follow or (panel := machine.mirror(self.panel, state)) == self.panel:
+            return
+        with self._store.together():
+            if panel.mode is None:
+                self._tracker.end_all(now)
+                self._has_sounded = False
+                self._told_unguarded.clear()
+            self._change(panel, "panel", now)
+            self._set_left_out(set(), now)
+            if panel.guarded_mode and not panel.breached:
+                self._tell_unguarded(self._lost(panel.mode, now.steady_s), now)
+
+    def tell_unheard_motion(self, now: Moment) -> None:
+        """The panel in charge may be down, and then nobody else would tell of an intruder."""
+        if self.follow and self._tracker.tell_unheard(self.follow.name, now):
+            self._store.commit()
+
     def tick(self, now: Moment) -> None:
         sensors = self._registry.sensors
         self.zone_readings = {z.name: z.judge(sensors, now.steady_s) for z in self._registry.zones}
@@ -142,9 +168,14 @@ class AlarmController:
             breach = None
             if zones or (is_tampered and self._tamper_triggers):
                 breach = Breach.INSTANT if any(zone.instant for zone in zones) else Breach.DELAYED
-            panel = machine.advance(self.panel, breach, now.steady_s, self._rules)
+            panel = self.panel
+            if self.follow:
+                has_news |= not panel.breached and self._tracker.end_quiet_intrusion(now)
+            else:
+                self.panel = machine.take_over(panel, now.steady_s, self._rules)
+                panel = machine.advance(self.panel, breach, now.steady_s, self._rules)
             is_sounding = self.panel.state is AlarmState.TRIGGERED
-            if panel.breached and zones:
+            if zones and (panel.breached or self.follow):
                 has_news |= self._tracker.note_motion(
                     self._witnesses(zones), mode, is_sounding, now
                 )
@@ -240,7 +271,8 @@ class AlarmController:
             self._set_left_out(set(), now)
         if panel.state is AlarmState.TRIGGERED and panel.mode:
             self._has_sounded = True
-            self._tracker.note_trigger(panel.mode, now)
+            if not self.follow or self._tracker.has_intrusion:  # or a door set that panel off
+                self._tracker.note_trigger(panel.mode, now)
         elif not panel.breached:
             self._tracker.end_intrusion(now)
         self._follow_panel(now, effective_s)

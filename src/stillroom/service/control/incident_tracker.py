@@ -22,6 +22,9 @@ TOGETHER_S = 10.0
 NEW_INTRUSION_S = 60.0
 """While the alarm sounds, motion after this much quiet is another incident."""
 
+UNHEARD_EVERY_S = 600.0
+"""The household may well be at home, while a panel that cannot be heard still counts as armed."""
+
 Witnesses = Mapping[str, Sequence[str]]
 """The sensors that see an intruder, each with its breached zones."""
 
@@ -48,6 +51,11 @@ class IncidentTracker:
         lost = [name for incident in self._tampers.values() for name in incident.sensors]
         self._tamper_watch = TamperWatch(lost, now.steady_s)
         self._tampered_s = now.steady_s - TOGETHER_S
+        self._unheard_id, self._unheard_s = 0, now.steady_s - UNHEARD_EVERY_S
+
+    @property
+    def has_intrusion(self) -> bool:
+        return self._intrusion is not None
 
     def note_motion(
         self, witnesses: Witnesses, mode: ArmMode, is_sounding: bool, now: Moment
@@ -129,6 +137,23 @@ class IncidentTracker:
         if self._intrusion:
             self._end([self._intrusion], now)
         self._intrusion, self._moved_s = None, {}
+
+    def end_quiet_intrusion(self, now: Moment) -> bool:
+        """For motion to which the panel in charge did not react."""
+        quiet_s = now.steady_s - max(self._moved_s.values(), default=now.steady_s)
+        if is_over := quiet_s >= NEW_INTRUSION_S:
+            self.end_intrusion(now)
+        return is_over
+
+    def tell_unheard(self, panel: str, now: Moment) -> bool:
+        incident, is_due = self._intrusion, now.steady_s - self._unheard_s >= UNHEARD_EVERY_S
+        if not (incident and is_due and incident.id != self._unheard_id):
+            return False
+        self._unheard_id, self._unheard_s = incident.id, now.steady_s
+        alert = Alert.of(incident)
+        summary = f"{alert.summary}, while {panel} cannot be heard"
+        self._alert(replace(alert, kind="unheard", summary=summary))
+        return True
 
     def end_settled_tampers(self, now: Moment) -> bool:
         settled = [

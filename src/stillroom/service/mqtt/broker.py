@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTv5
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
@@ -48,7 +48,9 @@ class Broker:
     def __init__(self, config: MqttConfig, on_command: Callable[[bytes], None]) -> None:
         self.greetings = 0
         """Counts the occasions on which everything must be published again."""
+        self.connections = 0
         self.is_connected = False
+        self._listeners: dict[str, Callable[[MQTTMessage], None]] = {}
         self._config, self._topics, self._on_command = config, Topics(config), on_command
         self._port = config.port or (8883 if config.tls else 1883)
         self._tls = _tls_context(config) if config.tls else None
@@ -81,6 +83,10 @@ class Broker:
             ]
             cause = self._fault or (denials and f"{' and '.join(denials)}; check its access list")
         return f"the MQTT broker at {self._config.host}:{self._port} {cause}" if cause else None
+
+    def listen(self, topics: str, hear: Callable[[MQTTMessage], None]) -> None:
+        """Call it before `start`. Retained messages are passed on too."""
+        self._listeners[topics] = hear
 
     def start(self) -> None:
         self._thread.start()
@@ -175,12 +181,14 @@ class Broker:
             with suppress(OSError):
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         log.info("connected to the MQTT broker")
+        self.connections += 1
         self.is_connected, self._fault, self._awaits_probe = True, None, False
         self._unanswered, self._subscribing = {}, {}
         self._denied_publishing, self._denied_reading = {}, {}
         if self._config.panel:
             self._subscribe(self._topics.command)
-        self._subscribe(self._topics.birth)
+        for topic in dict.fromkeys([*self._listeners, self._topics.birth]):
+            self._subscribe(topic)
         for event in self._events:
             self._publish(event)
         self.greetings += 1
@@ -247,8 +255,11 @@ class Broker:
                 self._publish(publication)
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
-        if message.topic == self._topics.birth:
-            self.greetings += message.payload == b"online"
+        for topics, hear in self._listeners.items():
+            if topic_matches_sub(topics, message.topic):
+                hear(message)
+        if message.topic != self._topics.command:
+            self.greetings += (message.topic, message.payload) == (self._topics.birth, b"online")
         elif not message.payload:
             self._later(self._heard_probe)
         elif message.retain:

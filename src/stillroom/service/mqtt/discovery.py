@@ -7,6 +7,7 @@ from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, get_args
 
+from stillroom.methods.contract import MAX_SENSITIVITY
 from stillroom.service.alarm.machine import ARM_MODES
 from stillroom.service.alerts import AlertKind
 from stillroom.service.config import MqttConfig
@@ -41,6 +42,7 @@ class Topics:
         self.alarm = f"{self._root}/alarm"
         self.alarm_details = f"{self._root}/alarm/details"
         self.command = f"{self._root}/alarm/set"
+        self.any_sensitivity_command = f"{self._root}/sensor/+/sensitivity/set"
         self.problem = f"{self._root}/problem"
         self.event = f"{self._root}/event"
 
@@ -49,6 +51,12 @@ class Topics:
 
     def confirmed(self, zone: str) -> str:
         return f"{self._root}/zone/{slug(zone)}/confirmed"
+
+    def link(self, sensor: str) -> str:
+        return f"{self._root}/sensor/{slug(sensor)}/link"
+
+    def sensitivity(self, sensor: str) -> str:
+        return f"{self._root}/sensor/{slug(sensor)}/sensitivity"
 
     def answer(self, sensor: str, kind: RecognitionKind) -> str:
         return f"{self._root}/sensor/{slug(sensor)}/{kind}"
@@ -99,6 +107,45 @@ def components(
             "value_template": "{{ value_json.label }}",
             "json_attributes_topic": topics.answer(id_of(sensor), kind),
         }
+    return {key: part | {"unique_id": f"{topics.device_id}_{key}"} for key, part in found.items()}
+
+
+def sensor_components(
+    config: MqttConfig, sensors: Mapping[str, str], *, can_tune: bool
+) -> dict[str, Component]:
+    """The diagnostic and config entities of each sensor. `sensors` holds the name of each id."""
+    topics = Topics(config)
+    found: dict[str, Component] = {}
+    for id, name in sensors.items():
+        figure = {
+            "platform": "sensor",
+            "entity_category": "diagnostic",
+            "state_class": "measurement",
+            "state_topic": topics.link(id),
+        }
+        found[f"signal_{slug(id)}"] = figure | {
+            "name": f"{name} signal",
+            "device_class": "signal_strength",
+            "unit_of_measurement": "dBm",
+            "value_template": "{{ value_json.rssi_dbm }}",
+        }
+        found[f"rate_{slug(id)}"] = figure | {
+            "name": f"{name} rate",
+            "device_class": "frequency",
+            "unit_of_measurement": "Hz",
+            "value_template": "{{ value_json.rate_hz }}",
+        }
+        if can_tune:
+            found[f"sensitivity_{slug(id)}"] = {
+                "platform": "number",
+                "name": f"{name} sensitivity",
+                "entity_category": "config",
+                "min": 0,
+                "max": MAX_SENSITIVITY,
+                "step": 0.5,
+                "state_topic": topics.sensitivity(id),
+                "command_topic": f"{topics.sensitivity(id)}/set",
+            }
     return {key: part | {"unique_id": f"{topics.device_id}_{key}"} for key, part in found.items()}
 
 

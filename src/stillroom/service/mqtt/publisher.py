@@ -2,24 +2,31 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from paho.mqtt.client import MQTTMessage
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from stillroom.errors import StillroomError
-from stillroom.service.alarm.machine import Action
+from stillroom.errors import SettingError, StillroomError
+from stillroom.methods.contract import MAX_SENSITIVITY
+from stillroom.service.alarm.machine import Action, AlarmState
 from stillroom.service.alarm.zones import ZoneReading
 from stillroom.service.alerts import Alert
-from stillroom.service.config import MqttConfig
+from stillroom.service.config import FollowConfig, MqttConfig
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.mqtt import discovery
 from stillroom.service.mqtt.broker import Broker
+from stillroom.service.mqtt.diagnostics import LinkReport
+from stillroom.service.mqtt.follower import PanelFollower
 from stillroom.service.sensors.recognition import RECOGNITION_KINDS, RecognitionKind
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.storage.state import StateStore
 
 log = logging.getLogger(__name__)
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 MOTION_PAYLOADS = {"motion": "ON", "quiet": "OFF", "unavailable": discovery.NO_VALUE}
 MAX_COMMAND_BYTES = 1024
@@ -37,14 +44,36 @@ class MqttCommand(BaseModel):
         return action.strip().lower() if isinstance(action, str) else action
 
 
+class MqttTuning(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    sensitivity: float = Field(ge=0, le=MAX_SENSITIVITY)
+    code: str | None = None
+
+
+class Orders(NamedTuple):
+    """What messages can ask of the service. The last argument of the first two is a PIN."""
+
+    obey: Callable[[Action, str | None], object]
+    tune: Callable[[str, float, str | None], object]
+    mirror: Callable[[AlarmState], None]
+
+
 class MqttPublisher:
     """Publishes what has changed, and everything when the broker or Home Assistant is back."""
 
     def __init__(
-        self, config: MqttConfig, store: StateStore, obey: Callable[[Action, str | None], object]
+        self, config: MqttConfig, follow: FollowConfig | None, store: StateStore, orders: Orders
     ) -> None:
-        self.broker = Broker(config, self._receive)
-        self._config, self._store, self._obey = config, store, obey
+        self._can_tune = config.panel
+        if follow:  # A second panel would sound the siren a second time.
+            config = config.model_copy(update={"panel": False})
+        self.broker = Broker(config, lambda payload: self._refusing(self._obey, payload))
+        self.follower = PanelFollower(follow, self.broker, orders.mirror) if follow else None
+        self._config, self._store, self._orders = config, store, orders
+        self._links: defaultdict[str, LinkReport] = defaultdict(LinkReport)
+        self._tunable: dict[str, str] = {}
+        """Sensors by their command topic."""
         self._topics = discovery.Topics(config)
         self._greetings = 0
         self._sent: dict[str, str] = {}
@@ -55,10 +84,13 @@ class MqttPublisher:
         self._labels: dict[tuple[str, RecognitionKind], list[str]] = {}
         self._events: list[dict[str, Any]] = []
         self._refusal: str | None = None
+        if self._can_tune:
+            topics = self._topics.any_sensitivity_command
+            self.broker.listen(topics, lambda message: self._refusing(self._tune, message))
 
     def announce(self, alert: Alert) -> None:
         """The event goes out with the next `show`, by when the incident is on disk."""
-        if alert.kind != "refused":  # `_receive` tells those, also of what is no command at all
+        if alert.kind != "refused":  # `_refusing` tells those, also of what is no command at all
             fields = ("incident", "summary", "zones", "sensors", "started_at", "simulated")
             details = {name: getattr(alert, name) for name in fields}
             self._events.append({"event_type": alert.kind} | details)
@@ -66,13 +98,8 @@ class MqttPublisher:
     def show(self, controller: AlarmController) -> None:
         """The urgent part, cheap enough for every tick."""
         if self.broker.is_connected and not self.is_behind:
-            self._send(self._topics.alarm, controller.panel.state)
-            details = {
-                "by": controller.changed_by,
-                "by_name": controller.changed_by_name,
-                "left_out": controller.left_out,
-            }
-            self._send(self._topics.alarm_details, json.dumps(details))
+            if not self.follower:
+                self._show_panel(controller)
             if controller.zone_readings != self._zone_readings:
                 for zone, reading in controller.zone_readings.items():
                     if (id := self._zone_ids.get(zone)) and reading != self._zone_readings.get(
@@ -96,6 +123,7 @@ class MqttPublisher:
         registry: SensorRegistry,
         problems: Sequence[str],
         pin_set: bool,
+        now_s: float,
     ) -> None:
         if not self.broker.is_connected:
             return
@@ -110,12 +138,27 @@ class MqttPublisher:
             answer = registry.answer(name, kind)
             fields = answer.model_dump() if answer else {"label": None}
             self._send(self._topics.answer(registry.id_of(name), kind), json.dumps(fields))
+        for name, sensor in registry.sensors.items():
+            id = registry.id_of(name)
+            self._send(self._topics.link(id), self._links[id].payload(sensor, now_s))
+            self._send(
+                self._topics.sensitivity(id), f"{registry.sensitivity(name, sensor.setup):g}"
+            )
         self._send(self._topics.problem, json.dumps({"problems": problems}))
         self._send(self._topics.status, "online")  # last, so that no stale state shows as live
         if refusal := self._refusal:
             self._refusal = None
             log.warning("refused an MQTT command: %s", refusal)
             self.broker.publish_event(json.dumps({"event_type": "refused", "summary": refusal}))
+
+    def _show_panel(self, controller: AlarmController) -> None:
+        details = {
+            "by": controller.changed_by,
+            "by_name": controller.changed_by_name,
+            "left_out": controller.left_out,
+        }
+        self._send(self._topics.alarm, controller.panel.state)
+        self._send(self._topics.alarm_details, json.dumps(details))
 
     def _describe(self, registry: SensorRegistry, pin_set: bool) -> None:
         self._labels = {
@@ -128,6 +171,9 @@ class MqttPublisher:
         parts = discovery.components(
             self._config, self._zone_ids, self._labels, registry.id_of, pin_set=pin_set
         )
+        sensors = {registry.id_of(name): name for name in registry.sensors}
+        parts |= discovery.sensor_components(self._config, sensors, can_tune=self._can_tune)
+        self._tunable = {f"{self._topics.sensitivity(id)}/set": n for id, n in sensors.items()}
         if gone := {key: old for key, old in self._entities.items() if key not in parts}:
             # Home Assistant drops an entity that is sent with nothing but its platform.
             farewells = {key: {"platform": platform} for key, (platform, _) in gone.items()}
@@ -149,19 +195,34 @@ class MqttPublisher:
             self._sent[topic] = payload
             self.broker.publish_state(topic, payload)
 
-    def _receive(self, payload: bytes) -> None:
+    def _refusing(self, carry_out: Callable[[Any], None], message: object) -> None:
         """Only the latest refusal is told, so a flood of bad commands causes no second flood."""
         try:
-            command = _parse(payload)
-            self._obey(command.action, command.code)
-        except ValidationError:
-            self._refusal = "not a command; send ARM_AWAY, ARM_HOME, ARM_NIGHT or DISARM"
+            carry_out(message)
         except StillroomError as error:
             self._refusal = str(error)
 
+    def _obey(self, payload: bytes) -> None:
+        hint = "not a command; send ARM_AWAY, ARM_HOME, ARM_NIGHT or DISARM"
+        command = _parse(payload, MqttCommand, hint)
+        self._orders.obey(command.action, command.code)
 
-def _parse(payload: bytes) -> MqttCommand:
+    def _tune(self, message: MQTTMessage) -> None:
+        if message.retain or not message.payload:
+            return
+        if not (sensor := self._tunable.get(message.topic)):
+            raise SettingError("a sensitivity came for a sensor that does not exist")
+        hint = f"a sensitivity is a number from 0 to {MAX_SENSITIVITY:g}"
+        tuning = _parse(bytes(message.payload), MqttTuning, hint)
+        self._orders.tune(sensor, tuning.sensitivity, tuning.code)
+
+
+def _parse(payload: bytes, kind: type[Parsed], hint: str) -> Parsed:
+    """JSON, or the bare value of the first field."""
     text = payload[:MAX_COMMAND_BYTES].decode(errors="replace").strip()
-    if text.startswith("{"):
-        return MqttCommand.model_validate_json(text)
-    return MqttCommand.model_validate({"action": text})
+    try:
+        if text.startswith("{"):
+            return kind.model_validate_json(text)
+        return kind.model_validate({next(iter(kind.model_fields)): text})
+    except ValidationError:
+        raise SettingError(hint) from None

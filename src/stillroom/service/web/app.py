@@ -17,6 +17,7 @@ from stillroom.service.errors import (
     ConfigFileError,
     LockedOutError,
     NotFoundError,
+    NotInChargeError,
     TooLateError,
     WrongPinError,
 )
@@ -33,6 +34,7 @@ STATUS_CODES = {
     NotFoundError: 404,
     TooLateError: 409,
     ConfigFileError: 409,
+    NotInChargeError: 409,
     LockedOutError: 429,
     StoreError: 503,
 }
