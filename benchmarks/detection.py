@@ -10,18 +10,15 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.pieces import cells, count, load, measure, outcomes
+from benchmarks.pieces import COLUMNS, cells, count, load, measure
 from stillroom.cli.output import print_table
-from stillroom.detect.coherent import DB_PER_SENSITIVITY
-from stillroom.detect.coherent.decide import CONSTANTS
+from stillroom.detect.coherent.decide import CONFIRMING_TIERS
+from stillroom.detect.coherent.method import DB_PER_SENSITIVITY
 from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import Watch
 from stillroom.methods.contract import DEFAULT_SENSITIVITY
 from stillroom.simulate import Simulation, find_scene
 
-NAMES = {"away": ("motion", "empty", "resting", "still"), "home": ("motion", "empty", "resting")}
-HEADER = [f"{mode}: {name}" for mode, names in NAMES.items() for name in names]
-MOVING_FROM_THE_FIRST_PACKET = "espectre"
 SIMULATED_HOURS = 8
 SIMULATED_RADIOS = [("esp32", 100), ("esp32", 10), ("intel", 50), ("nexmon", 20), ("atheros", 2)]
 
@@ -50,45 +47,55 @@ def with_noise(capture):
     return replace(capture, csi=noisy.astype(np.complex64))
 
 
+def with_other_senders(capture):
+    """Half of the packets come from two more access points, which the room moves just the same."""
+    rng, amplitude = np.random.default_rng(0), capture.amplitude
+    across = np.linspace(0, 2 * np.pi, amplitude.shape[2])
+    shapes = abs(
+        1 + np.array([[0], [0.6], [0.5]]) * np.exp(1j * np.outer([0, 1.3, -0.8], across + 1))
+    )
+    sender = rng.choice(3, len(capture), p=[0.5, 0.25, 0.25])
+    return replace(capture, csi=(amplitude * shapes[sender, None]).astype(np.float32))
+
+
 ALTERATIONS = {
     "gain of +-6 dB per packet": with_random_gain,
     "noise at -22 dB": with_noise,
     "flutter of 5%": with_flutter,
+    "two more access points": with_other_senders,
+    "2 s on, 3.2 s off": lambda capture: capture[(capture.time_s - capture.time_s[0]) % 5.2 < 2],
     "every second packet": lambda capture: capture[::2],
     **{f"at most {hz} packets/s": partial(thinned, rate_hz=hz) for hz in (10, 5, 2)},
 }
 
 
-def row(measured, site=None, stricter_db=0):
-    return [
-        cell
-        for mode, names in NAMES.items()
-        for cell in cells(*count(measured, CONSTANTS[mode].stricter(stricter_db)), names, site)
-    ]
+def row(measured, stricter_db=0):
+    """Away mode in full, and home mode's walks and alarms."""
+    away, home = (count(measured, tier, stricter_db)[0] for tier in CONFIRMING_TIERS.values())
+    caught, *_, false, woken = cells(home.values())
+    return [*cells(away.values())[:-1], caught, false, woken]
 
 
 def print_real(recordings):
-    measured = measure(recordings)
-    sites = sorted({label.groups["site"] for labels, _ in recordings for label in labels})
-    rows = [[site or "all", *row(measured, site)] for site in [*sites, None]]
+    measured, rows = measure(recordings), []
+    for site in sorted({labels[0].groups["site"] for labels, _ in measured}):
+        rows.append([site, *row([one for one in measured if one[0][0].groups["site"] == site])])
+    rows.append(["all", *row(measured)])
     rows += [[title, *row(measure(recordings, alter))] for title, alter in ALTERATIONS.items()]
     for sensitivity in (0, 3, 7, 10):
         stricter_db = (DEFAULT_SENSITIVITY - sensitivity) * DB_PER_SENSITIVITY
-        rows.append([f"sensitivity {sensitivity}", *row(measured, stricter_db=stricter_db)])
-    print_table(["real recordings", *HEADER], rows)
-    for mode, constants in CONSTANTS.items():
-        delays_s = [
-            outcome.delay_s or outcome.span.end_s
-            for outcome in outcomes(measured, constants)
-            if outcome.label.groups["site"] == MOVING_FROM_THE_FIRST_PACKET
-            and outcome.label.label == "motion"
-        ]
-        if delays_s:
-            print(f"{mode}: median delay from a cold start {median(delays_s):.2f} s")
+        rows.append([f"sensitivity {sensitivity}", *row(measured, stricter_db)])
+    header = [*COLUMNS[:-1], "home: caught", "home: false", "home: woken"]
+    print_table(["real recordings", *header], rows)
+    for mode, tier in CONFIRMING_TIERS.items():
+        delays_s = count(measured, tier)[1]
+        print(
+            f"{mode}: median {median(delays_s):.1f} s to confirm {len(delays_s)} walks, from cold"
+        )
 
 
 def simulated_events(scene, radio, rate_hz):
-    watches = [Watch(partial(new_detector, mode=mode)) for mode in CONSTANTS]
+    watches = [Watch(partial(new_detector, mode=mode)) for mode in CONFIRMING_TIERS]
     seconds = SIMULATED_HOURS * 3600
     simulation = Simulation(
         find_scene(scene), radio=radio, rate_hz=rate_hz, seconds=seconds, faults="all"
@@ -96,7 +103,7 @@ def simulated_events(scene, radio, rate_hz):
     for block in simulation.blocks():
         for watch in watches:
             watch.process(block)
-    return [str(len(watch.events())) for watch in watches]
+    return [str(sum(e.confirmed_s is not None for e in watch.events())) for watch in watches]
 
 
 def print_simulated():
@@ -108,8 +115,8 @@ def print_simulated():
         ]
         for radio, rate_hz in SIMULATED_RADIOS
     ]
-    header = [f"{scene}: {mode}" for scene in ("empty", "sleeper") for mode in CONSTANTS]
-    print_table([f"events in {SIMULATED_HOURS} simulated hours, all faults", *header], rows)
+    header = [f"{scene}: {mode}" for scene in ("empty", "sleeper") for mode in CONFIRMING_TIERS]
+    print_table([f"alarms in {SIMULATED_HOURS} simulated hours, all faults", *header], rows)
 
 
 def main(path=None):

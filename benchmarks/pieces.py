@@ -1,18 +1,25 @@
-"""Counts the pieces of labelled recordings in which the default detector fires."""
+"""Counts what the default detector makes of the pieces of labelled recordings."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
+import numpy as np
+
+from benchmarks.random_homes import overlap_s
 from benchmarks.recordings import label_file
-from stillroom.detect.coherent.changes import ChangeStage
 from stillroom.detect.coherent.decide import DecisionStage
-from stillroom.evaluate.intrusion_metrics import score_span
+from stillroom.detect.coherent.replay import weigh
+from stillroom.detect.verdicts import PIECE_S, Detector, Span, Verdicts
+from stillroom.detect.watch import watch
 from stillroom.labels import read_labels
 from stillroom.store.recordings import read_recording, rows_by_file
 
+SHORTEST_WALK_S = 8.0
+
 
 def load(path):
-    """Each recording's labels and streams."""
-    labels = read_labels(path or label_file("motion.csv"))
+    """Each recording's labels and streams, without those of people who sit or stand."""
+    labels = read_labels(path or label_file("intrusion.csv"))
+    labels = [label for label in labels if label.label != "still"]
     return [
         ([labels[row] for row in rows], read_recording(labels[rows[0]]))
         for rows in rows_by_file(labels).values()
@@ -21,33 +28,82 @@ def load(path):
 
 def measure(recordings, alter=lambda capture: capture):
     """The part of the work that no constant changes."""
-    return [
-        (labels, [ChangeStage().process(alter(stream)) for stream in streams])
-        for labels, streams in recordings
-    ]
+    return [(labels, [weigh(alter(one)) for one in streams]) for labels, streams in recordings]
 
 
-def outcomes(measured, constants):
-    for labels, streams in measured:
-        verdicts = [DecisionStage(constants).process(changes) for changes in streams]
+class Redecide(Detector):
+    def __init__(self, replays, decisions):
+        super().__init__()
+        self._evidence = {replay.capture.stream: replay.evidence for replay in replays}
+        self._decisions = decisions
+
+    def judge(self, block):
+        return Verdicts(*self._decisions.process(self._evidence[block.stream]))
+
+
+def watch_again(replays, *settings):
+    """`settings` are those of `DecisionStage`."""
+    captures = [replay.capture for replay in replays]
+    return watch(captures, lambda: Redecide(replays, DecisionStage(*settings)))
+
+
+def cut(label):
+    """A short clip is one piece."""
+    seconds = label.end_s - label.start_s
+    edges_s = np.linspace(
+        label.start_s, label.end_s, 2 if seconds <= 2 * PIECE_S else int(seconds // PIECE_S) + 1
+    )
+    return list(map(Span, edges_s[:-1], edges_s[1:]))
+
+
+def count(measured, *settings):
+    """The counts by site, and how long walks that begin with their recording took to confirm.
+
+    Of `motion` pieces, the `silent` have no event and are not mostly gap; those of 8 s or more are
+    `walks`, which are `caught` by a confirmed event. `empty` pieces are `flagged` by any event, or
+    are mostly gap and so `blind`. `false` and `woken` are alarms in empty and in resting spans.
+    """
+    counts, delays_s = defaultdict(Counter), []
+    for labels, replays in measured:
+        found = watch_again(replays, *settings)
+        events, gaps = found.events(), found.gaps()
+        alarms = [Span(e.confirmed_s, e.end_s) for e in events if e.confirmed_s is not None]
         for label in labels:
-            yield score_span(label, verdicts, window_s=label.end_s)  # pieces only, no windows
+            here, whole = counts[label.groups["site"]], (label.start_s, label.end_s)
+            if not label.motion:
+                here["false" if label.label == "empty" else "woken"] += sum(
+                    whole[0] <= alarm.start_s < whole[1] or overlap_s([alarm], *whole) > PIECE_S
+                    for alarm in alarms
+                )
+            elif label.start_s < 1:
+                delays_s.append(alarms[0].start_s if alarms else np.inf)
+            for piece in cut(label):
+                seconds = piece.end_s - piece.start_s
+                seen = bool(overlap_s(events, *piece))
+                blind = bool(overlap_s(gaps, *piece) > seconds / 2)
+                if label.motion:
+                    walk = bool(seconds >= SHORTEST_WALK_S)
+                    caught = walk and bool(overlap_s(alarms, *piece))
+                    here.update(
+                        motion=1,
+                        silent=int(not (seen or blind)),
+                        walks=int(walk),
+                        caught=int(caught),
+                    )
+                elif label.label == "empty":
+                    here.update(empty=1, flagged=int(seen), blind=int(blind))
+    return counts, delays_s
 
 
-def count(measured, constants):
-    """Flagged pieces and all pieces, by site and label."""
-    flagged, total = Counter(), Counter()
-    for outcome in outcomes(measured, constants):
-        key, pieces = (outcome.label.groups["site"], outcome.label.label), outcome.flagged_pieces
-        flagged[key] += int(pieces.sum())
-        total[key] += len(pieces)
-    return flagged, total
+COLUMNS = ["caught", "silent", "flagged", "blind", "false", "woken"]
 
 
-def cells(flagged, total, names, site=None):
-    def add(counts, name):
-        return sum(n for key, n in counts.items() if key[1] == name and site in (None, key[0]))
-
+def cells(counts):
+    """Under `COLUMNS`, for the sum of some sites' counts."""
+    total = sum(counts, Counter())
+    shares = zip(COLUMNS, ("walks", "motion", "empty", "empty"), strict=False)
     return [
-        f"{add(flagged, name)}/{add(total, name)}" if add(total, name) else "" for name in names
+        *(f"{total[part]}/{total[whole]}" if total[whole] else "" for part, whole in shares),
+        str(total["false"]),
+        str(total["woken"]),
     ]

@@ -6,9 +6,8 @@ from stillroom.jit import FIRST_RUN, kernel
 
 DETECT = """
 import numpy as np
-from stillroom.detect.coherent.flutter import STATE_SIZE, follow_flutter
-state = np.zeros((1, STATE_SIZE))
-print(follow_flutter(np.zeros(2), np.ones(2, int), np.ones((2, 1, 7), "f4"), state).shape)
+from stillroom.detect.coherent.known import reaches
+print(reaches(np.zeros((2, 1, 8)), np.zeros((1, 1, 8, 8)), np.zeros(1)).shape)
 """
 
 

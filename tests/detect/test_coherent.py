@@ -1,7 +1,7 @@
-"""The default detector: what is motion, what is not, and what never changes its output."""
+"""The default detector: what is a person, what is not, and what never changes its output."""
 
-from dataclasses import replace
-from functools import cache, partial
+from dataclasses import fields, replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from stillroom import Example, train
 from stillroom.capture import Capture, concatenate
 from stillroom.detect.methods import new_detector
-from stillroom.detect.verdicts import Span, State
+from stillroom.detect.verdicts import State, Verdicts
 from stillroom.detect.watch import watch
 from stillroom.errors import CaptureError
 from stillroom.simulate import simulate
@@ -24,8 +23,9 @@ def recording(scene, seconds=30, **options):
     return simulate(scene, seconds=seconds, **options).capture
 
 
-def events(capture, **options):
-    return [Span(*e[:2]) for e in watch([capture], partial(new_detector, **options)).events()]
+def alarms_s(capture, **options):
+    events = watch(capture, **options).events()
+    return [event.confirmed_s for event in events if event.confirmed_s is not None]
 
 
 def shaped(capture, gains):
@@ -36,92 +36,193 @@ def ripples(capture, *cycles):
     return np.cos(np.outer(cycles, np.linspace(0, np.pi, capture.csi.shape[2])))
 
 
+def with_echo(capture, depth, phase):
+    across = np.linspace(0, 7, capture.csi.shape[2])
+    return shaped(capture, abs(1 + depth * np.exp(1j * (across + phase[:, None, None]))))
+
+
+def with_noise(capture, level):
+    noise = np.random.default_rng(0).normal(size=(*capture.csi.shape, 2)) @ [1, 1j]
+    return replace(
+        capture, csi=(capture.csi + level * capture.amplitude.mean() * noise).astype("c8")
+    )
+
+
+def jolt(capture):
+    return with_echo(capture, 0.2, 10 * np.clip((capture.time_s - 12) / 0.6, 0, 1))
+
+
+def fan(capture):
+    return with_echo(capture, 0.1, 2 * np.sin(2 * np.pi * 8.3 * capture.time_s))
+
+
+def swing(capture):
+    return with_echo(capture, 0.1, 2 * np.sin(2 * np.pi * 0.9 * capture.time_s))
+
+
+def antennas(capture):
+    return with_echo(capture, 0.3, np.random.default_rng(0).choice([0, 2, 4], len(capture)))
+
+
+def beams(capture):
+    return with_echo(capture, 0.3, 2.4 * (capture.time_s // 1.3))
+
+
+def interference(capture):
+    hit = np.random.default_rng(0).random((len(capture), 1, 1)) < 0.3
+    return with_noise(capture, 0.3 * hit * (np.arange(capture.csi.shape[2]) < 15))
+
+
+def bursts(capture):
+    return capture[capture.time_s % 2 < 0.5]
+
+
+def flutter(capture):
+    weights = np.random.default_rng(0).normal(0, 0.03, (len(capture), 1, 3))
+    return shaped(capture, 1 + weights @ ripples(capture, 1, 2, 3))
+
+
+KINDS = {
+    jolt: "jolt",
+    fan: "ripple",
+    swing: "ripple",
+    antennas: "switching",
+    beams: "switching",
+    interference: "interference",
+    bursts: "bursts",
+}
+
+
 @pytest.mark.parametrize("radio", ["esp32", "intel", "nexmon", "atheros"])
 @pytest.mark.parametrize("rate_hz", [2, 10, 100, 1000])
-def test_walking_fires_from_a_cold_start_and_an_empty_room_does_not(radio, rate_hz):
-    options = {"radio": radio, "rate_hz": rate_hz, "seconds": 3 if rate_hz > 2 else 10}
-    assert events(recording("walk", **options))
-    assert not events(recording("empty", **options))
+def test_a_walk_is_confirmed_from_a_cold_start_and_an_empty_room_is_quiet(radio, rate_hz):
+    options = {"radio": radio, "rate_hz": rate_hz, "seconds": {2: 15, 10: 6}.get(rate_hz, 4)}
+    assert alarms_s(recording("walk", **options))
+    empty = watch(recording("empty", **options))
+    assert (empty.events(), empty.gaps()) == ([], [])
+
+
+def test_motion_comes_first_and_the_score_passes_each_threshold():
+    detector = new_detector()
+    verdicts = detector.process(recording("break-in"))
+    moving, confirmed = (np.argmax(verdicts.state >= s) for s in (State.MOTION, State.CONFIRMED))
+    assert 10 < verdicts.time_s[moving] < 11.5 < verdicts.time_s[confirmed] < 14
+    assert verdicts.score[moving - 1] <= detector.threshold <= verdicts.score[moving]
+    assert (
+        verdicts.score[confirmed - 1] <= detector.confirming_threshold < verdicts.score[confirmed]
+    )
+
+
+@pytest.mark.parametrize("disturb", [*KINDS, flutter])
+@pytest.mark.parametrize("rate_hz", [20, 100])
+def test_a_disturbance_is_no_person_and_hides_none(disturb, rate_hz):
+    assert not alarms_s(disturb(recording("empty", rate_hz=rate_hz)))
+    assert alarms_s(disturb(recording("walk", seconds=15, rate_hz=rate_hz)))
+
+
+@pytest.mark.parametrize(("disturb", "kind"), KINDS.items())
+def test_it_says_what_it_saw(disturb, kind):
+    sightings = watch(disturb(recording("empty"))).sightings()
+    assert max(sightings, key=lambda one: one.end_s - one.start_s).kind == kind
+
+
+def test_it_names_a_fans_frequency_and_nothing_in_an_empty_room():
+    assert watch(fan(recording("empty"))).sightings()[-1].seen == "a steady 8.3 Hz ripple: a fan?"
+    assert watch(recording("empty")).sightings() == []
+
+
+def test_other_transmitters_in_the_stream_neither_alarm_nor_hide_a_walk():
+    def mixed(scene):
+        own, *others = (recording(s, room_seed=n) for n, s in enumerate([scene, "empty", "empty"]))
+        count = min(map(len, [own, *others]))
+        sender = np.random.default_rng(0).choice(3, count, p=[0.5, 0.25, 0.25])
+        csi = np.stack([one.csi[:count] for one in (own, *others)])[sender, np.arange(count)]
+        return replace(own[:count], csi=csi)
+
+    assert not alarms_s(mixed("empty"))
+    assert alarms_s(mixed("walk"))
 
 
 @pytest.mark.parametrize("radio", ["esp32", "intel"])
 def test_receiver_faults_are_not_motion(radio):
-    streams = simulate("empty", radio=radio, seconds=120, faults="all").captures
-    found = watch(streams, new_detector)
+    found = watch(simulate("empty", radio=radio, seconds=120, faults="all").captures)
     assert not found.events()
     assert found.gaps()
 
 
 @given(st.lists(st.integers(0, 1500), max_size=40), st.sampled_from(["away", "home"]))
 def test_block_size_never_changes_the_verdicts(cuts, mode):
-    capture = recording("break-in", radio="intel", rate_hz=50, faults="all")
+    capture = fan(recording("break-in", radio="intel", rate_hz=50, faults="all"))
     whole, detector = new_detector(mode=mode).process(capture), new_detector(mode=mode)
     parts = [detector.process(capture[a:b]) for a, b in pairwise([0, *sorted(cuts), None])]
-    for field in ("time_s", "score", "state"):
-        assert_array_equal(
-            np.concatenate([getattr(p, field) for p in parts]), getattr(whole, field)
-        )
+    for field in fields(Verdicts):
+        assert_array_equal(getattr(Verdicts.join(parts), field.name), getattr(whole, field.name))
 
 
 @given(st.integers(1, 2900))
-def test_cutting_short_never_changes_earlier_events(packets):
+def test_cutting_short_never_changes_earlier_verdicts(packets):
     capture = recording("break-in")
-    last_s = capture.time_s[:packets][-1]
-    expected = [(a, min(b, last_s)) for a, b in events(capture) if a <= last_s]
-    assert events(capture[:packets]) == expected
+    whole, early = new_detector().process(capture), new_detector().process(capture[:packets])
+    assert_array_equal(early.score, whole.score[whole.time_s <= capture.time_s[:packets][-1]])
 
 
-def test_a_random_gain_per_packet_changes_no_event():
+def test_a_random_gain_per_packet_changes_no_alarm():
     capture = recording("break-in")
     gains = 10 ** (np.random.default_rng(0).uniform(-6, 6, (len(capture), 1, 1)) / 20)
-    assert events(capture)
-    assert np.allclose(events(shaped(capture, gains)), events(capture))
+    assert alarms_s(capture)
+    assert alarms_s(shaped(capture, gains)) == pytest.approx(alarms_s(capture))
 
 
-@pytest.mark.parametrize("rate_hz", [10, 100])
-def test_a_sender_that_switches_antennas_is_not_motion(rate_hz):
-    capture = recording("empty", rate_hz=rate_hz)
-    antenna = np.random.default_rng(0).integers(2, size=len(capture))
-    assert not events(shaped(capture, 1 + 0.2 * ripples(capture, 1, 3)[antenna, None]))
-
-
-def test_vibration_is_not_motion():
-    capture = recording("empty", rate_hz=20)
-    swing = 0.05 * np.sin(2 * np.pi * 3.3 * capture.time_s)[:, None, None]
-    assert not events(shaped(capture, 1 + swing * ripples(capture, 2)))
-
-
-@pytest.mark.parametrize(("rate_hz", "learnt_by_s"), [(20, 20), (100, 5)])
-def test_flutter_is_learnt_and_a_walker_is_still_seen(rate_hz, learnt_by_s):
-    capture = recording("break-in", seconds=120, rate_hz=rate_hz)
-    weights = np.random.default_rng(0).normal(0, 0.03, (len(capture), 1, 3))
-    found = events(shaped(capture, 1 + weights @ ripples(capture, 1, 2, 3)))
-    assert not [event for event in found if event.end_s > learnt_by_s and event.start_s < 40]
-    assert [event for event in found if 40 < event.start_s < 70]
-
-
-def test_a_walker_who_never_stops_is_never_learnt_as_noise():
+def test_a_walker_who_never_stops_is_never_learnt_as_background():
     verdicts = new_detector().process(recording("walk", seconds=300, rate_hz=20))
-    assert (verdicts.state[verdicts.time_s > 240] >= State.MOTION).mean() > 0.95
+    assert (verdicts.state[verdicts.time_s > 240] == State.CONFIRMED).mean() > 0.95
 
 
 def test_home_mode_lets_a_sleeper_turn_over():
     night = recording("night", seconds=3600, rate_hz=25, seed=1)
-    assert events(night)
-    assert not events(night, mode="home")
+    assert watch(night).events()
+    assert not alarms_s(night, mode="home")
 
 
-def test_frozen_frames_are_a_gap():
-    capture = recording("empty")
-    csi = capture.csi.copy()
-    csi[capture.time_s > 10] = csi[0]
-    (gap,) = watch([replace(capture, csi=csi)], new_detector).gaps()
-    assert gap[:2] == pytest.approx((10, 30), abs=0.2)
+def spoilt_from_10_s(capture, spoil):
+    late = capture.between(10, np.inf)
+    return concatenate([capture.between(0, 10), spoil(late)])
+
+
+BLINDING = {
+    "noise": lambda late: with_noise(late, 0.5),
+    "frozen": lambda late: replace(late, csi=late.csi[np.zeros(len(late), int)]),
+    "old_frames": lambda late: replace(late, csi=late.csi[np.arange(len(late)) % 40]),
+    "invalid_values": lambda late: replace(late, csi=late.csi * np.nan),
+    "too_few_packets": lambda late: late[::180],
+}
+
+
+@pytest.mark.parametrize(("fault", "spoil"), BLINDING.items())
+def test_a_link_that_could_not_see_a_walker_has_a_gap_with_a_cause(fault, spoil):
+    found = watch(spoilt_from_10_s(recording("empty", seconds=40), spoil))
+    (gap,) = found.gaps()
+    assert gap.cause == fault.replace("frozen", "old_frames")
+    assert 9.9 < gap.start_s < 15
+    assert gap.end_s > 37
+    assert not found.events()
+
+
+@pytest.mark.parametrize("level", [0.03, 0.1, 0.3, 1])
+def test_at_no_level_of_noise_is_a_walk_called_quiet(level):
+    verdicts = new_detector().process(with_noise(recording("walk", rate_hz=20), level))
+    assert (verdicts.state[verdicts.time_s > 3] == State.QUIET).mean() < 0.1
+
+
+@pytest.mark.parametrize("mode", ["away", "home"])
+def test_evidence_carries_across_dropouts(mode):
+    walk = recording("walk")
+    assert alarms_s(walk[walk.time_s % 5.2 < 2], mode=mode)[0] < 12
 
 
 def test_a_jump_across_a_gap_is_not_motion():
     before, after = recording("empty"), recording("empty", room_seed=5)
-    found = watch([concatenate([before, replace(after, time_s=after.time_s + 40)])], new_detector)
+    found = watch(concatenate([before, replace(after, time_s=after.time_s + 40)]))
     assert not found.events()
     assert [gap[:2] for gap in found.gaps()] == [pytest.approx((30, 40), abs=0.3)]
 
@@ -129,40 +230,17 @@ def test_a_jump_across_a_gap_is_not_motion():
 def test_too_few_tones_are_refused():
     capture = Capture(csi=np.ones((9, 1, 3), "f4"), time_s=np.arange(9.0), subcarriers=np.arange(3))
     with pytest.raises(CaptureError, match="at least 6 subcarriers"):
-        events(capture)
+        watch(capture)
 
 
-def test_training_raises_the_bar_over_a_restless_background():
-    walk, empty = recording("walk"), recording("empty")
-    change = walk.amplitude / walk.amplitude.mean(axis=0) - 1
-    neighbours = shaped(empty[:2500], 1 + 0.1 * change[:2500])
-    model = train(
-        "intrusion",
-        [Example(pairs=[neighbours], label="empty"), Example(pairs=[walk], label="motion")],
-    )
-    assert events(neighbours)
-    assert not events(neighbours, model=model)
-    assert events(recording("walk", seed=1), model=model)
-
-
-def test_training_leaves_a_quiet_site_as_it_is():
-    model = train("intrusion", [Example(pairs=[recording("empty")], label="empty")])
-    assert model.settings == {"away_stricter_db": 0, "home_stricter_db": 0}
-
-
-def test_false_alarms_alone_cannot_make_it_deaf():
-    model = train("intrusion", [Example(pairs=[recording("break-in-wall")], label="empty")])
-    assert max(model.settings.values()) <= 6
-    assert events(recording("walk"), model=model)
-
-
-@pytest.mark.parametrize("tones", [6, 30, 52, 114, 242])
+@pytest.mark.parametrize("tones", [6, 30, 52, 114, 242, 500])
 @pytest.mark.parametrize("rate_hz", [2, 10, 100])
-def test_a_very_weak_link_is_quiet(tones, rate_hz):
-    noise = np.random.default_rng(0).normal(size=(6000, 1, tones, 2)) @ [1, 1j]
+@pytest.mark.parametrize("signal", [4, 20])
+def test_plain_noise_is_never_a_person(tones, rate_hz, signal):
+    noise = np.random.default_rng(0).normal(size=(3000, 1, tones, 2)) @ [1, 1j]
     capture = Capture(
-        csi=(4 + np.sin(np.arange(tones) / tones * 5) + noise).astype(np.complex64),
+        csi=(signal + np.sin(np.arange(tones) / tones * 5) + noise).astype(np.complex64),
         time_s=np.arange(len(noise)) / rate_hz,
         subcarriers=np.arange(tones),
     )
-    assert not events(capture)
+    assert not alarms_s(capture)

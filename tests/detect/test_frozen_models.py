@@ -4,16 +4,25 @@ The files in `models-v1` were trained on simulated rooms. Never write them again
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 from stillroom.capture import Capture
 from stillroom.detect.methods import new_detector
+from stillroom.detect.verdicts import State
+from stillroom.simulate import simulate
 from stillroom.store.models import load_model
 
 FOLDER = Path(__file__).with_name("models-v1")
+
+
+SCORES = json.loads((FOLDER / "scores.json").read_text())
+BAR_ONLY = "coherent.model"
+"""It holds nothing but a bar, for a detector that each release may improve."""
 
 
 def scores(model):
@@ -26,8 +35,18 @@ def scores(model):
     return new_detector(model=model).process(capture).score[[25, 35, 65, 75]]
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"), json.loads((FOLDER / "scores.json").read_text()).items()
-)
-def test_a_version_1_model_gives_the_scores_it_gave(name, expected):
-    assert scores(load_model(FOLDER / name)) == pytest.approx(expected, abs=0.02)
+@pytest.mark.parametrize("name", sorted(set(SCORES) - {BAR_ONLY}))
+def test_a_version_1_model_gives_the_scores_it_gave(name):
+    assert scores(load_model(FOLDER / name)) == pytest.approx(SCORES[name], abs=0.02)
+
+
+@pytest.mark.parametrize("more_db", [-3, 0, 3])
+def test_a_version_1_default_model_moves_the_bar_as_sensitivity_does(more_db):
+    model = load_model(FOLDER / BAR_ONLY)
+    stricter_db = model.settings["away_stricter_db"] + more_db
+    model = replace(model, settings={**model.settings, "away_stricter_db": stricter_db})
+    capture = simulate("break-in", seconds=30).capture
+    moved = new_detector(model=model).process(capture)
+    asked = new_detector(sensitivity=5 - stricter_db / 1.5).process(capture)
+    assert_array_equal(moved.score, asked.score)
+    assert moved.state.max() == State.CONFIRMED

@@ -31,7 +31,7 @@ def test_it_scores_what_train_and_detect_would_do(candidate):
     (result,) = evaluate(LABELS, [candidate], by="day", read=read).results
     day_one = [Example(pairs=read(label), label=label.label) for label in LABELS[:2]]
     model = train("intrusion", day_one, candidate.method, {})
-    expected = [event[:2] for event in watch(read(LABELS[3]), model=model).events()]
+    expected = [(e.confirmed_s, e.end_s) for e in watch(read(LABELS[3]), model=model).events()]
     assert expected
     assert_allclose(result.outcomes[-1].events, expected, atol=0.11)
 

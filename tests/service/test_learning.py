@@ -7,6 +7,7 @@ import numpy as np
 from stillroom.capture import Capture
 from stillroom.sources import Batch
 from tests.service.stepped_system import SteppedSystem
+from tests.sources.radios import walker
 
 TONES = np.r_[-26:0, 1:27]
 RANDOM = np.random.default_rng(0)
@@ -16,7 +17,7 @@ def feed(system, seconds, echo):
     """A simulated room at 50 packets/s, with a moving echo of the given strength."""
     for _ in range(seconds * 5):
         time_s = system.steady_s + np.arange(10) / 50
-        moving = echo * np.exp(0.13j * TONES + 20j * time_s[:, None, None])
+        moving = echo * walker(50 * time_s[:, None, None], TONES)
         noise = RANDOM.normal(0, 0.7, (10, 1, 104)).view(complex)
         csi = (30 + 8 * np.exp(0.2j * TONES) + moving + noise).astype(np.complex64)
         system.steady_s += 0.2
@@ -44,7 +45,7 @@ def test_marked_incidents_train_away_a_faint_disturbance_but_not_an_intruder(tmp
 
     def fires(*options):
         lines = run_cli("detect", *clips, "--json", *options).stdout.splitlines()
-        return [bool(json.loads(line)["events"]) for line in lines]
+        return [any(e["confirmed_s"] for e in json.loads(line)["events"]) for line in lines]
 
     labels = tmp_path / "labels.csv"
     assert run_cli("train", "intrusion", labels, "--output", model).returncode == 0

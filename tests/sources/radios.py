@@ -15,10 +15,21 @@ MAC = "1a:00:00:00:00:01"
 TONES = np.r_[1:27, 38:64]
 
 
+def walker(index, tones):
+    """The echoes of three parts of a body, whose paths grow and shrink and never repeat."""
+    phases = (
+        0.11 * index + 3 * np.sin(index / 37),
+        -0.07 * index + 4 * np.sin(index / 23),
+        0.03 * index + 5 * np.sin(index / 59),
+    )
+    slopes = (0.13, -0.06, 0.29)
+    return sum(np.exp(1j * (s * tones + p)) for s, p in zip(slopes, phases, strict=True)) / 2
+
+
 def channel(index, *, moving=False):
-    """64 (imaginary, real) pairs: a fixed channel and noise, and a passing echo if `moving`."""
+    """64 (imaginary, real) pairs: a fixed channel and noise, and a walker if `moving`."""
     k = np.fft.fftfreq(64, 1 / 64)[TONES]
-    csi = 30 + 8 * np.exp(0.2j * k) + moving * 12 * np.exp(0.13j * k + 0.3j * index)
+    csi = 30 + 8 * np.exp(0.2j * k) + moving * 12 * walker(index, k)
     pairs = np.zeros((64, 2))
     pairs[TONES] = np.c_[csi.imag, csi.real] + np.random.default_rng(index).normal(0, 0.7, (52, 2))
     return pairs.round().astype(np.int8).ravel()

@@ -13,7 +13,7 @@ ENTRY_POINT_GROUP = "stillroom.methods"
 
 # Imported on use: the default detector must not pay for scikit-learn.
 _DETECTORS = {
-    "coherent": "stillroom.detect.coherent:Coherent",
+    "coherent": "stillroom.detect.coherent.method:Coherent",
     "correlation-svm": "stillroom.detect.correlation_svm:CorrelationSvm",
     "pads": "stillroom.detect.pads:Pads",
     "sied": "stillroom.detect.sied:Sied",

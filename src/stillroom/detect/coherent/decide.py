@@ -1,156 +1,162 @@
-"""Changes to verdicts: weigh each against the link's noise, and sum the evidence over time."""
+"""Opinions to verdicts: sum the evidence for each tier over time, and say what else is seen."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.coherent.changes import (
-    FLUTTER,
-    HISTORY_TICKS,
-    NOISE,
-    NOVELTY,
-    STEP,
-    TURN,
-    Changes,
+from stillroom.detect.coherent.network import (
+    INTERFERENCE,
+    JOLT,
+    MOVING,
+    PERSON,
+    SIZE_DB,
+    WALKING,
 )
-from stillroom.detect.verdicts import GAP_S, State, Verdicts
+from stillroom.detect.coherent.ticks import TIME_S, Doubles, Singles
+from stillroom.detect.reasons import Reason
+from stillroom.detect.verdicts import State
 from stillroom.jit import kernel
 from stillroom.methods.contract import Mode
 
-REFERENCE_INTERVAL_S = 0.1
-INTERVAL_EXPONENT = 0.6
-"""Ticks that lie further apart see more of any slow drift, though less than in proportion."""
-NOVEL_SHARE = 1 / 12
-"""At least this much of a step must lead somewhere new, or only the new part counts."""
-FLUTTER_MARGIN = 2.5
-"""Flutter has few degrees of freedom, so its steps are often several times their usual size."""
-VETO_POWER = 3
-"""Novelty, turn and flutter act as vetoes, softened so that a near miss still counts a little."""
-NOISY_FLOOR = 3e-4
-"""Above this floor, plain noise drowns the faults that the vetoes are for, so they may relax..."""
-SAFE_NOISE_FACTOR = 2.3
-"""...until novelty is compared with this many times what plain noise would show."""
-FLOOR_FALL_S = 0.5
-FLOOR_RISE_DB_PER_S = 1.0
-"""The floor falls fast and rises slowly, so the fades that a walker causes cannot lift it."""
-LONGEST_WEIGHT_S = 0.5
-"""One packet speaks for no more time than this, however long the wait for it was."""
-SURPLUS_S = 0.5
-"""The sum stops this far over what is needed, so that it comes down soon after motion ends."""
-SLOWEST_INTERVAL_S = 0.9
-"""Ticks further apart than this on average are too few to call a room quiet."""
-WARM_UP_TICKS = 3
+MOTION_SCORE, CONFIRMED_SCORE = 1.0, 2.0
+USUAL_SIZE_DB = -26.0
+"""Most walks in real rooms are larger, and most of what stirs in empty ones is smaller."""
+ODDS_PER_DB = 0.3
+"""Each dB of size, or of a stricter bar, is worth this much in log odds..."""
+MOST_SIZE_DB = 8.0
+"""...up to this far above the usual size: a slammed door is large too."""
+LEAST_SIZE_DB = -33.0
+"""Smaller motion never counts, however like a person. A stricter bar moves this up with it."""
+LONGEST_WEIGHT_S = 0.4
+"""One tick speaks for no more time than this."""
+MOST_PER_TICK = 0.35
+"""Of what is needed: however slow the link, one odd packet spoils two ticks, and cannot fire."""
+LONGEST_DROPOUT_S = 8.0
+"""Evidence carries across a silence up to this long."""
+SURPLUS = 1.2
+"""A sum stops at this many times what is needed, so that it comes down soon after motion ends."""
+HOLD_S = 2.0
+"""An event outlasts its evidence by this, so that a pause between strides does not split it."""
+NOTICE_ODDS = 1.5
+"""Something is named at these log odds, and until they fall as far below zero."""
+JOLT_ODDS = -1.0
+"""These do for a jolt, which is named only while there is unconfirmed motion to explain."""
 
 
-class Constants(NamedTuple):
-    """What `benchmarks.tuning` chooses, and what sets the two modes apart."""
+class Tier(NamedTuple):
+    """Log odds over `bar`, within `-fall` and `rise`, are summed over seconds until `needed`."""
 
+    opinion: int
     bar: float
-    """The step that is neither for nor against motion, over the root of the noise floor.
-
-    The root is halfway between a fixed size, which noisy links would reach with nobody there, and
-    a fixed ratio to noise, at which clean links would hear the neighbours.
-    """
-    veto: float
-    """Novelty and turn must exceed the noise by this factor."""
-    needed_s: float
-    """Steps of twice the bar fire after this long."""
-    shortest_s: float
-    """No motion fires sooner, however strong."""
-    fewest_ticks: int
-    """Nor on fewer ticks: a bad packet spoils three, and at 2 packets/s a turn in bed seven."""
-    hold_s: float = 2.0
-    """An event outlasts its evidence by this, so that a pause between strides does not split it."""
-
-    def stricter(self, by_db: float) -> "Constants":
-        factor = 10 ** (by_db / 10)
-        return self._replace(bar=self.bar * factor, veto=self.veto * factor ** (1 / VETO_POWER))
+    needed: float
+    rise: float
+    fall: float
 
 
-CONSTANTS: dict[Mode, Constants] = {
-    "away": Constants(bar=0.04, veto=1.4, needed_s=2.0, shortest_s=0.15, fewest_ticks=4),
-    "home": Constants(bar=0.04, veto=1.2, needed_s=6.0, shortest_s=2.5, fewest_ticks=8),
+MOTION_TIER = Tier(MOVING, bar=0.0, needed=0.5, rise=3.0, fall=3.0)
+CONFIRMING_TIERS: dict[Mode, Tier] = {
+    "away": Tier(PERSON, bar=1.0, needed=1.0, rise=3.0, fall=1.0),
+    "home": Tier(WALKING, bar=2.0, needed=3.0, rise=3.0, fall=1.0),
 }
 
 
+class Evidence(NamedTuple):
+    """What is known of each tick before any setting has its say."""
+
+    tallies: Doubles
+    opinions: Singles
+    sight: NDArray[np.int8]
+    raised_db: Doubles
+    """Over the set bar: by the link's own background, or without limit by a known disturbance."""
+
+
+Decisions = tuple[Doubles, Doubles, NDArray[np.int8], NDArray[np.int8]]
+_LAST_S, _UNTIL_S, _CONFIRMED, _NOTICED, _SUMS = range(5)
+
+
 class DecisionStage:
-    def __init__(self, constants: Constants) -> None:
-        self._constants = np.array(constants)
-        self.floor_db = np.empty(0)
-        self._running = np.array([-np.inf, 0.0, 0.0, 0.0, -np.inf])
+    def __init__(
+        self, confirming: Tier, stricter_db: float = 0.0, motion: Tier = MOTION_TIER
+    ) -> None:
+        self._tiers = np.array([motion, confirming], float)
+        self._stricter_db = float(stricter_db)
+        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, 0.0, 0.0])
 
-    def retune(self, constants: Constants) -> None:
-        self._constants = np.array(constants)
-        self._running[3:] = 0.0, -np.inf
+    def process(self, evidence: Evidence) -> Decisions:
+        """Each tick's time, score, state and reason."""
+        return _decide(*evidence, self._tiers, self._stricter_db, self._running)
 
-    def process(self, changes: Changes) -> Verdicts:
-        if len(self.floor_db) != changes.powers.shape[1]:
-            self.floor_db = np.full(changes.powers.shape[1], np.nan)
-        score, state = _decide(*changes, self._constants, self.floor_db, self._running)
-        return Verdicts(changes.time_s, score, state)
+
+@kernel
+def _notice(opinions: Singles, noticed: int, unconfirmed: bool) -> int:
+    """The opinion that names what is no person, or 0."""
+    if unconfirmed and opinions[JOLT] > JOLT_ODDS:
+        return JOLT
+    best, odds = 0, NOTICE_ODDS
+    if noticed > JOLT and opinions[noticed] > -NOTICE_ODDS:
+        best, odds = noticed, opinions[noticed] + 2 * NOTICE_ODDS
+    for opinion in range(JOLT + 1, INTERFERENCE + 1):
+        if opinions[opinion] > odds:
+            best, odds = opinion, opinions[opinion]
+    return best
+
+
+@kernel
+def _add_evidence(
+    opinions: Singles, tier: Doubles, stricter_db: float, weight_s: float, total: float
+) -> tuple[float, bool]:
+    """The tier's new sum, as a share of what it needs, and whether it fires."""
+    opinion, bar, needed, rise, fall = tier
+    over_db = min(opinions[SIZE_DB] - USUAL_SIZE_DB, MOST_SIZE_DB) - stricter_db
+    odds = opinions[int(opinion)] + ODDS_PER_DB * over_db - bar
+    odds = min(odds, opinions[SIZE_DB] - stricter_db - LEAST_SIZE_DB)
+    gain = min(min(max(odds, -fall), rise) * weight_s / needed, MOST_PER_TICK)
+    total = min(max(total + gain, 0.0), SURPLUS)
+    return total, total > 1 and odds > 0
 
 
 @kernel
 def _decide(
-    time_s: NDArray[np.float64],
-    powers: NDArray[np.float64],
-    noise_novelty: float,
-    constants: NDArray[np.float64],
-    floor_db: NDArray[np.float64],
-    running: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
-    bar, veto, needed_s, shortest_s, fewest_ticks, hold_s = constants
-    last_s, run, usual_interval_s, total, motion_until_s = running
-    most_per_tick = 1.04 / fewest_ticks  # So that the last of them passes the threshold.
-    most_relaxation = max(1 - SAFE_NOISE_FACTOR * noise_novelty, 0.0)
-    ticks, links, _ = powers.shape
-    score = np.full(ticks, np.nan)
-    state = np.zeros(ticks, np.int8)
-    for tick in range(ticks):
-        interval_s, last_s = time_s[tick] - last_s, time_s[tick]
-        if interval_s > GAP_S:
-            run, total, motion_until_s = 1.0, 0.0, -np.inf
+    tallies: Doubles,
+    opinions: Singles,
+    sight: NDArray[np.int8],
+    raised_db: Doubles,
+    tiers: Doubles,
+    stricter_db: float,
+    run: Doubles,
+) -> Decisions:
+    time_s = tallies[:, TIME_S].copy()
+    score, state, reason = np.full(len(sight), np.nan), np.zeros(len(sight), np.int8), sight.copy()
+    for tick, now_s in enumerate(time_s):
+        if np.isnan(opinions[tick, MOVING]):
             continue
-        usual_interval_s += (interval_s - usual_interval_s) / min(run, 10.0)
-        run += 1
-        if run < WARM_UP_TICKS:
-            continue
+        interval_s, run[_LAST_S] = now_s - run[_LAST_S], now_s
         weight_s = min(interval_s, LONGEST_WEIGHT_S)
-        tick_bar = bar * (interval_s / REFERENCE_INTERVAL_S) ** INTERVAL_EXPONENT
-        # Noise looks more novel while there is little history to find it in.
-        relaxation = most_relaxation * min(run / HISTORY_TICKS, 1.0)
-        strength, alive = 0.0, 0
-        for link in range(links):
-            noise = powers[tick, link, NOISE]
-            if noise <= 0:
-                continue
-            alive += 1
-            noise_db = 10 * np.log10(noise)
-            if np.isnan(floor_db[link]):
-                floor_db[link] = noise_db
-            toward_db = (noise_db - floor_db[link]) * weight_s / FLOOR_FALL_S
-            floor_db[link] += min(toward_db, FLOOR_RISE_DB_PER_S * weight_s)
-            novelty = powers[tick, link, NOVELTY]
-            size = min(powers[tick, link, STEP], novelty / NOVEL_SHARE)
-            floor = 10 ** (floor_db[link] / 10)
-            allowance = relaxation * min(max(floor - NOISY_FLOOR, 0.0), noise)
-            over_noise = min(novelty, powers[tick, link, TURN]) / (noise - allowance)
-            flutter = FLUTTER_MARGIN * powers[tick, link, FLUTTER]
-            over_flutter = powers[tick, link, STEP] / flutter if flutter else np.inf
-            clearance = min(over_noise, over_flutter) / veto
-            strength += min(size / (tick_bar * np.sqrt(floor)), clearance**VETO_POWER)
-        if not alive:
+        if interval_s > LONGEST_DROPOUT_S:
+            run[_SUMS:], weight_s = 0.0, 0.0
+        else:
+            run[_UNTIL_S] += interval_s - weight_s  # The hold runs on watched time only.
+        if now_s > run[_UNTIL_S]:
+            run[_CONFIRMED] = False
+        own, raised = opinions[tick], stricter_db + raised_db[tick]
+        run[_SUMS], moves = _add_evidence(own, tiers[0], stricter_db, weight_s, run[_SUMS])
+        run[_SUMS + 1], confirms = _add_evidence(own, tiers[1], raised, weight_s, run[_SUMS + 1])
+        if moves or confirms:
+            run[_UNTIL_S] = now_s + HOLD_S
+        run[_CONFIRMED] = run[_CONFIRMED] or confirms
+        # A person who shows through counts. Short of that, a blind link says nothing.
+        if sight[tick] not in (Reason.NONE.value, Reason.BURSTS.value) and not run[_CONFIRMED]:
             continue
-        gain = (strength / alive - 1) * weight_s / needed_s
-        total += min(gain, weight_s / shortest_s, most_per_tick)
-        total = min(max(total, 0.0), 1 + SURPLUS_S / needed_s)
-        if total > 1:
-            motion_until_s = last_s + hold_s
-        if last_s < motion_until_s:
-            score[tick], state[tick] = total, State.CONFIRMED.value
-        elif usual_interval_s <= SLOWEST_INTERVAL_S:
-            score[tick], state[tick] = total, State.QUIET.value
-    running[0], running[1], running[2] = last_s, run, usual_interval_s
-    running[3], running[4] = total, motion_until_s
-    return score, state
+        moving = now_s <= run[_UNTIL_S]
+        state[tick] = State.QUIET.value + moving + int(run[_CONFIRMED])
+        score[tick] = MOTION_SCORE + run[_SUMS + 1] if moving else min(run[_SUMS], MOTION_SCORE)
+        unconfirmed = moving and not run[_CONFIRMED]
+        noticed = run[_NOTICED] = _notice(own, int(run[_NOTICED]), unconfirmed)
+        if unconfirmed and raised == np.inf:
+            reason[tick] = Reason.KNOWN_DISTURBANCE.value
+        elif noticed:
+            reason[tick] = Reason.JOLT.value + noticed - JOLT  # Both run in one order.
+        elif sight[tick] != Reason.BURSTS.value:
+            reason[tick] = Reason.NONE.value
+    return time_s, score, state, reason

@@ -1,13 +1,32 @@
-"""Learns from a clip that raised a false alarm, without costing real walks."""
+"""Learns the disturbance in a clip that raised a false alarm, without costing real walks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.capture import Capture
-from stillroom.detect.watch import watch
+from stillroom.detect.coherent.decide import CONFIRMING_TIERS
+from stillroom.detect.coherent.known import reaches, slow_changes, unseen_shapes
+from stillroom.detect.coherent.replay import Replay, weigh
+from stillroom.detect.coherent.site import KnownDisturbance, SiteModel, link_name
+from stillroom.detect.coherent.ticks import COSINES, Doubles
+from stillroom.detect.verdicts import State
 from stillroom.errors import LabelError
-from stillroom.methods.examples import Example
+from stillroom.methods.contract import Mode
 from stillroom.methods.model import Model
-from stillroom.methods.registry import find_method
+
+KEENEST = SiteModel({"away": -7.5, "home": -7.5})
+"""The highest sensitivity: whatever a sensor may have alarmed on, this takes for motion."""
+HEADROOM = 1.3
+"""The ellipsoid holds this many times the power of the clip's largest change."""
+THINNEST = 0.02
+"""Its power in any direction is at least this share of the mean: a clip shows only so much."""
+FAINT_WALK_DB = -26.0
+WALK_SLOPE = 1.5
+"""A faint walk in a real room: its size, and how its power falls with the cosine's order."""
+LONGEST_DELAY_S = 1.0
 
 
 def learn_false_alarms(clips: Sequence[Capture], walks: Sequence[Capture] = ()) -> Model:
@@ -16,11 +35,52 @@ def learn_false_alarms(clips: Sequence[Capture], walks: Sequence[Capture] = ()) 
     Give all of that sensor's false alarms, and any `walks` that it is known to have seen. A
     `LabelError` says why it refuses: a clip looks like a person, or a walk would be lost.
     """
-    labelled = [(clips, "empty"), (walks, "motion")]
-    examples = [Example(pairs=[one], label=label) for group, label in labelled for one in group]
-    model = find_method("coherent").fit("intrusion", examples, None)
-    if any(watch(clip, model=model).events() for clip in clips):
-        raise LabelError("the clip looks like a person: its motion is as strong as a walk")
-    if any(watch(walk).events() and not watch(walk, model=model).events() for walk in walks):
-        raise LabelError("learning this would hide a walk that the sensor has seen")
-    return model
+    site, known_walks = SiteModel(), [weigh(walk) for walk in walks]
+    for clip in clips:
+        site = learn_disturbance(site, weigh(clip), known_walks)
+    return site.to_model()
+
+
+def learn_disturbance(site: SiteModel, clip: Replay, walks: Sequence[Replay]) -> SiteModel:
+    """The site with one more known disturbance, unless the clip holds no motion at all."""
+    moving = clip.decide(KEENEST, "away").state >= State.MOTION
+    if not moving.any():
+        return site
+    ellipsoid = _enclose(clip, moving)
+    if _faint_walk_reach(ellipsoid) < 1:
+        raise LabelError(
+            "the clip looks like a person: it moves as far, and in as many ways, as a walk does, "
+            "so ignoring it would hide walks too"
+        )
+    known = KnownDisturbance(link_name(clip.capture), ellipsoid)
+    taught = replace(site, known=[*site.known, known])
+    plain = replace(site, known=())
+    for walk in walks:
+        if any(
+            _confirmed_s(walk, taught, mode) > _confirmed_s(walk, plain, mode) + LONGEST_DELAY_S
+            for mode in CONFIRMING_TIERS
+        ):
+            raise LabelError(
+                "the clip is too like a walk that this sensor has seen: "
+                "ignoring it would hide or delay that walk"
+            )
+    return taught
+
+
+def _enclose(clip: Replay, moving: NDArray[np.bool_]) -> Doubles:
+    changes = slow_changes(clip.ticks.terms, unseen_shapes(clip.ticks.terms.shape[1]))
+    spread = np.einsum("tbi,tbj->bij", changes[moving], changes[moving]) / moving.sum()
+    floor = THINNEST * np.trace(spread, axis1=1, axis2=2).mean() / COSINES + 1e-12
+    ellipsoid = np.linalg.inv(np.linalg.cholesky(spread + floor * np.eye(COSINES)))
+    furthest = reaches(changes, ellipsoid[None], np.zeros(1))[moving].max()
+    return np.asarray(ellipsoid / np.sqrt(HEADROOM * furthest + 1e-12))
+
+
+def _faint_walk_reach(ellipsoid: Doubles) -> float:
+    shares = np.arange(1.0, COSINES + 1) ** -WALK_SLOPE
+    return float(np.sum(ellipsoid**2 * shares / shares.sum()) * 10 ** (FAINT_WALK_DB / 10))
+
+
+def _confirmed_s(replay: Replay, site: SiteModel, mode: Mode) -> float:
+    verdicts = replay.decide(site, mode)
+    return float(verdicts.time_s[verdicts.state == State.CONFIRMED].min(initial=np.inf))

@@ -1,0 +1,1 @@
+"""Fits the default detector's network on simulated clips. No recording takes part."""

@@ -1,0 +1,73 @@
+"""Disturbances that one link has been told are no person, and whether a change fits one.
+
+Something that stays in its place always bends the shape in the same few directions, and never by
+more than so much. That is an ellipsoid of changes, and a walker soon leaves it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.detect.coherent.ticks import COSINES, NOISE, SHAPE, Doubles, Singles, Ticks
+from stillroom.jit import kernel
+
+LAG_TICKS = 4
+SMOOTH_TICKS = 2
+REACH_TICKS = 4
+"""The distance from an ellipsoid's centre is averaged over this many ticks."""
+
+
+class KnownStage:
+    def __init__(self, ellipsoids: Doubles) -> None:
+        """`(disturbance, band, cosine, cosine)`: each maps its changes into a unit ball."""
+        self._ellipsoids = np.ascontiguousarray(ellipsoids, float)
+        self._shapes = unseen_shapes(ellipsoids.shape[1])
+        self._reach = np.zeros(len(ellipsoids))
+
+    def process(self, ticks: Ticks) -> NDArray[np.bool_]:
+        """Whether each tick's change fits a known disturbance."""
+        changes = slow_changes(ticks.terms, self._shapes)
+        return np.asarray(reaches(changes, self._ellipsoids, self._reach).min(axis=1) < 1)
+
+
+def unseen_shapes(bands: int) -> Doubles:
+    """The state with which `slow_changes` begins."""
+    return np.full((bands, LAG_TICKS + 1, COSINES), np.nan)
+
+
+@kernel
+def slow_changes(terms: Singles, shapes: Doubles) -> Doubles:
+    """`(tick, band, cosine)`; 0 for a dead band."""
+    ticks, bands, _ = terms.shape
+    changes = np.zeros((ticks, bands, COSINES))
+    for tick in range(ticks):
+        for band in range(bands):
+            if terms[tick, band, NOISE] <= 0:
+                continue
+            for cosine in range(COSINES):
+                past, now = shapes[band, :, cosine], terms[tick, band, SHAPE + cosine]
+                if np.isnan(past[0]):
+                    past[:] = now
+                for age in range(LAG_TICKS, 0, -1):
+                    past[age] = past[age - 1]
+                past[0] += (now - past[0]) / SMOOTH_TICKS
+                changes[tick, band, cosine] = past[0] - past[LAG_TICKS]
+    return changes
+
+
+@kernel
+def reaches(changes: Doubles, ellipsoids: Doubles, running: Doubles) -> Doubles:
+    """`(tick, disturbance)`: the squared distance from the centre, which is 1 on the surface."""
+    ticks, bands, _ = changes.shape
+    found = np.empty((ticks, len(ellipsoids)))
+    for tick in range(ticks):
+        for known, ellipsoid in enumerate(ellipsoids):
+            power = 0.0
+            for band in range(bands):
+                for row in range(COSINES):
+                    along = 0.0
+                    for cosine in range(COSINES):
+                        along += ellipsoid[band, row, cosine] * changes[tick, band, cosine]
+                    power += along * along
+            running[known] += (power - running[known]) / REACH_TICKS
+            found[tick, known] = running[known]
+    return found

@@ -1,0 +1,75 @@
+"""The default method, and its detector, as the registry knows them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.detect.coherent.background import BackgroundStage
+from stillroom.detect.coherent.decide import (
+    CONFIRMED_SCORE,
+    CONFIRMING_TIERS,
+    MOTION_SCORE,
+    DecisionStage,
+)
+from stillroom.detect.coherent.evidence import EvidenceStage
+from stillroom.detect.coherent.ripple import RippleMeter
+from stillroom.detect.coherent.site import SiteModel
+from stillroom.detect.coherent.training import fit_site
+from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Tuning
+from stillroom.methods.examples import Example
+from stillroom.methods.model import Model, Task
+from stillroom.signal.stored import Arrays, checked_array
+
+DB_PER_SENSITIVITY = 1.5
+
+
+class CoherentDetector(Detector):
+    """Its score is the summed evidence: up to 1 for motion, and from there to 2 for a person."""
+
+    threshold = MOTION_SCORE
+
+    def __init__(self, site: SiteModel, tuning: Tuning) -> None:
+        super().__init__()
+        self._site = site
+        self._background = BackgroundStage()
+        self._ripple = RippleMeter()
+        self._evidence: EvidenceStage | None = None
+        self.retune(tuning)
+
+    @property
+    def confirming_threshold(self) -> float:
+        return CONFIRMED_SCORE
+
+    def judge(self, block: Capture) -> Verdicts:
+        if self._evidence is None:
+            self._evidence = EvidenceStage(block, self._site.ellipsoids(block), self._background)
+        self._ripple.hear(block)
+        if not (evidence := self._evidence.process(block)):
+            return NO_VERDICTS
+        time_s, score, state, reason = self._decisions.process(evidence)
+        return Verdicts(time_s, score, state, reason, self._ripple.process(time_s, reason))
+
+    def retune(self, tuning: Tuning) -> None:
+        asked_db = (DEFAULT_SENSITIVITY - tuning.sensitivity) * DB_PER_SENSITIVITY
+        stricter_db = self._site.stricter_db[tuning.mode] + asked_db
+        self._decisions = DecisionStage(CONFIRMING_TIERS[tuning.mode], stricter_db)
+
+    def save(self) -> Arrays:
+        return {"raised_db": np.array([self._background.raised_db])}
+
+    def restore(self, learnt: Arrays) -> None:
+        self._background.raised_db = checked_array(learnt, "raised_db", 1).item()
+
+
+class Coherent(Method[Any]):
+    tasks = ("intrusion",)
+    needs_training = False
+
+    def fit(self, task: Task, examples: Sequence[Example], settings: Any) -> Model:
+        return fit_site(examples)
+
+    def start(self, model: Model | None, tuning: Tuning) -> CoherentDetector:
+        return CoherentDetector(SiteModel.from_model(model) if model else SiteModel(), tuning)

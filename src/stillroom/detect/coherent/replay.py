@@ -1,0 +1,36 @@
+"""A recording weighed once, so that it can be decided again under other settings at little cost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.detect.coherent.decide import CONFIRMING_TIERS, DecisionStage, Evidence
+from stillroom.detect.coherent.evidence import EvidenceStage
+from stillroom.detect.coherent.known import KnownStage
+from stillroom.detect.coherent.site import SiteModel
+from stillroom.detect.coherent.ticks import Ticks
+from stillroom.detect.verdicts import Verdicts
+from stillroom.errors import LabelError
+from stillroom.methods.contract import Mode
+
+
+class Replay(NamedTuple):
+    capture: Capture
+    ticks: Ticks
+    evidence: Evidence
+
+    def decide(self, site: SiteModel, mode: Mode) -> Verdicts:
+        evidence = self.evidence
+        if (ellipsoids := site.ellipsoids(self.capture)) is not None:
+            fits = KnownStage(ellipsoids).process(self.ticks)
+            evidence = evidence._replace(raised_db=np.where(fits, np.inf, evidence.raised_db))
+        stage = DecisionStage(CONFIRMING_TIERS[mode], site.stricter_db[mode])
+        return Verdicts(*stage.process(evidence))
+
+
+def weigh(capture: Capture) -> Replay:
+    stage = EvidenceStage(capture)
+    if not (ticks := stage.ticks.process(capture)):
+        raise LabelError("too little data: a recording holds no packets")
+    return Replay(capture, ticks, stage.weigh(ticks))

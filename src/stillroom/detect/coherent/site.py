@@ -1,0 +1,67 @@
+"""What a `coherent` model holds: a bar for each mode, and the disturbances that a link knows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, get_args
+
+import numpy as np
+
+from stillroom.capture import Capture
+from stillroom.detect.coherent.ticks import COSINES, Doubles, count_bands
+from stillroom.errors import ModelError
+from stillroom.methods.contract import Mode
+from stillroom.methods.model import Model
+from stillroom.signal.stored import checked_array
+
+MOST_STRICTER_DB = 15.0
+
+
+class KnownDisturbance(NamedTuple):
+    link: str
+    """The `link_name` of the one stream that it holds for."""
+    ellipsoid: Doubles
+
+
+def link_name(capture: Capture) -> str:
+    return "{} {}x{}".format(capture.stream.sender, *capture.csi.shape[1:])
+
+
+@dataclass(frozen=True)
+class SiteModel:
+    stricter_db: Mapping[Mode, float] = field(default_factory=lambda: {"away": 0.0, "home": 0.0})
+    known: Sequence[KnownDisturbance] = ()
+
+    def ellipsoids(self, capture: Capture) -> Doubles | None:
+        """Those that were learnt on this capture's link."""
+        own = [known.ellipsoid for known in self.known if known.link == link_name(capture)]
+        if any(len(ellipsoid) != count_bands(capture) for ellipsoid in own):
+            raise ModelError("this model is damaged: a disturbance does not fit its link")
+        return np.stack(own) if own else None
+
+    def to_model(self, **summary: Any) -> Model:
+        bars = {f"{mode}_stricter_db": db for mode, db in self.stricter_db.items()}
+        links = {"known_links": [known.link for known in self.known]} if self.known else {}
+        return Model(
+            task="intrusion",
+            method="coherent",
+            settings=bars | links,
+            arrays={f"known.{number}": one.ellipsoid for number, one in enumerate(self.known)},
+            summary={**bars, "known_disturbances": len(self.known), **summary},
+        )
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        stricter_db = {}
+        for mode in get_args(Mode):
+            db = model.settings.get(f"{mode}_stricter_db")
+            if not isinstance(db, int | float) or not abs(db) <= MOST_STRICTER_DB:
+                raise ModelError(f"this model is damaged: it has no usable bar for {mode} mode")
+            stricter_db[mode] = float(db)
+        links = model.settings.get("known_links", [])
+        if not isinstance(links, list):
+            raise ModelError("this model is damaged: its known disturbances name no link")
+        arrays = (
+            checked_array(model.arrays, f"known.{number}", None, COSINES, COSINES).astype(float)
+            for number in range(len(links))
+        )
+        return cls(stricter_db, list(map(KnownDisturbance, links, arrays)))
