@@ -133,8 +133,6 @@ def check(engine, folder):
             send(capture, udp_port, lambda: state()["sensors"]["hall"]["state"] == "motion")
             assert container.run("id", "-u") != "0"
             container.run(*container.image["Healthcheck"]["Test"][1:])
-            sizes = container.run("du", "--summarize", "--block-size=1MB", "/usr", "/opt", "/var")
-            print(f"Size, unpacked: {sum(map(int, sizes.split()[::2]))} MB")
         started_s = time.monotonic()
         with serving(container, port, log):
             wait_for_verdict()
@@ -154,7 +152,7 @@ def main():
         build(engine, options.base)
     with tempfile.TemporaryDirectory() as folder:
         check(engine, Path(folder))
-    print(f"{TAG} works.")
+    print(output_of(engine, "images", TAG), "It works.", sep="\n")
 
 
 def works(engine):
