@@ -51,7 +51,8 @@ def test_the_meter_follows_the_walker_and_results_last_until_cleared(system):
     coverage = system.parts.coverage
     coverage.start_walk("flat", "sofa")
     system.run(3, hall=WALKING, den=QUIET)
-    assert coverage.view().walk.levels == {"hall": 1, "den": pytest.approx(0.2)}
+    assert [sensor.level for sensor in system.state.sensors.values()] == [1, 0]
+    assert coverage.view().walk.remaining_s == pytest.approx(12)
     system.run(13, hall=WALKING, den=WALKING)
     walk(system, "door", (16, {"hall": WALKING}))
     system.crash()

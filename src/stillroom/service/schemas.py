@@ -62,6 +62,8 @@ class SensorView(BaseModel):
     seen: str | None
     """What it sees that is no person, for people."""
     score: float | None
+    level: float | None
+    """The score from 0, which is calm, to 1, which confirms a person."""
     threshold: float
     sensitivity: float
     method: str

@@ -15,7 +15,7 @@ from stillroom.service.schemas import (
 from stillroom.service.sensors.chart import finite
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
-from stillroom.service.sensors.sensor import Sensor
+from stillroom.service.sensors.sensor import Sensor, WatchedStream
 from stillroom.service.storage.incidents import Incident
 from stillroom.service.storage.timeline import ALARM, StateSpan
 from stillroom.service.wording import listing, summary
@@ -102,6 +102,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
         reason=reason(sensor, registry, source, now_s),
         confirmed=sensor.is_confirmed,
         seen=stream.explanation if stream and sensor.state != "unavailable" else None,
+        level=_level(stream) if stream and sensor.state != "unavailable" else None,
         score=finite(stream.score) if stream and sensor.state != "unavailable" else None,
         threshold=stream.detector.threshold if stream else setup.threshold,
         sensitivity=registry.sensitivity(name, setup),
@@ -123,6 +124,13 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
         activities=[cell.label for cell in registry.classes(name, "activity")],
         cells=registry.classes(name, "position"),
     )
+
+
+def _level(stream: WatchedStream) -> float | None:
+    # One unit of score under its threshold is as calm as any method gets.
+    calm = stream.detector.threshold - 1
+    share = (stream.score - calm) / (stream.detector.confirming_threshold - calm)
+    return finite(min(max(share, 0.0), 1.0))
 
 
 def source_view(source: Source, ignored: int) -> SourceView:

@@ -73,6 +73,12 @@ def tour(page, new_home, count):
     page.get_by_role("button", name="Learn to ignore").click()
     expect(page.get_by_text("Not learnt by Hall")).to_be_visible()
     yield "incident"
+    go_to(page, "test")
+    page.get_by_role("button", name="Walk: At the door").click()
+    expect(page.get_by_text("Keep walking about.")).to_be_visible()
+    home.run(16, levels)
+    expect(page.get_by_text("Weak cover: At the door.")).to_be_visible()
+    yield "test"
     go_to(page, "settings")
     page.get_by_role("button", name="Send a test alert").click()
     expect(page.get_by_text("No phone is told")).to_be_visible()

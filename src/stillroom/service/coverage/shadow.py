@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from stillroom.capture import Capture
-from stillroom.detect.verdicts import Detector, Span
+from stillroom.detect.verdicts import Span
 from stillroom.detect.watch import Watch
 from stillroom.methods.contract import Mode, Tuning
 from stillroom.service.sensors.history import join_parts
@@ -19,12 +19,10 @@ class ShadowDetector:
     """
 
     def __init__(self, sensor: Sensor, mode: Mode) -> None:
-        self.level = 0.0
-        """The latest score, as a share of what confirms motion."""
         self._sensor = sensor
         self._tuning = Tuning(mode, sensor.tuning.sensitivity)
         self._after_s = {one: one.history.newest.time_s.item(-1) for one in sensor.streams}
-        self._watches: dict[WatchedStream, tuple[Watch, Detector]] = {}
+        self._watches: dict[WatchedStream, Watch] = {}
         self._waiting: list[tuple[WatchedStream, Capture]] = []
         self._first_s: dict[WatchedStream, float] = {}
 
@@ -35,24 +33,16 @@ class ShadowDetector:
                 continue
             if stream not in self._watches:
                 new = partial(self._sensor.setup.new_detector, self._tuning, self._sensor.model)
-                detector = restored(new, stream.detector.save())
-                self._watches[stream] = Watch(partial(_same, detector)), detector
+                self._watches[stream] = Watch(partial(restored, new, stream.detector.save()))
             block = join_parts(stream.history.parts(), after_s).capture
             self._waiting.append((stream, block))
             self._first_s.setdefault(stream, block.time_s.item(0))
             self._after_s[stream] = block.time_s.item(-1)
 
     def judge(self) -> None:
-        waiting, self._waiting, levels = self._waiting, [], [0.0]
+        waiting, self._waiting = self._waiting, []
         for stream, block in waiting:
-            watch, detector = self._watches[stream]
-            score = watch.process(block).score
-            # One unit of score under its threshold is as calm as any method gets.
-            calm = min(0.0, detector.threshold - 1)
-            share = (score[score > calm] - calm) / (detector.confirming_threshold - calm or 1)
-            levels.append(float(share.max(initial=0)))
-        if waiting or self._sensor.state == "unavailable":
-            self.level = min(max(levels), 1.0)
+            self._watches[stream].process(block)
 
     @property
     def judged_s(self) -> float:
@@ -60,7 +50,7 @@ class ShadowDetector:
         return max(
             (
                 watch.duration_s - sum(gap.end_s - gap.start_s for gap in watch.gaps())
-                for watch, _ in self._watches.values()
+                for watch in self._watches.values()
             ),
             default=0.0,
         )
@@ -69,18 +59,14 @@ class ShadowDetector:
         """In seconds from the start of the test."""
         return sorted(
             Span(start_s - self._first_s[stream], end_s - self._first_s[stream])
-            for stream, (watch, _) in self._watches.items()
+            for stream, watch in self._watches.items()
             for start_s, end_s, *_ in (watch.alarms() if confirmed else watch.events())
         )
 
     def seen(self) -> list[str]:
         """What it saw that is no person, and why it could not see."""
         found: dict[str, str] = {}
-        for watch, _ in self._watches.values():
+        for watch in self._watches.values():
             found |= {one.kind: one.seen for one in watch.sightings()}
             found |= {gap.cause: gap.advice for gap in watch.gaps()}
         return list(found.values())
-
-
-def _same(detector: Detector) -> Detector:
-    return detector

@@ -46,8 +46,6 @@ class WalkProgress(BaseModel):
     zone: str
     spot: str
     remaining_s: float
-    levels: dict[str, float]
-    """By sensor: from 0 to 1, which confirms a person in away mode."""
 
 
 class WalkTest:
@@ -80,7 +78,6 @@ class WalkTest:
             zone=self._zone.name,
             spot=self._spot,
             remaining_s=max(self.ends_s - now_s, 0.0),
-            levels={name: round(one.level, 2) for name, one in self._shadows["away"].items()},
         )
 
     def result(self, now_at: float) -> SpotCover:

@@ -12,6 +12,7 @@
 
 import { follow } from "./api.js";
 import { showBanner, showStaleBanner } from "./banner.js";
+import * as test from "./cover/screen.js";
 import { $, $$, html, icon } from "./dom.js";
 import * as incident from "./history/incident.js";
 import * as history from "./history/screen.js";
@@ -22,7 +23,7 @@ import * as settings from "./settings/screen.js";
 import "./theme.js";
 import { ALARM_STATES } from "./words.js";
 
-const SCREENS = new Map(Object.entries({ status, history, incident, settings }));
+const SCREENS = new Map(Object.entries({ status, history, incident, test, settings }));
 
 let isSignedIn = false;
 let screen;
