@@ -71,11 +71,23 @@ def test_a_guests_own_pin_buys_no_endless_guesses(new_system, data_dir):
         system.command("disarm", GUESTS)
     system.command("arm_away")
     guess(system, 1)
-    set_pin(data_dir, "1618", "Another")
     system.crash()
-    for code in (OWN, GUESTS, "1618"):
+    for code in (OWN, GUESTS):
         with pytest.raises(LockedOutError):
             system.command("disarm", code)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_new_pin_among_several_ends_the_wait_but_not_the_count(new_system, data_dir, restarts):
+    system = new_system()
+    system.command("arm_away")
+    guess(system, FREE_GUESSES)
+    set_pin(data_dir, "1618")
+    if restarts:
+        system.crash()
+    guess(system, 1)
+    with pytest.raises(LockedOutError):
+        system.command("disarm", "1618")
 
 
 def test_a_change_loses_no_pin_whose_file_is_gone(new_system, data_dir):

@@ -113,7 +113,8 @@ class PinLock:
         saved, now = store.get("wrong_pins"), clock.now()
         if saved and self.is_set and saved["pin"] in (None, self._pins.salt):
             self._counts = saved["counts"]
-            for channel, wait_s in saved["waits_s"].items():
+            is_same = saved.get("written_ns") in (None, self._written_ns())
+            for channel, wait_s in saved["waits_s"].items() if is_same else ():
                 gone_s = now.since(Moment(**saved["saved"]))
                 self._free_at_s[channel] = now.steady_s + wait_s - gone_s
 
@@ -191,12 +192,20 @@ class PinLock:
                 pins = _read_pins(self._data_dir)
             if pins:
                 if pins.salt != self._pins.salt:  # None of the PINs that were guessed at is left.
-                    self._counts, self._free_at_s = {}, {}
+                    self._counts = {}
+                if pins != self._pins:  # Whoever can set a PIN has no need to guess one.
+                    self._free_at_s = {}
                 self._pins, self._is_damaged, self.problem = pins, False, None
             elif self._pins.digests:
                 self.problem = "the PIN's file is gone or damaged; the PIN holds until a restart"
             elif self._is_damaged or os.path.lexists(self._data_dir / "pin"):
                 self._is_damaged, self.problem = True, DAMAGED_PIN
+
+    def _written_ns(self) -> int | None:
+        """Shows a change to the PINs without putting anything of them in the database."""
+        with suppress(OSError):
+            return (self._data_dir / "pin").stat().st_mtime_ns
+        return None
 
     def _count(self, channel: str, count: int) -> None:
         with self._lock:
@@ -211,6 +220,7 @@ class PinLock:
         self._free_at_s = {c: at_s for c, at_s in self._free_at_s.items() if at_s > now.steady_s}
         guesses = {
             "pin": self._pins.salt,
+            "written_ns": self._written_ns(),
             "counts": self._counts,
             "waits_s": {channel: at_s - now.steady_s for channel, at_s in self._free_at_s.items()},
             "saved": now._asdict(),
