@@ -128,6 +128,8 @@ class AlarmSystem:
             for batch in batches:
                 self.registry.route(batch.name, batch.blocks, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
+            for source in self.sources.values():
+                source.twins = self.registry.told_apart
             self.controller.tick(now)
             if self._panel_doubt(now.steady_s):
                 self.controller.tell_unheard_motion(now)

@@ -49,6 +49,8 @@ class Source(ABC):
     def __init__(self, address: Address, senders: Collection[str] = ()) -> None:
         self.address = address
         self.health = SourceHealth()
+        self.twins: Collection[str] = ()
+        """Full names, as `1@HOST`, of nodes that share their id and so may never go by it alone."""
         self.hear_only(senders)
         self._senders = SenderTable[Origin]()
         self._latest_time_s = 0.0
@@ -137,9 +139,8 @@ class Source(ABC):
         owner = self._senders.get(sender)
         is_free = not owner or owner.kept.host == origin.host or now_s - owner.heard_s > GAP_S
         names_receiver = origin.host in THIS_HOST or (sender != "" and ":" not in sender)
-        if names_receiver and is_free:
-            return sender
-        return f"{sender}@{origin.host}" if sender else origin.host
+        full = f"{sender}@{origin.host}" if sender else origin.host
+        return sender if names_receiver and is_free and full not in self.twins else full
 
     def _is_wanted(self, sender: str, block: Capture, origin: Origin) -> bool:
         if not self._listed or self._senders.get(sender):

@@ -11,6 +11,7 @@ from tests.sources.radios import (
     channel,
     esp32_line,
     espectre_datagram,
+    ruview_datagram,
     send_udp,
     transmitting,
 )
@@ -131,3 +132,22 @@ def test_hundreds_of_one_packet_addresses_do_not_lock_the_board_out(tmp_path):
         with board(server, "127.0.0.2"):
             server.wait_for_sensor("quiet")
             assert (list(senders(server)), server.state()["new_senders"]) == (["hall"], [])
+
+
+def test_a_node_with_the_same_id_is_not_taken_for_a_dead_one(tmp_path):
+    def hall():
+        time.sleep(8)
+        return server.state()["sensors"]["hall"]["state"]
+
+    with Server(tmp_path) as server:
+        with board(server, "127.0.0.2", ruview_datagram):
+            server.wait_for_sensor("quiet")
+            with board(server, "127.0.0.3", ruview_datagram):
+                wait_until_listed(server, "1@127.0.0.3")
+        with board(server, "127.0.0.3", ruview_datagram):
+            assert hall() == "unavailable"
+            server.stop()
+            server.start()
+            assert hall() == "unavailable"
+            with board(server, "127.0.0.4", ruview_datagram):
+                server.wait_for_sensor("quiet")

@@ -175,6 +175,11 @@ class SensorRegistry:
         """Those that have only just been heard are among them; see `is_steady`."""
         return [new for senders in self._new.values() for new in senders.values()]
 
+    @property
+    def told_apart(self) -> set[str]:
+        """The senders that are known to be boards of their own."""
+        return self._book.told_apart
+
     def is_stranger(self, new: NewSender) -> bool:
         """It will not take a free name by itself."""
         return (new.setup.entry.name, new.sender) in self._book.strangers
@@ -331,7 +336,11 @@ class SensorRegistry:
                     self._adopt(new, entry, now_s)
             else:
                 new.trial = None
-                self._book.note_stranger(entry, new.sender, self._namesakes(new, are_heard=True))
+                alike = self._book.namesakes(entry, new.sender) + self._book.twins(
+                    entry, new.sender
+                )
+                beside = [name for name in alike if self._is_heard_beside(name, new)]
+                self._book.note_stranger(entry, new.sender, beside)
             new.drop_old_blocks()
 
     def _own_name(self, new: NewSender) -> str | None:
@@ -339,15 +348,12 @@ class SensorRegistry:
         # Version 1 gave a name to a board and to its replacement.
         if name := self._book.names.get((new.setup.entry.name, new.sender)):
             return name if self.sensors[name].heard_at_s < new.heard_since_s else None
-        return self._book.moved_board(new, self._namesakes(new, are_heard=False))
+        alike = self._book.namesakes(new.setup.entry.name, new.sender)
+        return self._book.moved_board(new, [n for n in alike if not self._is_heard_beside(n, new)])
 
-    def _namesakes(self, new: NewSender, *, are_heard: bool) -> list[str]:
+    def _is_heard_beside(self, name: str, new: NewSender) -> bool:
         """A board cannot send from two addresses at once."""
-        return [
-            name
-            for name in self._book.namesakes(new.setup.entry.name, new.sender)
-            if (self.sensors[name].heard_at_s > new.heard_since_s + STEADY_S / 3) == are_heard
-        ]
+        return self.sensors[name].heard_at_s > new.heard_since_s + STEADY_S / 3
 
     def _note_profiles(self, now_s: float) -> None:
         """A few at a time, and of quiet rooms only."""

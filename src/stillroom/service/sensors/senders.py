@@ -107,6 +107,8 @@ class SenderBook:
         self._profiles: dict[str, Profile] = {
             now(name): profile for name, profile in store.get("profiles", {}).items()
         }
+        self.told_apart: set[str] = set()
+        """The senders that are known to be boards of their own."""
         self._has_new_profiles = bool(renamed)
         self.save_profiles()
         self._save()
@@ -150,6 +152,11 @@ class SenderBook:
             if of == entry and transmitter is not None and _transmitter(known) == transmitter
         ]
 
+    def twins(self, entry: str, sender: str) -> list[str]:
+        """The sensor, if any, whose node id this sender on another host has too."""
+        node, at, _ = sender.partition("@")
+        return [name] if at and (name := self.names.get((entry, node))) else []
+
     def moved_board(self, new: NewSender, silent: Sequence[str]) -> str | None:
         """Which of its `silent` namesakes this is. Its packets do not say, but its place does."""
         key = new.setup.entry.name, new.sender
@@ -166,6 +173,9 @@ class SenderBook:
         return min(near, key=distances_db.__getitem__, default=None)
 
     def _save(self, *, routine: bool = False) -> None:
+        self.told_apart = {sender for _, sender in self.names} | {
+            sender for (_, sender), beside in self.strangers.items() if beside
+        }
         for setting, values in (("senders", self.names), ("strangers", self.strangers)):
             rows = [(e, self._urls[e], sender, value) for (e, sender), value in values.items()]
             self._store.put(setting, rows, routine=routine)
