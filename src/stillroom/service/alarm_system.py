@@ -76,6 +76,7 @@ class AlarmSystem:
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
         self._learnt_s = now.steady_s
         self._listened_s, self._backlog_until_s = now.steady_s, -inf
+        self._found_stuck_s = inf
         self._has_told_stuck = self._is_rewriting_pin = False
         self._damage: str | None = None
         self._refused_s: dict[tuple[str, type], float] = {}
@@ -122,8 +123,9 @@ class AlarmSystem:
             if listened:
                 self.controller.see_again(now)
                 self._listened_s, self._has_told_stuck = now.steady_s, False
+                self._found_stuck_s = inf
             else:
-                self._tell_if_stuck(now.steady_s - self._listened_s)
+                self._tell_if_stuck(now.steady_s)
             is_backlog = now.steady_s < self._backlog_until_s
             for batch in batches:
                 self.registry.route(batch.name, batch.blocks, now.steady_s, is_backlog=is_backlog)
@@ -410,8 +412,11 @@ class AlarmSystem:
             return f"{follow.name}'s state is unknown, so Stillroom stays {state}: {doubt}"
         return None
 
-    def _tell_if_stuck(self, stalled_s: float) -> None:
-        if stalled_s > STUCK_ALERT_S and self.controller.panel.mode and not self._has_told_stuck:
+    def _tell_if_stuck(self, now_s: float) -> None:
+        """After a freeze the reader may only be the last thread to wake, so it is given time."""
+        stalled_s, self._found_stuck_s = now_s - self._listened_s, min(self._found_stuck_s, now_s)
+        is_stuck = stalled_s > STUCK_ALERT_S and now_s - self._found_stuck_s >= OUTAGE_S
+        if is_stuck and self.controller.panel.mode and not self._has_told_stuck:
             self._has_told_stuck = True
             self._tell("stopped", f"Stillroom hangs, and has been blind for {duration(stalled_s)}")
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from functools import partial
+from itertools import pairwise
 from math import inf, nan
 
 import numpy as np
@@ -145,8 +146,10 @@ class Sensor:
         if key in self._streams and not self._streams[key].goes_on_with(block):
             self._streams.pop(key)  # It came back through another connection's decoder.
         if stream := self._streams.get(key) or self._add_stream(key, now_s):
-            now_s = stream.came_at_s(block, now_s) if is_backlog else now_s
-            stream.process(block, now_s)
+            woke_s = now_s
+            for piece in _by_second(block) if is_backlog else (block,):
+                now_s = stream.came_at_s(piece, woke_s) if is_backlog else now_s
+                stream.process(piece, now_s)
         self.heard_at_s = max(self.heard_at_s, now_s)
 
     def settle(self, now_s: float) -> None:
@@ -239,3 +242,9 @@ class Sensor:
 
     def _learner(self, key: tuple[str, str, int, int]) -> str:
         return f"{self.key}-{learner_key(self.setup.method, *key)}"
+
+
+def _by_second(block: Capture) -> list[Capture]:
+    """A stream's health is noted once per block, so a long one would pass for a gap."""
+    cuts = np.flatnonzero(np.diff(np.floor(block.time_s))) + 1
+    return [block[first:last] for first, last in pairwise([0, *cuts, len(block)])]
