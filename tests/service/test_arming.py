@@ -2,9 +2,11 @@
 
 import time
 
+import numpy as np
+
 from stillroom.service.control.access import FREE_GUESSES, set_pin
 from tests.service.loopback import Listener, Server, radio
-from tests.sources.radios import free_port
+from tests.sources.radios import channel, free_port, ruview_datagram, send_udp, transmitting
 
 PIN = "2718"
 ALARM, COMMAND = "stillroom/alarm", "stillroom/alarm/set"
@@ -95,6 +97,30 @@ def test_raising_the_sensitivity_again_and_again_hides_no_walk(tmp_path):
                 break
             time.sleep(0.02)
     assert alarm == "triggered"
+
+
+def test_a_sensor_drowned_in_noise_has_no_veto(tmp_path):
+    def send_noise(index):
+        noise = np.random.default_rng(index).normal(0, 25, 128) * (channel(0) != 0)
+        values = (channel(index) / 8 + noise).clip(-127, 127).astype(np.int8)
+        send_udp(port, [ruview_datagram(index)[:-128] + values.tobytes()])
+
+    more = (
+        f"[[sensor]]\nname = 'far'\nsource = 'udp://127.0.0.1:{(port := free_port())}'\n"
+        "[[zone]]\nname = 'shop'\nsensors = ['hall', 'far']\nagree = 2"
+    )
+    with (
+        Server(tmp_path, more=more) as server,
+        radio(server.udp_port) as node,
+        transmitting(send_noise),
+    ):
+        server.wait_for_sensor("quiet")
+        time.sleep(5)
+        state = server.command("arm_away")
+        node.doing = "moving"
+        server.wait_for_alarm("triggered")
+        assert state["unguarded"] == ["far"]
+        assert "noise" in server.state()["sensors"]["far"]["reason"]
 
 
 def test_dead_boards_are_named_before_the_owner_has_left(tmp_path, inbox):
