@@ -19,6 +19,12 @@ FLAT = {
     "wardrobe": (8.1, 7.0),
     "shower": (1.0, 6.6),
 }
+FORMS = {
+    "#new-sensor": "Add a sensor",
+    "#zone-settings": "Add a zone",
+    "#delays": "Edit",
+    "#broker": "Set a broker",
+}
 
 
 def place(state, cells, label, x_m, y_m):
@@ -86,6 +92,12 @@ def tour(page, new_home, count):
     page.get_by_role("button", name="Sensitivity").first.click()
     yield "sensitivity"
     page.keyboard.press("Escape")
+    for view, opener in FORMS.items():
+        page.locator(view).get_by_role("button", name=opener).first.click()
+        for summary in page.locator("dialog summary").all():
+            summary.click()
+        yield view.strip("#")
+        page.keyboard.press("Escape")
 
     go_to(page, "status")
     page.route("**/api/**", lambda route: route.abort())

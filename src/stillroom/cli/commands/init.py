@@ -73,4 +73,4 @@ def command(
         for step, line in steps.items():
             print(printable(f"{step + ':':22}{line}"))
         if not source:
-            print("Then add your sensors on the dashboard, under Set-up.")
+            print("Then add your sensors on the dashboard, under Settings.")

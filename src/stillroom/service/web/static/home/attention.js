@@ -51,8 +51,10 @@ function showNews(state) {
 
 function showProblems(state) {
   const senders = state.new_senders.length;
-  problems.hidden = !state.problems.length && !senders;
-  render(problemList, [state.problems, senders], () => [
+  const isEmpty = !Object.keys(state.sensors).length;
+  problems.hidden = !state.problems.length && !senders && !isEmpty;
+  render(problemList, [state.problems, senders, isEmpty], () => [
+    isEmpty && toned("warning", row("Add your first sensor", "Nothing is guarded until then", html("a", { class: "button", href: "#settings" }, "Set up"))),
     ...state.problems.map((text) => html("li", { "data-tone": "warning" }, html("div", {}, text))),
     senders &&
       toned("idle", row(counted(senders, "new sender"), "Not a sensor until you accept it", html("a", { class: "button", href: "#settings" }, "Review"))),

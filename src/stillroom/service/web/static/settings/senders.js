@@ -2,6 +2,8 @@
 
 import { ask, change, commandButton } from "../commands.js";
 import { card, html, muted, render, row } from "../dom.js";
+import { askForm, button } from "./forms.js";
+import { nameField } from "./new-sensor.js";
 
 const MAX_SHOWN = 12;
 
@@ -24,10 +26,21 @@ function askWhich(sender, sensors) {
   );
 }
 
+let entries = [];
+
+function askName(source, sender) {
+  const url = () => entries.find(({ name }) => name === source)?.source;
+  const send = ({ title }) => ["POST", "api/sensors", { name: title.value, source: url(), sender }];
+  askForm({ title: `Add ${sender} as a sensor`, verb: "Add", send }, nameField(""));
+}
+
+export const showSetup = ({ sensors }) => (entries = sensors);
+
 const entry = ({ source, sender, is_silent, may_replace }) =>
   row(
     sender || "Unnamed",
     `Heard on the source of ${source}${is_silent ? ", silent now" : ""}`,
+    sender && button("Name…", () => askName(source, sender)),
     acceptButton("Accept", { source, sender }),
     may_replace.length > 0 && html("button", { click: () => askWhich(sender, may_replace) }, "Replace a board…"),
   );
