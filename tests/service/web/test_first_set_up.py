@@ -21,13 +21,13 @@ from tests.sources.espectre_board import ORIGIN, EspectreBoard
 from tests.sources.radios import Board, free_port, send_udp, transmitting
 
 RATE_HZ = 50
-SLOW = {"timeout": 90_000}
+SLOW = {"timeout": 60_000}
 ROOMS = ["Hall", "Kitchen", "Study"]
 
 
 @pytest.fixture(scope="module")
 def recordings():
-    home = SimulatedHome(rate_hz=RATE_HZ, faults=())
+    home = SimulatedHome(rate_hz=RATE_HZ)
     empty = concatenate(home.advance(20))
     home.send_in_intruder()
     home.advance(2)
@@ -61,7 +61,7 @@ def fill_in(page, opener, values, verb):
     opener.click()
     dialog = page.locator("dialog.form")
     for label, value in values.items():
-        control = dialog.get_by_label(label).last
+        control = dialog.get_by_label(label).filter(visible=True).last
         if value is True:
             control.check()
         elif control.evaluate("control => control.tagName") == "SELECT":
