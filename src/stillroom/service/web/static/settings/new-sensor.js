@@ -90,7 +90,7 @@ export const nameField = (name) => field("Name", "title", name, { required: "", 
 const welcome = html(
   "ol",
   { class: "steps" },
-  ...["Add each board as a sensor.", "Put bedrooms in a zone, so that a sleeper raises no alarm.", "Add your phone under Alerts, and send a test.", "Walk through each room, to see that it is covered."].map((step) => html("li", {}, step)),
+  ...["Add each board as a sensor.", "Make zones, to say which rooms are armed at home and at night.", "Add your phone under Alerts, and send a test.", "Under Test, walk through each room."].map((step) => html("li", {}, step)),
 );
 const ports = html("ul", { class: "list" });
 export const node = card(
