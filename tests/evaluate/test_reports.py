@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from stillroom import Candidate, Capture, Example, compare
 from stillroom.evaluate.ranking import rank
+from tests.accessibility import serious_violations
 from tests.detect.rooms import examples
 
 LONG = "standing beside the kitchen table, facing the "
@@ -108,3 +109,13 @@ def test_a_method_with_many_settings_leaves_every_column_in_view(browser, report
         0,
         0,
     ]
+
+
+@pytest.mark.parametrize("width_px", [390, 1280])
+@pytest.mark.parametrize("name", ["location.html", "intrusion.html"])
+def test_axe_finds_nothing_serious(browser, reports, name, width_px):
+    page = opened(browser, reports / name, width_px)
+    page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        assert serious_violations(page) == [], theme
