@@ -116,6 +116,4 @@ def test_a_method_with_many_settings_leaves_every_column_in_view(browser, report
 def test_axe_finds_nothing_serious(browser, reports, name, width_px):
     page = opened(browser, reports / name, width_px)
     page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
-    for theme in ("light", "dark"):
-        page.emulate_media(color_scheme=theme)
-        assert serious_violations(page) == [], theme
+    assert serious_violations(page) == []

@@ -6,10 +6,14 @@ from contextvars import copy_context
 
 import pytest
 
+from stillroom.methods.examples import Example
+from stillroom.recognise.methods import train
 from stillroom.service.control.access import set_pin
 from stillroom.service.deadline import deadline_at
 from stillroom.service.errors import TooLateError, WrongPinError
+from stillroom.service.sensors.recognition import SensorModels
 from stillroom.sources import Hub, open_source
+from tests.service.models import record
 from tests.service.stepped_system import QUIET, WALKING
 from tests.service.web.running_service import PIN, eventually
 from tests.sources.radios import free_port, ruview_datagram
@@ -80,6 +84,19 @@ def test_a_refusal_tells_the_tries_left_and_the_wait(new_system, tmp_path):
             system.command("disarm", code)
         told.append((refusal.value.tries_left, refusal.value.retry_after_s))
     assert told == [(5, 0), (4, 0), (3, 0), (2, 0), (1, 0), (1, 30), (1, 30)]
+
+
+def test_one_model_gives_activity_and_position_each_its_own_confidence():
+    quiet, moving = record(moving=False), record(moving=True)
+    # Nothing tells the two seats apart, so it is sure of the sitting and not of the place.
+    examples = [
+        Example(pairs=quiet, label="sitting", x_m=1.0, y_m=2.0),
+        Example(pairs=quiet, label="sitting", x_m=3.0, y_m=2.0),
+        Example(pairs=moving, label="walking", x_m=4.0, y_m=0.0),
+    ]
+    models = SensorModels(train("activity", examples))
+    models.running[0].process([quiet[0][:800]], quiet[0].stream.sender, 0.0)
+    assert models.answer("activity").confidence > 0.8 > models.answer("position").confidence > 0
 
 
 def test_each_kind_of_silence_gets_its_own_fix(new_system):

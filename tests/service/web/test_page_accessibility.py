@@ -45,6 +45,16 @@ def test_axe_finds_nothing_serious_on_any_screen(new_page, new_home, width_px):
             assert serious_violations(page) == [], (view, theme)
 
 
+def test_the_checks_find_pale_text_small_targets_and_overlaps(page):
+    page.set_content(
+        """<html lang=en><title>Faults</title><p style="color: #aaa">Pale</p><button>Small</button>
+        <p style="line-height: 2px"><b>One</b><br><b>Two</b>"""
+    )
+    assert [rule for rule, *_ in serious_violations(page)] == ["color-contrast"]
+    kinds = [fault.partition(":")[0] for fault in page.evaluate(LAYOUT_FAULTS)]
+    assert kinds == ["small target", "overlap"]
+
+
 def test_text_at_twice_its_size_neither_overlaps_nor_leaves_a_phone(new_page, new_home):
     page = new_page(viewport={"width": 390, "height": 800})
     page.add_init_script("onload = () => document.documentElement.style.fontSize = '200%'")

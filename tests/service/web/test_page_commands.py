@@ -74,6 +74,9 @@ def test_a_disarm_that_is_held_up_is_busy_then_fails_and_never_takes_effect(phon
         request.url, content=request.post_data, headers=request.headers, trust_env=False
     )
     assert (late.status_code, home.state().alarm) == (409, "armed_away")
+    expect(phone.locator("#toast")).to_be_visible()
+    home.command("disarm")
+    expect(phone.locator("#toast")).to_be_hidden()
 
 
 def test_a_pin_that_is_on_its_way_cannot_be_cancelled(phone, new_home):

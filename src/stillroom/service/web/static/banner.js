@@ -1,8 +1,8 @@
 // What must not be missed, on every screen and however far it is scrolled.
 
-import { toast } from "./commands.js";
+import { withdraw } from "./commands.js";
 import { $, $$, html, muted, setText } from "./dom.js";
-import { alarmButton, modes, urgentDetail } from "./home/alarm.js";
+import { ACTIONS, alarmButton, currentAction, node as panel, urgentDetail } from "./home/alarm.js";
 import { ALARM_STATES, incidentDetail, incidentTitle } from "./words.js";
 
 const title = html("strong", { role: "alert" });
@@ -24,10 +24,8 @@ function fill(tone, heading, text, control) {
 export function showBanner(state) {
   const urgent = urgentDetail(state);
   const [news] = state.unacknowledged;
-  if (alarm && alarm !== state.alarm) {
-    if (state.alarm === "disarmed") toast(""); // "Not disarmed" no longer holds.
-    if (urgent) for (const question of $$(".question")) question.close(); // It would cover Disarm.
-  }
+  if (state.alarm !== "triggered") withdraw(ACTIONS[currentAction(state)].failure);
+  if (urgent && alarm !== state.alarm) for (const question of $$(".question")) question.close(); // It would cover Disarm.
   alarm = state.alarm;
   if (urgent) fill(ALARM_STATES[alarm].tone, ALARM_STATES[alarm].title, urgent, disarm);
   else if (news?.triggered) fill("danger", incidentTitle(news), incidentDetail(news), view);
@@ -42,6 +40,6 @@ export function showStaleBanner(isLost) {
 // The alarm panel says the same, so one of the two is enough.
 new IntersectionObserver((entries) => node.classList.toggle("repeats", entries.at(-1).intersectionRatio > 0.95), {
   threshold: [0, 0.95, 1],
-  rootMargin: "-60px 0px",
-}).observe(modes);
+  rootMargin: "-44px 0px -56px",
+}).observe(panel);
 $("nav").before(node);

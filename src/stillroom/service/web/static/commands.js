@@ -9,6 +9,11 @@ export function toast(text) {
   $("#toast p").textContent = text;
 }
 
+/** Takes back the message that begins with `failure`, when what was wanted has come about after all. */
+export function withdraw(failure) {
+  if ($("#toast p").textContent.startsWith(`${failure}:`)) toast("");
+}
+
 /**
  * Resolves with `{ answer }` once the change is made, and with nothing if it fails or is given up.
  * `failure` begins the message, as in "Not disarmed".

@@ -10,8 +10,9 @@ const TICK_MINUTES = [1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720,
 const LABEL_EMS = 5.5;
 const REFETCH_S = 300;
 const RETRY_S = 2;
-const DRAW_S = 1;
-const LEGEND = { armed_away: "Armed", arming: null, pending: null, triggered: null, confirmed: null, motion: null, quiet: null, unavailable: null, blind: null };
+const DRAW_S = 1; // of the shortest period; longer ones move more slowly
+const LEGEND = ["armed", "arming", "pending", "triggered", "confirmed", "motion", "quiet", "unavailable", "blind"];
+const HINT = "Tap a lane for its times.";
 
 let minutes;
 let timeline;
@@ -24,8 +25,8 @@ let latestRequest;
 const periodButtons = [...PERIODS].map(([length, text]) => html("button", { click: () => setPeriod(length) }, text));
 const ticks = html("div", { class: "ticks muted", "aria-hidden": true });
 const laneBox = html("div", { class: "lanes" });
-const note = muted("Tap a lane for its times.");
-const legend = Object.entries(LEGEND).map(([state, name]) => html("li", { "data-state": state }, name ?? SPAN_NAMES[state]));
+const note = muted(HINT);
+const legend = LEGEND.map((state) => html("li", { "data-state": state }, SPAN_NAMES[state] ?? "Armed"));
 export const node = html(
   "section",
   { id: "timeline", class: "card stack" },
@@ -96,7 +97,7 @@ async function fetchTimeline(now_at) {
       spans.map((span) => ({ ...span, wasCut: span.start_at <= start_at })).sort((a, b) => a.start_at - b.start_at);
     const lines = Object.entries(sensors).map(([name, spans]) => [name, prepared([...spans, ...outages])]);
     timeline = { alarm: prepared(alarm), sensors: new Map(lines), end_at };
-    setText(note, "Tap a lane for its times.");
+    setText(note, HINT);
     draw(end_at);
   } catch (error) {
     fetchAt = now_at + RETRY_S;

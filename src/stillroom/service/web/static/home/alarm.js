@@ -4,12 +4,14 @@ import { change, commandButton } from "../commands.js";
 import { html, icon, render, setText } from "../dom.js";
 import { ALARM_STATES, countdown, listing, moment, shownState } from "../words.js";
 
-const ACTIONS = {
+export const ACTIONS = {
   disarm: { text: "Disarm", icon: "disarmed", failure: "Not disarmed" },
   arm_away: { text: "Away", icon: "away", failure: "Not armed away" },
   arm_home: { text: "Home", icon: "home", failure: "Not armed home" },
   arm_night: { text: "Night", icon: "night", failure: "Not armed night" },
 };
+
+export const currentAction = ({ mode }) => (mode ? `arm_${mode}` : "disarm");
 
 export function alarmButton(action, attributes) {
   const { text, failure } = ACTIONS[action];
@@ -21,7 +23,7 @@ const badge = html("span", { class: "badge" });
 const title = html("h2", { id: "alarm-state", "aria-live": "polite" });
 const detail = html("p", { id: "alarm-detail" });
 const facts = html("ul", { id: "alarm-facts" });
-export const modes = html(
+const modes = html(
   "div",
   { class: "modes", role: "group", "aria-label": "Mode", "data-one-at-a-time": "" },
   ...Object.keys(ACTIONS).map((action) => alarmButton(action)),
@@ -91,7 +93,7 @@ export function show(state) {
     look = { ...look, tone: covered[0], icon: "warning" };
   }
   const leftOut = state.left_out.length ? [["warning", `Left out: ${listing(state.left_out)}`]] : [];
-  draw(look, text, [covered, ...leftOut, ...movement(state)], state.mode ? `arm_${state.mode}` : "disarm", Boolean(urgent));
+  draw(look, text, [covered, ...leftOut, ...movement(state)], currentAction(state), Boolean(urgent));
 }
 
 export function showStale(isLost) {
