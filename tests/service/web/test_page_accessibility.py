@@ -1,6 +1,6 @@
 import pytest
 
-from tests.accessibility import serious_violations
+from tests.accessibility import COLOUR_RULES, serious_violations
 from tests.service.web.tour import tour
 
 LAYOUT_FAULTS = """() => {
@@ -39,10 +39,10 @@ def test_axe_finds_nothing_serious_on_any_screen(new_page, new_home, width_px):
     page = new_page(viewport={"width": width_px, "height": 800}, reduced_motion="reduce")
     for view in tour(page, new_home, 4):
         assert page.evaluate(LAYOUT_FAULTS) == [], view
-        for theme in ("dark", "light"):
+        for theme, rules in (("dark", COLOUR_RULES), ("light", None)):
             page.emulate_media(color_scheme=theme)
             page.locator(f"html[data-theme={theme}]").wait_for()
-            assert serious_violations(page) == [], (view, theme)
+            assert serious_violations(page, rules) == [], (view, theme)
 
 
 def test_the_checks_find_pale_text_small_targets_and_overlaps(page):

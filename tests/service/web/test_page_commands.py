@@ -3,7 +3,6 @@
 import re
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 
 from tests.service.stepped_system import QUIET
@@ -184,16 +183,17 @@ def test_a_bad_link_says_so_and_keeps_a_good_sign_in(phone, new_home):
     expect(phone.locator("#sign-in .error")).to_contain_text("token has changed")
 
 
-@pytest.mark.parametrize("pasted", [" {token} ", "“{token}”", "{link}", "<{link}>"])
-def test_the_field_takes_a_token_as_it_is_pasted(page, new_home, pasted):
+def test_the_field_takes_a_token_as_it_is_pasted(page, new_home):
     home = new_home()
-    page.goto(home.url)
+    page.goto(f"{home.url}#settings")
     page.get_by_label("Token").fill("“a guess” 客")
     page.keyboard.press("Enter")
     expect(page.locator("#sign-in .error")).to_have_text("That is not the token.")
-    page.get_by_label("Token").fill(pasted.format(token=TOKEN, link=home.link))
-    page.keyboard.press("Enter")
-    expect(page.locator("#alarm-state")).to_have_text("Disarmed")
+    for pasted in (f" {TOKEN} ", f"“{TOKEN}”", home.link, f"<{home.link}>"):
+        page.get_by_label("Token").fill(pasted)
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Token")).to_be_empty()
 
 
 def test_signing_out_ends_every_tab(page, new_home):
