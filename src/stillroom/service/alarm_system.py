@@ -17,6 +17,7 @@ from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.control.false_alarms import FalseAlarmTeacher
 from stillroom.service.coverage.tester import CoverageTester
+from stillroom.service.coverage.tester import rename_walked_zones
 from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
@@ -25,7 +26,7 @@ from stillroom.service.notify.notifier import Notifier, try_recipients
 from stillroom.service.schemas import DeliveryView, LearningView, StateView, ZoneView
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
-from stillroom.service.sensors.renames import note_names
+from stillroom.service.sensors.renames import Renames, note_names
 from stillroom.service.sensors.setup import SensorSetup
 from stillroom.service.storage.clips import ClipStore, last_clip_id
 from stillroom.service.storage.incidents import IncidentLog
@@ -95,8 +96,7 @@ class AlarmSystem:
         )
         self.heartbeat: Heartbeat | None = None
         self.config_problem: str | None = None
-        renames = note_names(config, store)
-        renames.apply_to(self.incidents)
+        renames = self._follow_renames(config)
         self.registry = SensorRegistry(config.data_dir, store)
         self.registry.configure(config, setups, renames.sensors, now.steady_s)
         self.teacher = FalseAlarmTeacher(
@@ -229,9 +229,8 @@ class AlarmSystem:
         self, config: Config, setups: Sequence[SensorSetup], sources: Mapping[str, Source]
     ) -> None:
         """Hold the lock. It takes effect between two ticks, so no sensor misses a packet."""
-        now, renames = self._clock.now(), note_names(config, self._store)
+        now, renames = self._clock.now(), self._follow_renames(config)
         self.sources, self.clips.quota_bytes = sources, config.limits.clips_mb * 1e6
-        renames.apply_to(self.incidents)
         self.registry.checkpoint()
         is_armed = self.controller.panel.mode is not None
         self.registry.configure(config, setups, renames.sensors, now.steady_s, is_armed=is_armed)
@@ -359,6 +358,12 @@ class AlarmSystem:
                 incidents_revision=self.incidents.revision,
                 now_at=now.wall_at,
             )
+
+    def _follow_renames(self, config: Config) -> Renames:
+        renames = note_names(config, self._store)
+        renames.apply_to(self.incidents)
+        rename_walked_zones(self._store, renames.zones)
+        return renames
 
     def _notice_stall(self, now: Moment) -> None:
         """Whichever thread wakes first must not stretch the old picture over the lost time."""

@@ -58,9 +58,11 @@ def test_a_rename_during_an_alarm_keeps_everything_also_over_a_restart(new_syste
     system.settings.set_sensitivity("hall", 7, None)
     system.command("arm_away")
     system.run(1, hall=WALKING)
+    system.store.put("walks", [{"zone": "front"}])
     edit(system, "change_sensor", "hall", {"name": "Flur"})
     edit(system, "change_zone", "front", {"name": "Vorn"})
     assert system.run(16, Flur=WALKING).zones["Vorn"].sensors == ["Flur"]
+    assert system.store.get("walks") == [{"zone": "Vorn"}]
     [incident] = system.incidents
     assert (incident.sensors, incident.zones) == (("Flur",), ("Vorn",))
     assert [(clip.sensor, clip.duration_s > 15) for clip in incident.clips] == [("Flur", True)]

@@ -1,6 +1,7 @@
 """Runs the walk test and the quiet test beside the alarm, and keeps their results."""
 
 import threading
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -24,6 +25,11 @@ class CoverageView(BaseModel):
     spots: list[SpotCover]
     """The latest walk at each spot."""
     quiet: QuietReport | None
+
+
+def rename_walked_zones(store: StateStore, renamed: Mapping[str, str]) -> None:
+    if renamed and (walks := store.get("walks")):
+        store.put("walks", [one | {"zone": renamed.get(one["zone"], one["zone"])} for one in walks])
 
 
 class CoverageTester:
