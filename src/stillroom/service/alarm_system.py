@@ -16,8 +16,7 @@ from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.control.false_alarms import FalseAlarmTeacher
-from stillroom.service.coverage.tester import CoverageTester
-from stillroom.service.coverage.tester import rename_walked_zones
+from stillroom.service.coverage.tester import CoverageTester, rename_walked_zones
 from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
