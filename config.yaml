@@ -11,6 +11,7 @@ timeout: 20
 
 ingress: true
 ingress_port: 8750
+ingress_stream: true  # A backup that is uploaded may be large.
 panel_icon: mdi:shield-home
 panel_title: Stillroom
 services: ["mqtt:want"]

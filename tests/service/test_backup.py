@@ -63,7 +63,6 @@ def test_a_backup_taken_while_armed_restores_whole_on_an_empty_folder(
     (tmp_path / "pin").rename(data_dir / "pin")
     (data_dir / "token").write_text("a token")
     system.run(3, hall=QUIET)
-    system.parts.set_sensitivity("hall", 7, None)
     system.command("arm_away")
     system.run(20, hall=WALKING)
     system.parts.incidents.update(1, mark="real")
@@ -87,7 +86,7 @@ def test_a_backup_taken_while_armed_restores_whole_on_an_empty_folder(
     assert all(new[name] == old[name] for name in new.keys() - {"state.db"})
     assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "new").rglob("*"))
     again = SteppedSystem(tmp_path / "new/state")
-    assert (again.state.alarm, again.state.sensors["hall"].sensitivity) == ("triggered", 7)
+    assert (again.state.alarm, again.state.sensors["hall"].link.sender) == ("triggered", "a")
     assert again.incidents[0] == system.incidents[0]
     spans = again.parts.controller.timeline.saved(0)
     assert {"quiet", "armed_away"} <= {span.state for span in spans}

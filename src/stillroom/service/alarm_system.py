@@ -340,6 +340,7 @@ class AlarmSystem:
                 changed_by=controller.changed_by,
                 changed_by_name=controller.changed_by_name,
                 in_charge=controller.follow.name if controller.follow else None,
+                in_charge_unheard=self._panel_doubt(now.steady_s) is not None,
                 left_out=controller.left_out,
                 pin_set=self.pin.is_set,
                 unguarded=controller.unguarded(),

@@ -273,6 +273,10 @@ class Service:
         """It exists once an incident has been marked."""
         return self._system.clips.labels_path
 
+    def state_image(self) -> bytes:
+        """The database as it is now, for a backup."""
+        return self._store.image()
+
     def metrics(self) -> bytes:
         return self._metrics.text()
 

@@ -143,6 +143,8 @@ class IncidentView(BaseModel):
     learnt_by: list[str]
     """The sensors that were taught to ignore its cause."""
     acknowledged: bool
+    ignored: bool
+    """The panel in charge did not react to it."""
     disarmed_by: str | None
     """Whose PIN ended it, if that PIN has a name."""
 
@@ -158,6 +160,8 @@ class StateView(BaseModel):
     """Whose PIN made that change, if it took one that has a name."""
     in_charge: str | None
     """The name of the panel that Stillroom follows, and where the arming is done."""
+    in_charge_unheard: bool
+    """That panel's state is not known, so `alarm` is the last that it told."""
     left_out: list[str]
     """The zones that do not count until the alarm is disarmed."""
     pin_set: bool

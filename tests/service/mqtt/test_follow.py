@@ -69,7 +69,7 @@ def test_a_door_that_sets_the_panel_off_is_not_blamed_on_motion(following):
     system.run(2, hall=WALKING, bedroom=QUIET)
     system.run(62, hall=QUIET, bedroom=QUIET)
     hear(system, "triggered")
-    assert [(one.triggered, bool(one.ended_at)) for one in system.incidents] == [(False, True)]
+    assert [(one.triggered, one.ignored) for one in system.incidents] == [(False, True)]
     system.run(2, hall=QUIET, bedroom=WALKING)
     assert (system.incidents[1].zones, system.incidents[1].triggered) == (("upstairs",), True)
 

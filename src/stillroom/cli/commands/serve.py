@@ -23,29 +23,17 @@ def command(
     ] = None,
 ) -> None:
     """Run the alarm, its dashboard and its outputs until interrupted."""
-    import gc
     import logging
 
-    from stillroom.service.config import load_config
-    from stillroom.service.control.access import TOKEN_VARIABLE
     from stillroom.service.install.starter import write_config
-    from stillroom.service.install.warmup import warm_up
-    from stillroom.service.runner import Service
     from stillroom.service.supervisor import find_supervisor, resume_from_backup
-    from stillroom.service.web.server import serve
+    from stillroom.service.web.server import serve_config
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log = logging.getLogger("stillroom")
-    log.setLevel(logging.INFO)
+    logging.getLogger("stillroom").setLevel(logging.INFO)
     os.umask(0o077)
     if find_supervisor():
         resume_from_backup(config)
     if create and not os.path.lexists(config):
         write_config(config, None)
-    service = Service(load_config(config))
-    warm_up(service.config.data_dir)
-    with service:
-        if not os.environ.get(TOKEN_VARIABLE):
-            log.info("sign in with the token in %s", service.config.data_dir / "token")
-        gc.freeze()  # a full collection of everything imported would stall a tick
-        serve(service, host, port)
+    serve_config(config, host, port)

@@ -20,6 +20,7 @@ from stillroom.service.backup.archive import (
     DATA,
     DATABASE,
     begins_as_backup,
+    check_size,
     data_files,
     named_files,
     read_manifest,
@@ -72,8 +73,9 @@ class Restoration:
         with ExitStack() as drafts:
             self._drafts = drafts
             try:
+                check_size(packed_bytes := file.seek(0, 2))
                 with ZipFile(file) as archive:
-                    self.manifest = read_manifest(archive, file.seek(0, 2))
+                    self.manifest = read_manifest(archive, packed_bytes)
                     self._unpack(archive)
             except DAMAGE as error:
                 cause = DAMAGED if begins_as_backup(file) else "not a Stillroom backup"
@@ -141,7 +143,7 @@ class Restoration:
             places[self._place_named(table, key, member)] = member
         for number, (path, member) in enumerate(places.items()):
             draft = (data_drafts if self._root(path) == self.data_dir else drafts) / str(number)
-            with write_atomically(draft, private=True) as file, archive.open(member) as source:
+            with archive.open(member) as source, write_atomically(draft, private=True) as file:
                 shutil.copyfileobj(source, file)
             self._unpacked[path] = draft
         _check_database(self._unpacked[self.data_dir / DATABASE])

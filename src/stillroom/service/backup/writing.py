@@ -39,12 +39,11 @@ def back_up(config_path: Path, output: Path) -> Manifest:
     own = [data_dir / name for name in (*data_files(data_dir), "state.db-wal", "spare.db.gz")]
     check_output(output, [config_path, *own, *_read_config(config_path)[1].values()])
     with write_atomically(output, private=True) as file:
-        return write_backup(file, config_path, _copy_database(data_dir))
+        return write_backup(file, config_path, data_dir, _copy_database(data_dir))
 
 
-def write_backup(file: BinaryIO, config_path: Path, database: bytes) -> Manifest:
+def write_backup(file: BinaryIO, config_path: Path, data_dir: Path, database: bytes) -> Manifest:
     """`database` is an image of the state, taken just now."""
-    data_dir = load_config(config_path).data_dir
     config, named = _read_config(config_path)
     # Clips come last, and the newest of them first, since only those still change.
     names = sorted(data_files(data_dir), reverse=True)
@@ -80,10 +79,10 @@ def _entry(member: str) -> ZipInfo:
 
 
 def _read_config(path: Path) -> tuple[bytes, dict[str, Path]]:
-    config = path.read_bytes()
-    return config, {
+    text = load_config(path).text
+    return text.encode(), {
         member: path.absolute().parent / Path(table[key]).expanduser()
-        for table, key, member in named_files(tomllib.loads(config.decode("utf-8-sig")))
+        for table, key, member in named_files(tomllib.loads(text))
     }
 
 

@@ -141,9 +141,11 @@ class IncidentTracker:
     def end_quiet_intrusion(self, now: Moment) -> bool:
         """For motion to which the panel in charge did not react."""
         quiet_s = now.steady_s - max(self._moved_s.values(), default=now.steady_s)
-        if is_over := quiet_s >= NEW_INTRUSION_S:
-            self.end_intrusion(now)
-        return is_over
+        if not self._intrusion or quiet_s < NEW_INTRUSION_S:
+            return False
+        self._incidents.update(self._intrusion.id, ignored=True)
+        self.end_intrusion(now)
+        return True
 
     def tell_unheard(self, panel: str, now: Moment) -> bool:
         incident, is_due = self._intrusion, now.steady_s - self._unheard_s >= UNHEARD_EVERY_S

@@ -46,6 +46,8 @@ class Incident:
     """The sensors that were taught to ignore its cause."""
     acknowledged: bool = False
     disarmed_by: str | None = None
+    ignored: bool = False
+    """The panel in charge did not react to it."""
 
 
 class IncidentLog:

@@ -24,6 +24,7 @@ from stillroom.service.errors import (
 from stillroom.service.runner import Service
 from stillroom.service.web.api import ErrorBody, PinErrorBody, api_routes
 from stillroom.service.web.coverage import coverage_routes
+from stillroom.service.web.follow import follow_routes
 from stillroom.service.web.pins import pin_routes
 from stillroom.service.web.security import SecurityMiddleware, error_response
 from stillroom.service.web.setup import setup_routes
@@ -63,6 +64,7 @@ def build_web_app(
         api_routes(service),
         coverage_routes(service),
         pin_routes(service),
+        follow_routes(service),
         setup_routes(service),
         stream_routes(service, is_stopping),
         *extra_routes,

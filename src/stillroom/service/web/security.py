@@ -14,6 +14,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 4096
+UPLOAD_PATH = "/api/restore"
+"""Its route keeps a limit of its own."""
 PUBLIC_PATHS = ("/", "/healthz")
 PUBLIC_PREFIX = "/static/"
 """The sign-in page's files. They are the same on every installation."""
@@ -52,7 +54,7 @@ class SecurityMiddleware:
             await send(message)
 
         headers["content-type"] = "application/json"  # All we take, whatever `curl -d` calls it.
-        refusal = self._refusal(headers, needs_token=not (is_public or is_ingress))
+        refusal = self._refusal(scope["path"], headers, needs_token=not (is_public or is_ingress))
         await (refusal or self._app)(scope, receive, send_safely)
 
     def _is_ingress(self, scope: Scope, headers: Headers) -> bool:
@@ -62,11 +64,13 @@ class SecurityMiddleware:
         is_supervisor = peer is not None and peer[0] == self._ingress_address
         return is_supervisor and "x-ingress-path" in headers and not is_foreign
 
-    def _refusal(self, headers: Headers, *, needs_token: bool) -> Response | None:
+    def _refusal(self, path: str, headers: Headers, *, needs_token: bool) -> Response | None:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if needs_token and not (scheme.lower() == "bearer" and self._check_token(token.strip())):
             challenge = {"WWW-Authenticate": "Bearer"}
             return error_response(401, "send the header `Authorization: Bearer TOKEN`", challenge)
+        if path == UPLOAD_PATH:
+            return None
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return error_response(413, f"a request body is at most {MAX_BODY_BYTES} bytes")
         if "transfer-encoding" in headers:

@@ -1,22 +1,29 @@
 """Running the web application."""
 
 import errno
+import gc
 import logging
+import os
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
 from fastapi import APIRouter
 
 from stillroom.errors import SettingError
+from stillroom.service.config import load_config
+from stillroom.service.control.access import TOKEN_VARIABLE
+from stillroom.service.install.warmup import warm_up
 from stillroom.service.runner import Service
 from stillroom.service.supervisor import find_supervisor
 from stillroom.service.web.app import build_web_app
+from stillroom.service.web.backup import PendingRestore, backup_routes
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +56,49 @@ def sign_in_url(listener: socket.socket, token: str) -> str:
     return f"{dashboard_url(listener)}#token={quote(token, safe='')}"
 
 
-def serve(service: Service, host: str | None = None, port: int | None = None) -> None:
-    """Serve the API and dashboard until SIGINT or SIGTERM, by default where the config says."""
+def serve_config(path: Path, host: str | None = None, port: int | None = None) -> None:
+    """Run the service of this config, and start it anew for each backup that is uploaded."""
+    pending = PendingRestore()
+    while True:
+        with ExitStack() as running:
+            service = _start_restored(path, pending, running) or _start(path, running)
+            if not os.environ.get(TOKEN_VARIABLE):
+                log.info("sign in with the token in %s", service.config.data_dir / "token")
+            gc.freeze()  # a full collection of everything imported would stall a tick
+            serve(service, path, pending, host, port)
+        if not pending.restoration:
+            return
+        gc.unfreeze()
+
+
+def _start(path: Path, running: ExitStack) -> Service:
+    service = Service(load_config(path))
+    warm_up(service.config.data_dir)
+    return running.enter_context(service)
+
+
+def _start_restored(path: Path, pending: PendingRestore, running: ExitStack) -> Service | None:
+    """A backup with which the service does not start is taken back."""
+    if not (restoration := pending.restoration):
+        return None
+    with restoration:
+        try:
+            restoration.put_in_place()
+            service = _start(path, running)
+        except Exception as error:  # Whatever is wrong with it, the alarm must run again.
+            log.error("the backup was not restored: %s", error)
+            restoration.undo()
+            pending.finish(str(error))
+            return None
+    log.info("restored a backup")
+    pending.finish(None)
+    return service
+
+
+def serve(
+    service: Service, path: Path, pending: PendingRestore, host: str | None, port: int | None
+) -> None:
+    """Serve the API and dashboard until a signal or a restore, by default where the config says."""
     web, supervisor = service.config.web, find_supervisor()
     for key, given in (("host", host), ("port", port)):
         if key in web.model_fields_set and given not in (None, getattr(web, key)):
@@ -64,7 +112,13 @@ def serve(service: Service, host: str | None = None, port: int | None = None) ->
             sign_in_url(listener, service.token) if sys.stderr.isatty() else dashboard_url(listener)
         )
         print(f"Dashboard: {url}", file=sys.stderr, flush=True)
-        run(service, listener, ingress_address=supervisor.address if supervisor else None)
+        run(
+            service,
+            listener,
+            extra_routes=[backup_routes(service, path, pending)],
+            until=lambda: pending.restoration is not None,
+            ingress_address=supervisor.address if supervisor else None,
+        )
 
 
 def run(
@@ -73,10 +127,15 @@ def run(
     *,
     extra_routes: Sequence[APIRouter] = (),
     seconds: float | None = None,
+    until: Callable[[], bool] = lambda: False,
     ingress_address: str | None = None,
 ) -> None:
-    """Answer requests until a signal comes or `seconds` have passed, then return."""
+    """Answer requests until a signal comes, `seconds` have passed or `until` holds."""
     app = build_web_app(service, lambda: server.should_exit, extra_routes, ingress_address)
+
+    async def look_up() -> None:
+        server.should_exit |= until()
+
     server: uvicorn.Server = uvicorn.Server(
         uvicorn.Config(
             app,
@@ -88,6 +147,8 @@ def run(
             server_header=False,
             proxy_headers=False,  # or a header could pass for the Supervisor's address
             timeout_graceful_shutdown=SHUTDOWN_S,
+            callback_notify=look_up,
+            timeout_notify=0,  # which is once a second
         )
     )
 

@@ -16,11 +16,12 @@ export const storedToken = () => localStorage.getItem(TOKEN_KEY);
 
 let clockAheadS; // of the service; a phone's clock may be minutes off
 
-async function send(method, path, { body, signal, token = storedToken() }) {
+async function send(method, path, { body, file, code, signal, token = storedToken() }) {
   const headers = isInHomeAssistant ? {} : { Authorization: `Bearer ${token}` };
   if (body) headers["Content-Type"] = "application/json";
-  if (method !== "GET") headers["Stillroom-Deadline"] = Date.now() / 1000 + (clockAheadS ?? 0) + DEADLINE_S;
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(() => null);
+  if (code) headers["Stillroom-Pin"] = encodeURIComponent(code);
+  if (method !== "GET" && !file) headers["Stillroom-Deadline"] = Date.now() / 1000 + (clockAheadS ?? 0) + DEADLINE_S;
+  const response = await fetch(path, { method, headers, signal, body: file ?? JSON.stringify(body) }).catch(() => null);
   if (response?.ok) return response;
   if (!response || PROXY_FAILURES.includes(response.status)) throw new Error(UNREACHABLE);
   if (response.status === 401 && !isInHomeAssistant && token === storedToken()) dispatchEvent(new Event("unauthorised"));
@@ -43,8 +44,11 @@ export const get = (path, options) => request("GET", path, undefined, options);
 
 export const about = (...sensors) => new URLSearchParams(sensors.map((name) => ["sensor", name]));
 
-export async function download(path, filename) {
-  const response = await send("GET", path, { signal: AbortSignal.timeout(12_000 * PATIENCE_S) });
+/** An upload may take any time, so it has no deadline. */
+export const upload = (path, file, code) => send("PUT", path, { file, code }).then((response) => response.json().catch(cutOff));
+
+export async function download(path, filename, body) {
+  const response = await send(body ? "POST" : "GET", path, { body, signal: AbortSignal.timeout(12_000 * PATIENCE_S) });
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await response.blob().catch(cutOff));
   link.download = filename;

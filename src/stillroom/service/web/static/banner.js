@@ -27,7 +27,7 @@ export function showBanner(state) {
   if (state.alarm !== "triggered") withdraw(ACTIONS[currentAction(state)].failure);
   if (urgent && alarm !== state.alarm) for (const question of $$(".question")) question.close(); // It would cover Disarm.
   alarm = state.alarm;
-  if (urgent) fill(ALARM_STATES[alarm].tone, ALARM_STATES[alarm].title, urgent, disarm);
+  if (urgent) fill(ALARM_STATES[alarm].tone, ALARM_STATES[alarm].title, urgent, state.in_charge ? view : disarm);
   else if (news?.triggered) fill("danger", incidentTitle(news), incidentDetail(news), view);
   else node.hidden = true;
 }

@@ -44,6 +44,8 @@ export function countdown(seconds) {
 
 const isEntry = (incident) => incident.kind === "intrusion" && !incident.triggered;
 
+export const byName = (name) => (name ? `, by ${name}` : "");
+
 export function incidentTitle(incident) {
   const kind = incident.triggered ? "Alarm: " : isEntry(incident) ? "Entry: " : "";
   return kind + incident.summary;
@@ -53,8 +55,9 @@ export function incidentDetail(incident) {
   const { started_at, ended_at } = incident;
   const parts = [moment(started_at)];
   if (ended_at === null) parts.push("ongoing");
-  else if (isEntry(incident)) parts.push("disarmed in time");
+  else if (isEntry(incident)) parts.push(incident.ignored ? "the panel did not react" : "disarmed in time");
   else if (incident.kind !== "outage") parts.push(`for ${duration(ended_at - started_at)}`);
+  if (incident.disarmed_by) parts.push(`${isEntry(incident) ? "" : "disarmed "}by ${incident.disarmed_by}`);
   if (incident.mark) parts.push(`marked ${incident.mark}`);
   if (incident.simulated) parts.push("simulated");
   return parts.join(" · ");

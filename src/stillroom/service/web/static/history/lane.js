@@ -1,7 +1,7 @@
 // One line of the timeline. A tap tells what happened there, and when.
 
 import { html, setText, svg } from "../dom.js";
-import { SENSOR_STATES, duration, moment, shownState } from "../words.js";
+import { SENSOR_STATES, byName, duration, moment, shownState } from "../words.js";
 
 /** In the order of painting: what matters more goes on top. */
 export const SPAN_NAMES = {
@@ -67,7 +67,7 @@ export class Lane {
     if (!span) return;
     const { start_at, end_at, wasCut } = span;
     const length = `${wasCut ? "over " : ""}${duration(end_at - start_at)}`;
-    setText(this.#text, `${SPAN_NAMES[shownState(span)]}: ${wasCut ? "before " : ""}${moment(start_at, "medium")}, for ${length}`);
+    setText(this.#text, `${SPAN_NAMES[shownState(span)]}: ${wasCut ? "before " : ""}${moment(start_at, "medium")}, for ${length}${byName(span.by_name)}`);
     this.#cursor.style.left = `${100 * this.#share(start_at)}%`;
     this.#cursor.style.right = `${100 * (1 - this.#share(end_at))}%`;
   }

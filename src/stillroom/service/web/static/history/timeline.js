@@ -77,11 +77,11 @@ function draw(end_at) {
 }
 
 /** Carries a lane on to the present. Returns whether its state has changed. */
-function extend(spans, { state, confirmed = false }, now_at) {
+function extend(spans, { state, confirmed = false, by_name }, now_at) {
   const last = spans.at(-1);
   if (last) last.end_at = Math.max(last.end_at, now_at);
   if (last && shownState(last) === shownState({ state, confirmed })) return false;
-  spans.push({ state, confirmed, start_at: now_at, end_at: now_at });
+  spans.push({ state, confirmed, by_name, start_at: now_at, end_at: now_at });
   return true;
 }
 
@@ -112,7 +112,7 @@ export function show(state) {
   version = current;
   if (state.now_at >= fetchAt) fetchTimeline(state.now_at);
   if (!timeline || state.now_at < timeline.end_at) return;
-  let hasChanged = extend(timeline.alarm, { state: state.alarm }, state.now_at);
+  let hasChanged = extend(timeline.alarm, { state: state.alarm, by_name: state.changed_by_name }, state.now_at);
   for (const [name, spans] of timeline.sensors) hasChanged = extend(spans, state.sensors[name], state.now_at) || hasChanged;
   if (hasChanged || state.now_at - drawnAt >= DRAW_S * Math.sqrt(minutes / 5)) draw(state.now_at);
 }

@@ -2,7 +2,8 @@
 
 import { change, commandButton } from "../commands.js";
 import { html, icon, render, setText } from "../dom.js";
-import { ALARM_STATES, countdown, listing, moment, shownState } from "../words.js";
+import { ALARM_STATES, byName, countdown, listing, moment, shownState } from "../words.js";
+import * as leaveOut from "./left-out.js";
 
 export const ACTIONS = {
   disarm: { text: "Disarm", icon: "disarmed", failure: "Not disarmed" },
@@ -23,6 +24,7 @@ const badge = html("span", { class: "badge" });
 const title = html("h2", { id: "alarm-state", "aria-live": "polite" });
 const detail = html("p", { id: "alarm-detail" });
 const facts = html("ul", { id: "alarm-facts" });
+const inCharge = html("p", { class: "muted" });
 const modes = html(
   "div",
   { class: "modes", role: "group", "aria-label": "Mode", "data-one-at-a-time": "" },
@@ -34,12 +36,16 @@ export const node = html(
   html("div", { class: "heading" }, badge, html("div", {}, title, detail)),
   facts,
   modes,
+  inCharge,
+  leaveOut.node,
 );
 
 let lastSeenAt;
 
 /** Of a running countdown or alarm; otherwise undefined. */
-export function urgentDetail({ alarm, remaining_s, changed_at }) {
+export function urgentDetail({ alarm, remaining_s, changed_at, in_charge }) {
+  if (in_charge && alarm === "arming") return `Leave now: ${in_charge} is arming`;
+  if (in_charge && alarm === "pending") return `Disarm in ${in_charge}`;
   if (alarm === "arming") return `Leave now: armed in ${countdown(remaining_s)}`;
   if (alarm === "pending") return `Disarm within ${countdown(remaining_s)}`;
   if (alarm === "triggered") return `Since ${moment(changed_at)}`;
@@ -85,18 +91,24 @@ export function show(state) {
   lastSeenAt = state.now_at;
   const [urgent, covered, [news]] = [urgentDetail(state), cover(state), state.unacknowledged];
   let look = ALARM_STATES[state.alarm];
-  let text = urgent ?? `Since ${moment(state.changed_at)}`;
+  let text = urgent ?? `Since ${moment(state.changed_at)}${byName(state.changed_by_name)}`;
   if (!urgent && news?.triggered) {
     look = { ...look, tone: "danger", icon: "warning" };
     text = `The alarm went off: ${moment(news.started_at)}`;
   } else if (!urgent && state.mode && covered[0] !== "quiet") {
     look = { ...look, tone: covered[0], icon: "warning" };
   }
-  const leftOut = state.left_out.length ? [["warning", `Left out: ${listing(state.left_out)}`]] : [];
-  draw(look, text, [covered, ...leftOut, ...movement(state)], currentAction(state), Boolean(urgent));
+  const unheard = state.in_charge_unheard ? [["danger", `${state.in_charge} cannot be heard, so this may be out of date`]] : [];
+  if (unheard.length) look = { ...look, tone: "danger", icon: "unknown" };
+  for (const button of modes.children) button.disabled = state.in_charge !== null;
+  setText(inCharge, state.in_charge ? `${state.in_charge} is in charge: arm and disarm there.` : "");
+  leaveOut.show(state);
+  const leftOut = state.left_out.length ? [["warning", `Left out until disarmed: ${listing(state.left_out)}`]] : [];
+  draw(look, text, [...unheard, covered, ...leftOut, ...movement(state)], currentAction(state), Boolean(urgent));
 }
 
 export function showStale(isLost) {
+  leaveOut.node.hidden = true;
   const text = lastSeenAt ? `Last heard from: ${moment(lastSeenAt)}` : "Not heard from yet";
   const lines = [["idle", "Whether the home is guarded is not known"]];
   const look = isLost ? { title: "No connection", tone: "danger" } : { title: "Connecting…", tone: "idle" };

@@ -3,17 +3,20 @@
 
 import { html, setText } from "../dom.js";
 import * as alerts from "./alerts.js";
+import * as backup from "./backup.js";
 import * as broker from "./broker.js";
 import * as browser from "./browser.js";
 import * as delays from "./delays.js";
+import * as follow from "./follow.js";
 import * as newSensor from "./new-sensor.js";
+import * as pins from "./pins.js";
 import * as senders from "./senders.js";
 import * as sensors from "./sensors.js";
 import { followSetup } from "./setup.js";
 import * as sources from "./sources.js";
 import * as zones from "./zones.js";
 
-const SECTIONS = [senders, sensors, newSensor, zones, alerts, delays, broker, sources, browser];
+const SECTIONS = [senders, sensors, newSensor, zones, alerts, delays, pins, broker, follow, backup, sources, browser];
 
 const readOnly = html("p", { class: "notice", "data-tone": "warning" });
 
