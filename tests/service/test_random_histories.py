@@ -144,7 +144,7 @@ class Home:
         before, parts, choose = self.system.state, self.system.parts, self.random.choice
         if before.mode is None:
             return
-        room, code = choose(ROOMS), choose([None, None, None, "0000"])
+        room, code = choose(ROOMS), choose([None] * 11 + ["0000"])
         more = [*self.left_out, choose(list(ROOM_OF))]
         attempts = [
             *[lambda: self.system.command(choose(list(ACTIONS)), code, choose(["web", "mqtt"]))]
@@ -158,9 +158,11 @@ class Home:
                 partial(parts.registry.replace_board, room, "phone"), code
             ),
         ]
-        with suppress(StillroomError):
-            choose(attempts)()
-        self.check_no_weaker(before)
+        for attempt in self.random.sample(attempts, 5):
+            before = self.system.state
+            with suppress(StillroomError):
+                attempt()
+            self.check_no_weaker(before)
 
     def mishap(self):
         before, choose = self.system.state, self.random.choice
