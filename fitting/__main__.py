@@ -17,7 +17,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rooms", type=int, default=900)
     parser.add_argument("--clips", type=int, default=30_000)
-    parser.add_argument("--steps", type=int, default=14_000)
+    parser.add_argument("--steps", type=int, default=6_500)
     parser.add_argument("--output", default=WEIGHTS_PATH)
     args = parser.parse_args()
     rooms = [SimulatedRoom(seed) for seed in range(args.rooms)]

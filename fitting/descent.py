@@ -9,7 +9,7 @@ from stillroom.detect.coherent.cues import CUES, LOG_INTERVAL
 from stillroom.detect.coherent.network import LAYERS, LEAST_UPDATE, OPINIONS, SIZE_DB
 
 UNITS = 48
-LEARNING_RATE = 0.0025
+LEARNING_RATE = 0.0035
 STREAMS, TICKS = 64, 64
 """Each step takes this many ticks from so many streams of clips, which go on in the next."""
 IMPORTANCE = np.array([0.6, 1.5, 0.8, 0.15, 0.15, 0.15, 0.15])

@@ -217,7 +217,8 @@ def test_at_no_level_of_noise_is_a_walk_called_quiet(level):
 @pytest.mark.parametrize("mode", ["away", "home"])
 def test_evidence_carries_across_dropouts(mode):
     walk = recording("walk")
-    assert alarms_s(walk[walk.time_s % 5.2 < 2], mode=mode)[0] < 12
+    assert not alarms_s(walk.between(0, 1.5), mode=mode)
+    assert alarms_s(walk[walk.time_s % 4.7 < 1.5], mode=mode)
 
 
 def test_a_jump_across_a_gap_is_not_motion():

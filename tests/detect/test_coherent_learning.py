@@ -29,15 +29,13 @@ def with_neighbours(empty, share):
 
 
 def false_alarm(seed):
-    """Something that stays in its place, and wanders to and fro as no fixture does."""
+    """Two things that stay in their place and wander to and fro, just enough to raise an alarm."""
     empty = recording("empty", seconds=20, seed=seed)
-    rng = np.random.default_rng(seed)
-    for depth, stretch in ((0.05, 1), (0.04, -1)):
-        knots = np.cumsum(rng.normal(0, 1.5, 101))
-        empty = with_echo(
-            empty, depth, stretch * np.interp(empty.time_s, np.arange(101) / 5, knots)
-        )
-    return empty
+    knots = np.cumsum(np.random.default_rng(0).normal(0, 1.5, 101))
+    phase = np.interp(empty.time_s, np.arange(101) / 5, knots)
+    depths = np.geomspace(0.015, 0.1, 40)
+    clips = (with_echo(with_echo(empty, depth, phase), depth, -0.7 * phase) for depth in depths)
+    return next(filter(alarms_s, clips))
 
 
 def raised_db(detector):

@@ -44,6 +44,8 @@ NEGLIGIBLE = 0.003
 
 _POWERS = 25
 """The first cues are the logarithms of powers over the noise."""
+FROM_THE_LATEST, FROM_THE_OLDER, LEFT_NOISE = 5, 7, 12
+"""Among them: the distances to the nearest of those shapes, and the noise left in the tick."""
 STRAIGHTNESS, LOG_NOISE, LOG_PACKETS, LOG_INTERVAL, LOG_TONES, LOG_SEEN, FAMILIAR, CUES = range(
     _POWERS, _POWERS + 8
 )

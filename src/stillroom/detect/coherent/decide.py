@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.detect.coherent.background import MOST_RAISED_DB
 from stillroom.detect.coherent.network import (
     INTERFERENCE,
     JOLT,
     MOVING,
+    NOVELTY_DB,
     PERSON,
     SIZE_DB,
     WALKING,
@@ -28,6 +30,13 @@ MOST_SIZE_DB = 8.0
 """...up to this far above the usual size: a slammed door is large too."""
 LEAST_SIZE_DB = -33.0
 """Smaller motion never counts, however like a person. A stricter bar moves this up with it."""
+SPARSE_STRICTER_DB = 4.0
+"""Between bursts an empty room has time to drift as far as a walker would move it in a tick."""
+PLAINLY_NEW_DB = -25.5
+NOVELTY_RANGE_DB = (-40.0, -18.0)
+NOVELTY_TICKS = 5
+"""A shape that keeps landing this far from anywhere it has been is motion, whatever the network
+says. That keeps a room unlike any simulated one from being called quiet."""
 LONGEST_WEIGHT_S = 0.4
 """One tick speaks for no more time than this."""
 MOST_PER_TICK = 0.35
@@ -45,19 +54,23 @@ JOLT_ODDS = -1.0
 
 
 class Tier(NamedTuple):
-    """Log odds over `bar`, within `-fall` and `rise`, are summed over seconds until `needed`."""
+    """Log odds over `bar`, within `-fall` and `rise`, are summed over seconds until `needed`.
+
+    Once the tier has fired, odds within `slack` under the bar keep its event open.
+    """
 
     opinion: int
     bar: float
     needed: float
     rise: float
     fall: float
+    slack: float
 
 
-MOTION_TIER = Tier(MOVING, bar=0.0, needed=0.5, rise=3.0, fall=3.0)
+MOTION_TIER = Tier(MOVING, bar=1.5, needed=0.3, rise=3.0, fall=3.0, slack=0.0)
 CONFIRMING_TIERS: dict[Mode, Tier] = {
-    "away": Tier(PERSON, bar=1.0, needed=1.0, rise=3.0, fall=1.0),
-    "home": Tier(WALKING, bar=2.0, needed=3.0, rise=3.0, fall=1.0),
+    "away": Tier(PERSON, bar=1.0, needed=1.0, rise=3.0, fall=1.0, slack=2.5),
+    "home": Tier(WALKING, bar=2.0, needed=3.0, rise=3.0, fall=1.0, slack=2.5),
 }
 
 
@@ -68,11 +81,11 @@ class Evidence(NamedTuple):
     opinions: Singles
     sight: NDArray[np.int8]
     raised_db: Doubles
-    """Over the set bar: by the link's own background, or without limit by a known disturbance."""
+    """Over the set bar: by the link's own background, or further by a known disturbance."""
 
 
 Decisions = tuple[Doubles, Doubles, NDArray[np.int8], NDArray[np.int8]]
-_LAST_S, _UNTIL_S, _CONFIRMED, _NOTICED, _SUMS = range(5)
+_LAST_S, _UNTIL_S, _CONFIRMED, _NOTICED, _NOVELTY_DB, _SUMS = range(6)
 
 
 class DecisionStage:
@@ -81,7 +94,7 @@ class DecisionStage:
     ) -> None:
         self._tiers = np.array([motion, confirming], float)
         self._stricter_db = float(stricter_db)
-        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, 0.0, 0.0])
+        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, NOVELTY_RANGE_DB[0], 0.0, 0.0])
 
     def process(self, evidence: Evidence) -> Decisions:
         """Each tick's time, score, state and reason."""
@@ -105,15 +118,15 @@ def _notice(opinions: Singles, noticed: int, unconfirmed: bool) -> int:
 @kernel
 def _add_evidence(
     opinions: Singles, tier: Doubles, stricter_db: float, weight_s: float, total: float
-) -> tuple[float, bool]:
-    """The tier's new sum, as a share of what it needs, and whether it fires."""
-    opinion, bar, needed, rise, fall = tier
+) -> tuple[float, bool, bool]:
+    """The tier's new sum, as a share of what it needs; whether it fires; whether it holds."""
+    opinion, bar, needed, rise, fall, slack = tier
     over_db = min(opinions[SIZE_DB] - USUAL_SIZE_DB, MOST_SIZE_DB) - stricter_db
     odds = opinions[int(opinion)] + ODDS_PER_DB * over_db - bar
     odds = min(odds, opinions[SIZE_DB] - stricter_db - LEAST_SIZE_DB)
     gain = min(min(max(odds, -fall), rise) * weight_s / needed, MOST_PER_TICK)
     total = min(max(total + gain, 0.0), SURPLUS)
-    return total, total > 1 and odds > 0
+    return total, total > 1 and odds > 0, odds > -slack
 
 
 @kernel
@@ -140,9 +153,16 @@ def _decide(
         if now_s > run[_UNTIL_S]:
             run[_CONFIRMED] = False
         own, raised = opinions[tick], stricter_db + raised_db[tick]
-        run[_SUMS], moves = _add_evidence(own, tiers[0], stricter_db, weight_s, run[_SUMS])
-        run[_SUMS + 1], confirms = _add_evidence(own, tiers[1], raised, weight_s, run[_SUMS + 1])
-        if moves or confirms:
+        if sight[tick] not in (Reason.NONE.value, Reason.NOISE.value):
+            raised += SPARSE_STRICTER_DB
+        run[_SUMS], moves, _ = _add_evidence(own, tiers[0], stricter_db, weight_s, run[_SUMS])
+        run[_SUMS + 1], confirms, holds = _add_evidence(
+            own, tiers[1], raised, weight_s, run[_SUMS + 1]
+        )
+        novelty_db = min(max(own[NOVELTY_DB], NOVELTY_RANGE_DB[0]), NOVELTY_RANGE_DB[1])
+        run[_NOVELTY_DB] += (novelty_db - run[_NOVELTY_DB]) / NOVELTY_TICKS
+        moves |= run[_NOVELTY_DB] > PLAINLY_NEW_DB + max(stricter_db, 0.0)
+        if moves or confirms or (holds and run[_CONFIRMED]):
             run[_UNTIL_S] = now_s + HOLD_S
         run[_CONFIRMED] = run[_CONFIRMED] or confirms
         # A person who shows through counts. Short of that, a blind link says nothing.
@@ -153,7 +173,7 @@ def _decide(
         score[tick] = MOTION_SCORE + run[_SUMS + 1] if moving else min(run[_SUMS], MOTION_SCORE)
         unconfirmed = moving and not run[_CONFIRMED]
         noticed = run[_NOTICED] = _notice(own, int(run[_NOTICED]), unconfirmed)
-        if unconfirmed and raised == np.inf:
+        if unconfirmed and raised_db[tick] > MOST_RAISED_DB:
             reason[tick] = Reason.KNOWN_DISTURBANCE.value
         elif noticed:
             reason[tick] = Reason.JOLT.value + noticed - JOLT  # Both run in one order.

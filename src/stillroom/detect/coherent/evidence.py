@@ -1,22 +1,22 @@
 """Runs a stream's packets through every stage that no setting changes."""
 
-import numpy as np
+from collections.abc import Sequence
 
 from stillroom.capture import Capture
 from stillroom.detect.coherent.background import BackgroundStage
 from stillroom.detect.coherent.cues import CueStage
 from stillroom.detect.coherent.decide import Evidence
-from stillroom.detect.coherent.known import KnownStage
+from stillroom.detect.coherent.known import KnownDisturbance, KnownStage
 from stillroom.detect.coherent.network import NetworkStage
 from stillroom.detect.coherent.sight import SightStage
-from stillroom.detect.coherent.ticks import Doubles, Ticks, TickStage
+from stillroom.detect.coherent.ticks import Ticks, TickStage
 
 
 class EvidenceStage:
     def __init__(
         self,
         first: Capture,
-        ellipsoids: Doubles | None = None,
+        known: Sequence[KnownDisturbance] = (),
         background: BackgroundStage | None = None,
     ) -> None:
         self.ticks = ticks = TickStage(first)
@@ -24,7 +24,7 @@ class EvidenceStage:
         self._network = NetworkStage(ticks.bands)
         self._sight = SightStage()
         self._background = background or BackgroundStage()
-        self._known = None if ellipsoids is None else KnownStage(ellipsoids)
+        self._known = KnownStage(known) if known else None
 
     def process(self, block: Capture) -> Evidence | None:
         """None if no tick ends in this block."""
@@ -35,5 +35,5 @@ class EvidenceStage:
         opinions = self._network.process(self._cues.process(ticks), ticks)
         raised_db = self._background.process(ticks, opinions)
         if self._known:
-            raised_db[self._known.process(ticks)] = np.inf
+            raised_db = self._known.process(ticks, raised_db)
         return Evidence(ticks.tallies, opinions, self._sight.process(ticks), raised_db)

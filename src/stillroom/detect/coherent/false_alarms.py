@@ -8,9 +8,15 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture
 from stillroom.detect.coherent.decide import CONFIRMING_TIERS
-from stillroom.detect.coherent.known import reaches, slow_changes, unseen_shapes
+from stillroom.detect.coherent.known import (
+    KnownDisturbance,
+    link_name,
+    reaches,
+    slow_changes,
+    unseen_shapes,
+)
 from stillroom.detect.coherent.replay import Replay, weigh
-from stillroom.detect.coherent.site import KnownDisturbance, SiteModel, link_name
+from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.ticks import COSINES, Doubles
 from stillroom.detect.verdicts import State
 from stillroom.errors import LabelError
@@ -26,6 +32,10 @@ THINNEST = 0.02
 FAINT_WALK_DB = -26.0
 WALK_SLOPE = 1.5
 """A faint walk in a real room: its size, and how its power falls with the cosine's order."""
+TRIED_DB = np.arange(3.0, 8.5).tolist()
+SPARE_DB = 1.5
+"""Inside the ellipsoid the bar rises by the least of those that does, and this to spare. Nine in
+ten real walks would need more."""
 LONGEST_DELAY_S = 1.0
 
 
@@ -52,8 +62,18 @@ def learn_disturbance(site: SiteModel, clip: Replay, walks: Sequence[Replay]) ->
             "the clip looks like a person: it moves as far, and in as many ways, as a walk does, "
             "so ignoring it would hide walks too"
         )
-    known = KnownDisturbance(link_name(clip.capture), ellipsoid)
-    taught = replace(site, known=[*site.known, known])
+
+    def knowing(raised_db: float) -> SiteModel:
+        known = KnownDisturbance(link_name(clip.capture), ellipsoid, raised_db)
+        return replace(site, known=[*site.known, known])
+
+    enough_db = [db for db in TRIED_DB if _confirmed_s(clip, knowing(db), "away") == np.inf]
+    if not enough_db:
+        raise LabelError(
+            "the clip looks like a person: its motion lasts and keeps going somewhere new, "
+            "so ignoring it would hide walks too"
+        )
+    taught = knowing(enough_db[0] + SPARE_DB)
     plain = replace(site, known=())
     for walk in walks:
         if any(

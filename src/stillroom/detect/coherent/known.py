@@ -4,11 +4,15 @@ Something that stays in its place always bends the shape in the same few directi
 more than so much. That is an ellipsoid of changes, and a walker soon leaves it.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from stillroom.capture import Capture
 from stillroom.detect.coherent.ticks import COSINES, NOISE, SHAPE, Doubles, Singles, Ticks
 from stillroom.jit import kernel
+from stillroom.signal.stored import Floats
 
 LAG_TICKS = 4
 SMOOTH_TICKS = 2
@@ -16,17 +20,30 @@ REACH_TICKS = 4
 """The distance from an ellipsoid's centre is averaged over this many ticks."""
 
 
-class KnownStage:
-    def __init__(self, ellipsoids: Doubles) -> None:
-        """`(disturbance, band, cosine, cosine)`: each maps its changes into a unit ball."""
-        self._ellipsoids = np.ascontiguousarray(ellipsoids, float)
-        self._shapes = unseen_shapes(ellipsoids.shape[1])
-        self._reach = np.zeros(len(ellipsoids))
+class KnownDisturbance(NamedTuple):
+    link: str
+    """The `link_name` of the one stream that it holds for."""
+    ellipsoid: Floats
+    """`(band, cosine, cosine)`: maps the changes that it makes into a unit ball."""
+    raised_db: float
+    """How far the bar is raised while the change fits it."""
 
-    def process(self, ticks: Ticks) -> NDArray[np.bool_]:
-        """Whether each tick's change fits a known disturbance."""
-        changes = slow_changes(ticks.terms, self._shapes)
-        return np.asarray(reaches(changes, self._ellipsoids, self._reach).min(axis=1) < 1)
+
+def link_name(capture: Capture) -> str:
+    return "{} {}x{}".format(capture.stream.sender, *capture.csi.shape[1:])
+
+
+class KnownStage:
+    def __init__(self, known: Sequence[KnownDisturbance]) -> None:
+        self._ellipsoids = np.stack([one.ellipsoid for one in known]).astype(float)
+        self._raised_db = np.array([one.raised_db for one in known])
+        self._shapes = unseen_shapes(self._ellipsoids.shape[1])
+        self._reach = np.zeros(len(known))
+
+    def process(self, ticks: Ticks, raised_db: Doubles) -> Doubles:
+        """The bar, raised further at the ticks whose change fits a known disturbance."""
+        fits = reaches(slow_changes(ticks.terms, self._shapes), self._ellipsoids, self._reach) < 1
+        return np.asarray(np.maximum(raised_db, (fits * self._raised_db).max(axis=1)))
 
 
 def unseen_shapes(bands: int) -> Doubles:

@@ -45,7 +45,7 @@ class CoherentDetector(Detector):
 
     def judge(self, block: Capture) -> Verdicts:
         if self._evidence is None:
-            self._evidence = EvidenceStage(block, self._site.ellipsoids(block), self._background)
+            self._evidence = EvidenceStage(block, self._site.known_on(block), self._background)
         self._ripple.hear(block)
         if not (evidence := self._evidence.process(block)):
             return NO_VERDICTS

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from stillroom.detect.coherent.cues import FROM_THE_LATEST, FROM_THE_OLDER, LEFT_NOISE, LOG_NOISE
 from stillroom.detect.coherent.ticks import TICK_NOISE, Singles, Ticks
 from stillroom.jit import vector_kernel
 
@@ -22,6 +23,10 @@ HALF_TRUSTED_NOISE = 3e-4
 MOVING, PERSON, WALKING, JOLT, RIPPLE, SWITCHING, INTERFERENCE, SIZE_DB, OPINIONS = range(9)
 """Log odds: that a body moves now; that it is a person; that they walk, and do not just turn in
 bed; and of four things that are no person. Then the size of the body's own change over 0.4 s."""
+NOVELTY_DB = OPINIONS
+"""Measured, and no opinion: how far the shape is from any that it has had lately."""
+NOISE_AS_NOVELTY_DB = -34.0
+"""Novelty that is only as large as the noise counts as no more than this."""
 
 
 @cache
@@ -36,7 +41,7 @@ class NetworkStage:
         self._memory = np.zeros((bands, len(self._weights[-1]) - 1), np.float32)
 
     def process(self, cues: Singles, ticks: Ticks) -> Singles:
-        """`(tick, OPINIONS)`: the mean over the bands that can see; NaN for a blank tick."""
+        """`(tick, opinion)`: the mean over the bands that can see; NaN for a blank tick."""
         return _judge(cues, ticks.terms, self._memory, *self._weights)
 
 
@@ -59,6 +64,14 @@ def _squash(value: np.float32) -> np.float32:
 
 
 @vector_kernel
+def _novelty_db(cues: Singles) -> float:
+    nearest = min(cues[FROM_THE_LATEST], cues[FROM_THE_OLDER])
+    return float(
+        10 * nearest + min(10 * cues[LOG_NOISE], NOISE_AS_NOVELTY_DB - 10 * cues[LEFT_NOISE])
+    )
+
+
+@vector_kernel
 def _judge(
     cues: Singles,
     terms: Singles,
@@ -70,9 +83,9 @@ def _judge(
 ) -> Singles:
     """One rectified layer, then a gated recurrent unit (Cho et al. 2014), for each band."""
     (ticks, bands, _), units = cues.shape, memory.shape[1]
-    opinions = np.zeros((ticks, OPINIONS), np.float32)
+    opinions = np.zeros((ticks, OPINIONS + 1), np.float32)
     work = np.empty((4, 3 * units), np.float32)
-    mixed, new, old, own = work[0, : hidden.shape[1]], work[1], work[2], work[3, :OPINIONS]
+    mixed, new, old, own = work[0, : hidden.shape[1]], work[1], work[2], work[3, : OPINIONS + 1]
     half, least = np.float32(0.5), np.float32(LEAST_UPDATE)
     for tick in range(ticks):
         weights = 0.0
@@ -92,11 +105,12 @@ def _judge(
             for unit in range(units):
                 wanted = _squash(offered[unit] + recalls[unit] * kept[unit])
                 state[unit] += max(gates[unit], least) * (wanted - state[unit])
-            _apply(outward, state, own)
+            _apply(outward, state, own[:OPINIONS])
+            own[NOVELTY_DB] = _novelty_db(cues[tick, band])
             weight = 1 / (1 + (terms[tick, band, TICK_NOISE] / HALF_TRUSTED_NOISE) ** 2)
             weights += weight
-            for opinion in range(OPINIONS):
+            for opinion in range(OPINIONS + 1):
                 opinions[tick, opinion] += weight * own[opinion]
-        for opinion in range(OPINIONS):
+        for opinion in range(OPINIONS + 1):
             opinions[tick, opinion] /= weights
     return opinions

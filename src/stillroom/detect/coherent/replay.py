@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from stillroom.capture import Capture
 from stillroom.detect.coherent.decide import CONFIRMING_TIERS, DecisionStage, Evidence
 from stillroom.detect.coherent.evidence import EvidenceStage
@@ -22,9 +20,9 @@ class Replay(NamedTuple):
 
     def decide(self, site: SiteModel, mode: Mode) -> Verdicts:
         evidence = self.evidence
-        if (ellipsoids := site.ellipsoids(self.capture)) is not None:
-            fits = KnownStage(ellipsoids).process(self.ticks)
-            evidence = evidence._replace(raised_db=np.where(fits, np.inf, evidence.raised_db))
+        if known := site.known_on(self.capture):
+            raised_db = KnownStage(known).process(self.ticks, evidence.raised_db)
+            evidence = evidence._replace(raised_db=raised_db)
         stage = DecisionStage(CONFIRMING_TIERS[mode], site.stricter_db[mode])
         return Verdicts(*stage.process(evidence))
 

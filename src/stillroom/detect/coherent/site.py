@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.detect.coherent.ticks import COSINES, Doubles, count_bands
+from stillroom.detect.coherent.known import KnownDisturbance, link_name
+from stillroom.detect.coherent.ticks import COSINES, count_bands
 from stillroom.errors import ModelError
 from stillroom.methods.contract import Mode
 from stillroom.methods.model import Model
@@ -16,36 +17,30 @@ from stillroom.signal.stored import checked_array
 MOST_STRICTER_DB = 15.0
 
 
-class KnownDisturbance(NamedTuple):
-    link: str
-    """The `link_name` of the one stream that it holds for."""
-    ellipsoid: Doubles
-
-
-def link_name(capture: Capture) -> str:
-    return "{} {}x{}".format(capture.stream.sender, *capture.csi.shape[1:])
-
-
 @dataclass(frozen=True)
 class SiteModel:
     stricter_db: Mapping[Mode, float] = field(default_factory=lambda: {"away": 0.0, "home": 0.0})
     known: Sequence[KnownDisturbance] = ()
 
-    def ellipsoids(self, capture: Capture) -> Doubles | None:
+    def known_on(self, capture: Capture) -> list[KnownDisturbance]:
         """Those that were learnt on this capture's link."""
-        own = [known.ellipsoid for known in self.known if known.link == link_name(capture)]
-        if any(len(ellipsoid) != count_bands(capture) for ellipsoid in own):
+        own = [known for known in self.known if known.link == link_name(capture)]
+        if any(len(known.ellipsoid) != count_bands(capture) for known in own):
             raise ModelError("this model is damaged: a disturbance does not fit its link")
-        return np.stack(own) if own else None
+        return own
 
     def to_model(self, **summary: Any) -> Model:
         bars = {f"{mode}_stricter_db": db for mode, db in self.stricter_db.items()}
-        links = {"known_links": [known.link for known in self.known]} if self.known else {}
+        arrays = {f"known.{number}": one.ellipsoid for number, one in enumerate(self.known)}
+        links = {}
+        if self.known:
+            links["known_links"] = [one.link for one in self.known]
+            arrays["known_raised_db"] = np.array([one.raised_db for one in self.known])
         return Model(
             task="intrusion",
             method="coherent",
             settings=bars | links,
-            arrays={f"known.{number}": one.ellipsoid for number, one in enumerate(self.known)},
+            arrays=arrays,
             summary={**bars, "known_disturbances": len(self.known), **summary},
         )
 
@@ -60,8 +55,12 @@ class SiteModel:
         links = model.settings.get("known_links", [])
         if not isinstance(links, list):
             raise ModelError("this model is damaged: its known disturbances name no link")
-        arrays = (
-            checked_array(model.arrays, f"known.{number}", None, COSINES, COSINES).astype(float)
-            for number in range(len(links))
-        )
-        return cls(stricter_db, list(map(KnownDisturbance, links, arrays)))
+        known = [
+            KnownDisturbance(
+                link,
+                checked_array(model.arrays, f"known.{number}", None, COSINES, COSINES),
+                checked_array(model.arrays, "known_raised_db", len(links)).item(number),
+            )
+            for number, link in enumerate(links)
+        ]
+        return cls(stricter_db, known)
