@@ -11,6 +11,8 @@ BAUD_RATES = (921_600, 2_000_000, 115_200, 1_000_000, 460_800, 230_400)
 """Those that firmwares use, the commonest first."""
 
 _GOOD_RATE_HZ = 20.0
+_LOSSY = 0.9
+"""A sender that is set to the good rate arrives at a little less."""
 _WEAK_DBM = -80.0
 _HIGH_LOSS = 0.2
 _DAMAGED_SHARE = 0.002
@@ -33,7 +35,7 @@ class StreamProblem(NamedTuple):
 
 def stream_problems(stream: StreamSummary) -> Iterator[StreamProblem]:
     """Faults of rate, signal and content. A stream with no rate is not judged by its timing."""
-    is_slow = stream.rate_hz is not None and stream.rate_hz < _GOOD_RATE_HZ
+    is_slow = stream.rate_hz is not None and stream.rate_hz < _LOSSY * _GOOD_RATE_HZ
     if is_slow:
         is_fatal = (stream.rate_hz or 0) < LEAST_RATE_HZ
         effect = "too few to detect motion" if is_fatal else "so detection is slower"
