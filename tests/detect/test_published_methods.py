@@ -87,7 +87,7 @@ def test_the_state_changes_only_when_windows_agree_for_long_enough():
     detector = WindowDetector(None, lambda rows: rows[:, 0] - 0.5, settings, Tuning("home"))
     features = np.array([[mark == "x"] for mark in above], float)
     verdicts = detector.decide(Measurements(np.arange(20.0), np.ones(20, bool), features))
-    assert "".join(".x"[state - 1] for state in verdicts.state) == "...........xxxxxx..."
+    assert "".join("?.mx"[state] for state in verdicts.state) == "...........xxxxxx..."
 
 
 @pytest.mark.parametrize(

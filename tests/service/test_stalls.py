@@ -1,7 +1,7 @@
 """Waking from a freeze or a hang, on a clock that the tests turn."""
 
 from stillroom.capture import concatenate
-from stillroom.service.alarm_system import STUCK_ALERT_S
+from stillroom.service.control.stalls import STUCK_ALERT_S
 from stillroom.sources import Batch
 from tests.service.stepped_system import QUIET, TICK_S
 

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from math import inf
 
 from stillroom.errors import StillroomError, StoreError
@@ -16,13 +17,14 @@ from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.control.false_alarms import FalseAlarmTeacher
+from stillroom.service.control.stalls import StallWatch
 from stillroom.service.coverage.tester import CoverageTester, rename_walked_zones
 from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
 from stillroom.service.mqtt.publisher import MqttPublisher, Orders
 from stillroom.service.notify.notifier import Notifier, try_recipients
-from stillroom.service.schemas import DeliveryView, LearningView, StateView, ZoneView
+from stillroom.service.schemas import DeliveryView, LearningView, StateView
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.renames import Renames, note_names
@@ -30,7 +32,6 @@ from stillroom.service.sensors.setup import SensorSetup
 from stillroom.service.storage.clips import ClipStore, last_clip_id
 from stillroom.service.storage.incidents import IncidentLog
 from stillroom.service.storage.state import StateStore
-from stillroom.service.wording import duration
 from stillroom.sources import Batch, Source
 
 log = logging.getLogger(__name__)
@@ -38,12 +39,6 @@ log = logging.getLogger(__name__)
 MQTT = "mqtt"
 REVIEW_S = 0.5
 """How often what is not urgent is published: problems, activity, position and discovery."""
-
-STALL_S = 2.0
-"""After this long without listening, packets have queued up; they are worked off within as long."""
-OUTAGE_S = 5.0
-STUCK_ALERT_S = 60.0
-"""An outage is told when it ends, and also once it has lasted this long."""
 
 REPEAT_REFUSAL_S = 60.0
 
@@ -75,9 +70,7 @@ class AlarmSystem:
         self.sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
         self._learnt_s = now.steady_s
-        self._listened_s, self._backlog_until_s = now.steady_s, -inf
-        self._found_stuck_s = inf
-        self._has_told_stuck = self._is_rewriting_pin = False
+        self._is_rewriting_pin = False
         self._damage: str | None = None
         self._refused_s: dict[tuple[str, type], float] = {}
         self._logged_problems: list[str] = []
@@ -105,6 +98,9 @@ class AlarmSystem:
         self.controller = AlarmController(
             config, self.registry, store, self.incidents, self.recorder, self._alert, now
         )
+        self._stalls = StallWatch(
+            self.controller, self.registry, partial(self._tell, "stopped"), now.steady_s
+        )
         if config.mqtt and config.mqtt.panel and not (config.follow or self.pin.is_set):
             log.warning("disarming over MQTT needs a PIN; set one with `stillroom init --pin`")
         self.tick([])
@@ -112,20 +108,18 @@ class AlarmSystem:
     @property
     def is_listening(self) -> bool:
         """Packets are being looked for and judged."""
-        return self._clock.now().steady_s - self._listened_s < MAX_SILENCE_S
+        return self._clock.now().steady_s - self._stalls.listened_s < MAX_SILENCE_S
 
     def tick(self, batches: Sequence[Batch], *, listened: bool = True) -> None:
         """`listened` is false when the sources could not be read, and time passes all the same."""
         with self.lock:
             now = self._clock.now()
-            self._notice_stall(now)
+            self._stalls.notice(now)
             if listened:
-                self.controller.see_again(now)
-                self._listened_s, self._has_told_stuck = now.steady_s, False
-                self._found_stuck_s = inf
+                self._stalls.note_listened(now)
             else:
-                self._tell_if_stuck(now.steady_s)
-            is_backlog = now.steady_s < self._backlog_until_s
+                self._stalls.tell_if_stuck(now.steady_s)
+            is_backlog = now.steady_s < self._stalls.backlog_until_s
             for batch in batches:
                 self.registry.route(batch.name, batch.blocks, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
@@ -150,7 +144,7 @@ class AlarmSystem:
         interval_s = ARMED_CHECKPOINT_S if is_armed else DISARMED_CHECKPOINT_S
         with self.lock:
             now = self._clock.now()
-            self._notice_stall(now)
+            self._stalls.notice(now)
             if now.steady_s - self._checkpoint_s >= interval_s:
                 self._checkpoint_s = now.steady_s
                 self.controller.checkpoint(now)
@@ -213,7 +207,7 @@ class AlarmSystem:
 
         with self._permitted(weakens, code, by) as person:
             now = self._clock.now()
-            self._notice_stall(now)
+            self._stalls.notice(now)
             self._damage = None  # Whoever gives a command has had the chance to see it.
             controller.command(action, by, now, person, leave_out)
             self._publish(now)
@@ -321,17 +315,6 @@ class AlarmSystem:
                 )
                 for name, sensor in registry.sensors.items()
             }
-            zones = {
-                zone.name: ZoneView(
-                    state=reading.state,
-                    confirmed=bool(reading.witnesses),
-                    sensors=list(zone.sensors),
-                    modes=list(zone.modes),
-                    armed=controller.guards(zone, controller.panel.guarded_mode),
-                )
-                for zone in registry.zones
-                for reading in [zone.judge(registry.sensors, now.steady_s)]
-            }
             return StateView(
                 alarm=controller.panel.state,
                 mode=controller.panel.mode,
@@ -346,7 +329,7 @@ class AlarmSystem:
                 unguarded=controller.unguarded(),
                 simulated=any(sensor.simulated for sensor in sensors.values()),
                 sensors=sensors,
-                zones=zones,
+                zones=status.zone_views(registry, controller, now.steady_s),
                 new_senders=status.new_sender_views(registry, now.steady_s),
                 sources={
                     name: status.source_view(source, registry.ignored[name])
@@ -364,19 +347,6 @@ class AlarmSystem:
         renames.apply_to(self.incidents)
         rename_walked_zones(self._store, renames.zones)
         return renames
-
-    def _notice_stall(self, now: Moment) -> None:
-        """Whichever thread wakes first must not stretch the old picture over the lost time."""
-        stalled_s, controller = now.steady_s - self._listened_s, self.controller
-        if stalled_s <= STALL_S:
-            return
-        self._backlog_until_s = now.steady_s + STALL_S
-        controller.excused_until_s = self._backlog_until_s + MAX_SILENCE_S
-        if stalled_s > OUTAGE_S and not controller.blind_since:
-            controller.go_blind(now.at(self._listened_s))
-        # Delays that ran out come before the packets that waited.
-        self.registry.settle(now.steady_s)
-        controller.tick(now)
 
     def _obey_mqtt(self, action: Action, code: str | None) -> None:
         with self._telling_refusal(action.replace("_", " ")):
@@ -402,7 +372,7 @@ class AlarmSystem:
     def _mirror(self, state: AlarmState) -> None:
         with self.lock:
             now = self._clock.now()
-            self._notice_stall(now)
+            self._stalls.notice(now)
             self.controller.mirror(state, now)
             self._publish(now)
 
@@ -416,14 +386,6 @@ class AlarmSystem:
             state = self.controller.panel.state.replace("_", " ")
             return f"{follow.name}'s state is unknown, so Stillroom stays {state}: {doubt}"
         return None
-
-    def _tell_if_stuck(self, now_s: float) -> None:
-        """After a freeze the reader may only be the last thread to wake, so it is given time."""
-        stalled_s, self._found_stuck_s = now_s - self._listened_s, min(self._found_stuck_s, now_s)
-        is_stuck = stalled_s > STUCK_ALERT_S and now_s - self._found_stuck_s >= OUTAGE_S
-        if is_stuck and self.controller.panel.mode and not self._has_told_stuck:
-            self._has_told_stuck = True
-            self._tell("stopped", f"Stillroom hangs, and has been blind for {duration(stalled_s)}")
 
     def _tell_guessing(self, count: int, channel: str) -> None:
         self._tell("wrong_pins", f"{count} wrong PINs in a row by {channel}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
+from stillroom.service.control.controller import AlarmController
 from stillroom.service.schemas import (
     IncidentView,
     LinkView,
@@ -11,6 +12,7 @@ from stillroom.service.schemas import (
     SourceView,
     TimelineSpan,
     TimelineView,
+    ZoneView,
 )
 from stillroom.service.sensors.chart import finite
 from stillroom.service.sensors.health import MAX_SILENCE_S
@@ -131,6 +133,22 @@ def _level(stream: WatchedStream) -> float | None:
     calm = stream.detector.threshold - 1
     share = (stream.score - calm) / (stream.detector.confirming_threshold - calm)
     return finite(min(max(share, 0.0), 1.0))
+
+
+def zone_views(
+    registry: SensorRegistry, controller: AlarmController, now_s: float
+) -> dict[str, ZoneView]:
+    return {
+        zone.name: ZoneView(
+            state=reading.state,
+            confirmed=bool(reading.witnesses),
+            sensors=list(zone.sensors),
+            modes=list(zone.modes),
+            armed=controller.guards(zone, controller.panel.guarded_mode),
+        )
+        for zone in registry.zones
+        for reading in [zone.judge(registry.sensors, now_s)]
+    }
 
 
 def source_view(source: Source, ignored: int) -> SourceView:
