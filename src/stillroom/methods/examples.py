@@ -11,6 +11,8 @@ TAKE = "take"
 """The column whose shared value marks the files of one take, as `stillroom record` writes it."""
 TOGETHER = "together"
 """The column whose shared value marks files that separate receivers recorded at the same time."""
+INCIDENT = "incident"
+"""The column that marks the clips of an alarm, as the service writes it."""
 
 Place = tuple[float, float]
 """x and y in metres."""

@@ -9,46 +9,58 @@ from numpy.typing import NDArray
 from stillroom.detect.coherent.false_alarms import learn_disturbance
 from stillroom.detect.coherent.replay import Replay, weigh
 from stillroom.detect.coherent.site import MOST_STRICTER_DB, SiteModel
-from stillroom.detect.verdicts import PIECE_S, State, Verdicts
+from stillroom.detect.verdicts import PIECE_S, State
 from stillroom.errors import LabelError
 from stillroom.methods.contract import Mode
-from stillroom.methods.examples import Example
+from stillroom.methods.examples import INCIDENT, Example
 from stillroom.methods.model import Model
+from stillroom.signal.windows import cut_evenly
 
 MOST_LAXER_DB = 7.5
 MARGIN_DB = 3.0
 """Room left beside the nearest error, since a few minutes do not show the worst of a site."""
 
 
+Streams = Sequence[Replay]
+"""Those of one example."""
+
+
 def fit_site(examples: Sequence[Example]) -> Model:
     """Learn each disturbance that alarmed. Move the bar only if walks show what it costs."""
-    quiet = [(example.name, weigh(example.pairs[0])) for example in examples if not example.motion]
-    walks = [weigh(example.pairs[0]) for example in examples if example.motion]
+    streams = {example: [weigh(pair) for pair in example.pairs] for example in examples}
+    quiet = [example for example in examples if not example.motion]
+    walks = [replay for example in examples if example.motion for replay in streams[example]]
     site, refusals = SiteModel(), []
-    if not any(len(_piece_states(replay.decide(site, "away"))) for _, replay in quiet):
+    if not any(len(_piece_states(streams[example], site, "away")) for example in quiet):
         raise LabelError("too little data: record the empty room, at 2 packets/s or more")
-    for name, replay in quiet:
-        if (replay.decide(site, "away").state == State.CONFIRMED).any():
-            try:
-                site = learn_disturbance(site, replay, walks)
-            except LabelError as refusal:
-                refusals.append(f"{name}: {refusal}")
-    if walks:
-        rooms = [replay for _, replay in quiet]
-        bars = {mode: _choose_stricter_db(site, mode, rooms, walks) for mode in site.stricter_db}
+    for example in quiet:
+        for replay in streams[example]:
+            # An incident alarmed at its sensor's own sensitivity, which may not be the default.
+            if INCIDENT in example.groups or State.CONFIRMED in replay.decide(site, "away").state:
+                try:
+                    site = learn_disturbance(site, replay, walks)
+                except LabelError as refusal:
+                    refusals.append(f"{example.name}: {refusal}")
+    # Incidents cannot show what a bar costs: walks that it would lose are seldom among them, a
+    # refused one may be a person, and they may be another sensor's.
+    recorded = [example for example in examples if INCIDENT not in example.groups]
+    rooms = [streams[example] for example in recorded if not example.motion]
+    walked = [streams[example] for example in recorded if example.motion]
+    if rooms and walked:
+        bars = {mode: _choose_stricter_db(site, mode, rooms, walked) for mode in site.stricter_db}
         site = replace(site, stricter_db=bars)
     return site.to_model(not_learnt=refusals)
 
 
 def _choose_stricter_db(
-    site: SiteModel, mode: Mode, quiet: Sequence[Replay], walks: Sequence[Replay]
+    site: SiteModel, mode: Mode, quiet: Sequence[Streams], walks: Sequence[Streams]
 ) -> float:
     """The least change of bar with the least share of missed plus false pieces."""
 
     def error(stricter_db: float) -> float:
         tried, total = replace(site, stricter_db={mode: stricter_db}), 0.0
-        for replays, wanted in ((quiet, False), (walks, True)):
-            states = np.concatenate([_piece_states(one.decide(tried, mode)) for one in replays])
+        for examples, wanted in ((quiet, False), (walks, True)):
+            states = np.concatenate([_piece_states(one, tried, mode) for one in examples])
             total += np.count_nonzero((states == State.CONFIRMED) != wanted) / max(len(states), 1)
         return total
 
@@ -59,10 +71,12 @@ def _choose_stricter_db(
     return float(np.clip(0, lowest_db + margin_db, highest_db - margin_db))
 
 
-def _piece_states(verdicts: Verdicts) -> NDArray[np.int8]:
-    """The highest state in each piece that has data."""
-    elapsed_s = verdicts.time_s - verdicts.time_s[0]
-    # What is left over at the end joins the last whole piece.
-    piece = np.minimum(elapsed_s // PIECE_S, max(elapsed_s[-1] // PIECE_S - 1, 0))
-    states = np.maximum.reduceat(verdicts.state, np.unique(piece, return_index=True)[1])
+def _piece_states(streams: Streams, site: SiteModel, mode: Mode) -> NDArray[np.int8]:
+    """The highest state of any stream in each piece that has data."""
+    verdicts = [replay.decide(site, mode) for replay in streams]
+    time_s = np.concatenate([one.time_s for one in verdicts])
+    starts_s = time_s.min() + cut_evenly(np.ptp(time_s), PIECE_S)[:, 0]
+    states = np.full(len(starts_s), State.NO_DATA, np.int8)
+    pieces = np.searchsorted(starts_s, time_s, "right") - 1
+    np.maximum.at(states, pieces, np.concatenate([one.state for one in verdicts]))
     return np.compress(states != State.NO_DATA, states)

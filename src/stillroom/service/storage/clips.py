@@ -15,6 +15,7 @@ from stillroom.files import write_atomically
 from stillroom.formats import read
 from stillroom.formats.writing import write
 from stillroom.labels import MOTION_LABEL, Label, write_labels
+from stillroom.methods.examples import INCIDENT
 from stillroom.service.storage.incidents import Clip, Incident, IncidentLog
 from stillroom.service.storage.state import LABEL_FILE
 
@@ -158,7 +159,7 @@ class ClipStore:
             label=label,
             start_s=round(max(start_s, 0.0), 3),
             end_s=round(end_s + 0.001, 3),  # a span leaves out its end, and the last packet counts
-            groups={"incident": str(incident.id), "sensor": clip.sensor, "mode": incident.mode},
+            groups={INCIDENT: str(incident.id), "sensor": clip.sensor, "mode": incident.mode},
         )
 
     def _files(self, incident: Incident) -> list[Path]:
