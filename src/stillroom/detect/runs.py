@@ -10,7 +10,7 @@ from stillroom.detect.reasons import Reason
 from stillroom.detect.verdicts import GAP_S, Span, State, Verdicts
 
 
-class Run(NamedTuple):
+class VerdictRun(NamedTuple):
     start_s: float
     end_s: float
     state: State
@@ -25,8 +25,8 @@ class RunLog:
     """The runs of one stream."""
 
     def __init__(self) -> None:
-        self._closed: list[Run] = []
-        self._open: Run | None = None
+        self._closed: list[VerdictRun] = []
+        self._open: VerdictRun | None = None
 
     def add(self, verdicts: Verdicts) -> None:
         time_s, state, reason = verdicts.time_s, verdicts.state, verdicts.reason
@@ -37,12 +37,12 @@ class RunLog:
         for first, after in zip(firsts, [*firsts[1:], len(time_s)], strict=True):
             kind = State(state[first]), Reason(reason[first])
             hz = verdicts.ripple_hz.item(after - 1)
-            self._append(Run(time_s.item(first), time_s.item(after - 1), *kind, hz))
+            self._append(VerdictRun(time_s.item(first), time_s.item(after - 1), *kind, hz))
 
-    def runs(self, now_s: float) -> list[Run]:
+    def runs(self, now_s: float) -> list[VerdictRun]:
         return [*self._closed, _until(self._open, now_s)] if self._open else []
 
-    def _append(self, run: Run) -> None:
+    def _append(self, run: VerdictRun) -> None:
         if self._open:
             last = _until(self._open, run.start_s)
             if (last.end_s, last.state, last.reason) == (run.start_s, run.state, run.reason):
@@ -52,12 +52,12 @@ class RunLog:
         self._open = run
 
 
-def _until(run: Run, now_s: float) -> Run:
+def _until(run: VerdictRun, now_s: float) -> VerdictRun:
     """A verdict holds until now, unless the stream has been silent for too long."""
     return run._replace(end_s=now_s) if now_s - run.end_s <= GAP_S else run
 
 
-def union(runs: Iterable[Run], within_s: float = 0.0) -> list[Span]:
+def union(runs: Iterable[VerdictRun], within_s: float = 0.0) -> list[Span]:
     """Merge runs, which come in order of their start, that touch or lie `within_s` apart."""
     merged: list[Span] = []
     for run in runs:
@@ -68,9 +68,9 @@ def union(runs: Iterable[Run], within_s: float = 0.0) -> list[Span]:
     return merged
 
 
-def overlapping(spans: Sequence[Span], runs: Iterable[Run]) -> list[list[Run]]:
+def overlapping(spans: Sequence[Span], runs: Iterable[VerdictRun]) -> list[list[VerdictRun]]:
     """For each of spans that lie apart and in order, the runs that touch it."""
-    found: list[list[Run]] = [[] for _ in spans]
+    found: list[list[VerdictRun]] = [[] for _ in spans]
     for run in runs:
         index = bisect_left(spans, run.start_s, key=lambda span: span.end_s)
         while index < len(spans) and spans[index].start_s <= run.end_s:

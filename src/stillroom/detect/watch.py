@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from stillroom.capture import Capture, Stream
 from stillroom.detect.methods import new_detector
 from stillroom.detect.reasons import Reason
-from stillroom.detect.runs import Run, RunLog, overlapping, union
+from stillroom.detect.runs import RunLog, VerdictRun, overlapping, union
 from stillroom.detect.verdicts import GAP_S, Detector, Span, State, Verdicts
 from stillroom.errors import CaptureError, SettingError
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode
@@ -38,7 +38,7 @@ class Gap(NamedTuple):
     advice: str = Reason.SILENCE.explain()
 
 
-class Sighting(NamedTuple):
+class SeenDisturbance(NamedTuple):
     """A stretch in which something that is no person changed the signal."""
 
     start_s: float
@@ -113,7 +113,7 @@ class Watch:
         causes = map(_main_cause, spans, overlapping(spans, blind))
         return [Gap(*span, c.key, c.explain()) for span, c in zip(spans, causes, strict=True)]
 
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[SeenDisturbance]:
         """What was seen that is no person, be it with motion or in a room that stayed quiet."""
         noted = [run for run in self._runs() if run.state != State.NO_DATA and run.reason]
         found = []
@@ -122,14 +122,14 @@ class Watch:
             spans = union(alike, SAME_DISTURBANCE_S)
             for span, runs in zip(spans, overlapping(spans, alike), strict=True):
                 longest = max(runs, key=lambda run: run.end_s - run.start_s)
-                found.append(Sighting(*span, reason.key, longest.explain()))
+                found.append(SeenDisturbance(*span, reason.key, longest.explain()))
         return sorted(found)
 
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> list[VerdictRun]:
         return sorted(run for _, log in self._tracks.values() for run in log.runs(self._last_s))
 
 
-def _main_cause(gap: Span, runs: Iterable[Run]) -> Reason:
+def _main_cause(gap: Span, runs: Iterable[VerdictRun]) -> Reason:
     """The one that lasted longest. Time that no verdict covers was silent."""
     lasted_s: dict[Reason, float] = defaultdict(float)
     for run in runs:

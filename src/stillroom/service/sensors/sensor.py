@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 MAX_STREAMS = 8
 FORGET_STREAM_S = 60.0
 
-NO_DATA, QUIET, MOTION, CONFIRMED = map(int, State)
+_NO_DATA, _QUIET, _MOTION, _CONFIRMED = map(int, State)
 
 
 class WatchedStream:
@@ -36,7 +36,7 @@ class WatchedStream:
         self.detector = detector
         self.health = StreamHealth()
         self.history = History(head_start)
-        self.state = NO_DATA
+        self.state = _NO_DATA
         self.score = nan
         self.moved_at_s = self.confirmed_at_s = -inf
         """Of the latest motion of each tier since the last tick, even if it is over."""
@@ -52,12 +52,12 @@ class WatchedStream:
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
             self._latest = verdicts
-            self.health.decide(now_s, can_see=self.state != NO_DATA)
-            if max(states) >= MOTION:
+            self.health.decide(now_s, can_see=self.state != _NO_DATA)
+            if max(states) >= _MOTION:
                 at_s = now_s - np.maximum(block.time_s[-1] - verdicts.time_s, 0)
-                self.moved_at_s = float(at_s[verdicts.state >= MOTION][-1])
-                if CONFIRMED in states:
-                    self.confirmed_at_s = float(at_s[states.rfind(CONFIRMED)])
+                self.moved_at_s = float(at_s[verdicts.state >= _MOTION][-1])
+                if _CONFIRMED in states:
+                    self.confirmed_at_s = float(at_s[states.rfind(_CONFIRMED)])
 
     @property
     def explanation(self) -> str | None:
@@ -84,7 +84,7 @@ class WatchedStream:
     def retune(self, tuning: Tuning) -> None:
         """Motion that the old tuning saw must not count under the new one."""
         self.detector.retune(tuning)
-        self.state = min(self.state, QUIET)
+        self.state = min(self.state, _QUIET)
         self.moved_at_s = self.confirmed_at_s = -inf
 
     def change_detector(self, detector: Detector, tuning: Tuning) -> None:
@@ -101,7 +101,7 @@ class WatchedStream:
         except Exception as error:  # One sensor's packets must never stop the others.
             if self.error is None and not isinstance(error, StillroomError):
                 log.exception("the detector failed on %r", block.stream.name)
-            self.state, self.error = NO_DATA, f"the detector failed: {error}"
+            self.state, self.error = _NO_DATA, f"the detector failed: {error}"
             return NO_VERDICTS
 
 
@@ -153,26 +153,26 @@ class Sensor:
         self.heard_at_s = max(self.heard_at_s, now_s)
 
     def settle(self, now_s: float) -> None:
-        state, self.is_lost = NO_DATA, True
+        state, self.is_lost = _NO_DATA, True
         for stream in self._streams.values():
             health = stream.health
             if health.fault(now_s) is None:
                 self.is_lost, self.has_worked = False, True
             if health.is_fresh(now_s):
                 # A link with many gaps may report motion, but cannot vouch for a quiet room.
-                state = max(state, min(stream.state, NO_DATA if health.fault(now_s) else QUIET))
-                if stream.state >= MOTION:
+                state = max(state, min(stream.state, _NO_DATA if health.fault(now_s) else _QUIET))
+                if stream.state >= _MOTION:
                     stream.moved_at_s = health.heard_at_s
-                if stream.state == CONFIRMED:
+                if stream.state == _CONFIRMED:
                     stream.confirmed_at_s = health.heard_at_s
             # Motion counts even if it waited in a queue for longer than a sensor may be silent.
             if stream.moved_at_s > -inf and health.is_fresh(stream.moved_at_s):
-                state = max(state, CONFIRMED if stream.confirmed_at_s > -inf else MOTION)
+                state = max(state, _CONFIRMED if stream.confirmed_at_s > -inf else _MOTION)
                 self.moved_at_s = max(self.moved_at_s, stream.moved_at_s)
                 self.confirmed_at_s = max(self.confirmed_at_s, stream.confirmed_at_s)
             stream.moved_at_s = stream.confirmed_at_s = -inf
-        self.state = "motion" if state >= MOTION else "quiet" if state == QUIET else "unavailable"
-        self.is_confirmed = state == CONFIRMED
+        self.state = "motion" if state >= _MOTION else "quiet" if state == _QUIET else "unavailable"
+        self.is_confirmed = state == _CONFIRMED
 
     def retune(self, tuning: Tuning, now_s: float) -> None:
         # What a keener tuning took for motion must not count as agreement under this one.
@@ -212,7 +212,9 @@ class Sensor:
         main = self.main_stream(now_s)
         streams = (main, *self._streams.values()) if main else ()
         moving = (
-            stream for stream in streams if stream.state >= MOTION and stream.health.is_fresh(now_s)
+            stream
+            for stream in streams
+            if stream.state >= _MOTION and stream.health.is_fresh(now_s)
         )
         return max(moving, key=lambda stream: stream.state, default=main)
 
