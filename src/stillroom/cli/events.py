@@ -51,7 +51,7 @@ def print_events(name: str, watch: "Watch") -> None:
     spans = sorted(
         [(event.start_s, event.end_s, _describe(event)) for event in events]
         + [(gap.start_s, gap.end_s, f"no data: {gap.cause.replace('_', ' ')}") for gap in gaps]
-        + [(one.start_s, one.end_s, f"no person: {one.seen}") for one in watch.sightings()]
+        + [(one.start_s, one.end_s, f"disturbance: {one.seen}") for one in watch.sightings()]
     )
     if spans:
         rows = [[clock(a), clock(b), f"{b - a:.1f} s", what] for a, b, what in spans]
