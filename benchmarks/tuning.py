@@ -13,7 +13,7 @@ from benchmarks.pieces import COLUMNS, cells, count, load, measure
 from stillroom.cli.output import print_table
 from stillroom.detect.coherent.decide import CONFIRMING_TIERS
 
-GRID = {"bar": (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0), "needed": (0.5, 1.0, 2.0, 3.0, 5.0)}
+GRID = {"bar": (0.0, 0.75, 1.5, 2.0, 3.0), "needed": (1.0, 2.0, 3.0)}
 ALARM_COSTS = {"away": {"false": 8}, "home": {"false": 20, "woken": 20}}
 """In missed walks."""
 

@@ -15,7 +15,7 @@ from stillroom.detect.coherent.network import (
     SIZE_DB,
     WALKING,
 )
-from stillroom.detect.coherent.ticks import TIME_S, Doubles, Singles
+from stillroom.detect.coherent.ticks import FRESH, TIME_S, Doubles, Singles
 from stillroom.detect.reasons import Reason
 from stillroom.detect.verdicts import State
 from stillroom.jit import kernel
@@ -30,7 +30,7 @@ MOST_SIZE_DB = 8.0
 """...up to this far above the usual size: a slammed door is large too."""
 LEAST_SIZE_DB = -33.0
 """Smaller motion never counts, however like a person. A stricter bar moves this up with it."""
-SPARSE_STRICTER_DB = 4.0
+SPARSE_STRICTER_DB = 6.0
 """Between bursts an empty room has time to drift as far as a walker would move it in a tick."""
 PLAINLY_NEW_DB = -25.5
 NOVELTY_RANGE_DB = (-40.0, -18.0)
@@ -39,8 +39,9 @@ NOVELTY_TICKS = 5
 says. That keeps a room unlike any simulated one from being called quiet."""
 LONGEST_WEIGHT_S = 0.4
 """One tick speaks for no more time than this."""
-MOST_PER_TICK = 0.35
-"""Of what is needed: however slow the link, one odd packet spoils two ticks, and cannot fire."""
+MOST_PER_TICK, MOST_PER_FULL_TICK = 0.35, 0.55
+FULL_TICK_PACKETS = 4
+"""Shares of what is needed. One odd packet spoils two ticks, unless they hold so many others."""
 LONGEST_DROPOUT_S = 8.0
 """Evidence carries across a silence up to this long."""
 SURPLUS = 1.2
@@ -69,7 +70,7 @@ class Tier(NamedTuple):
 
 MOTION_TIER = Tier(MOVING, bar=1.5, needed=0.3, rise=3.0, fall=3.0, slack=0.0)
 CONFIRMING_TIERS: dict[Mode, Tier] = {
-    "away": Tier(PERSON, bar=1.0, needed=1.0, rise=3.0, fall=1.0, slack=2.5),
+    "away": Tier(PERSON, bar=0.75, needed=1.0, rise=3.0, fall=1.0, slack=2.5),
     "home": Tier(WALKING, bar=2.0, needed=3.0, rise=3.0, fall=1.0, slack=2.5),
 }
 
@@ -117,14 +118,14 @@ def _notice(opinions: Singles, noticed: int, unconfirmed: bool) -> int:
 
 @kernel
 def _add_evidence(
-    opinions: Singles, tier: Doubles, stricter_db: float, weight_s: float, total: float
+    opinions: Singles, tier: Doubles, stricter_db: float, weight_s: float, most: float, total: float
 ) -> tuple[float, bool, bool]:
     """The tier's new sum, as a share of what it needs; whether it fires; whether it holds."""
     opinion, bar, needed, rise, fall, slack = tier
     over_db = min(opinions[SIZE_DB] - USUAL_SIZE_DB, MOST_SIZE_DB) - stricter_db
     odds = opinions[int(opinion)] + ODDS_PER_DB * over_db - bar
     odds = min(odds, opinions[SIZE_DB] - stricter_db - LEAST_SIZE_DB)
-    gain = min(min(max(odds, -fall), rise) * weight_s / needed, MOST_PER_TICK)
+    gain = min(min(max(odds, -fall), rise) * weight_s / needed, most)
     total = min(max(total + gain, 0.0), SURPLUS)
     return total, total > 1 and odds > 0, odds > -slack
 
@@ -152,12 +153,14 @@ def _decide(
             run[_UNTIL_S] += interval_s - weight_s  # The hold runs on watched time only.
         if now_s > run[_UNTIL_S]:
             run[_CONFIRMED] = False
+        full = tallies[tick, FRESH] >= FULL_TICK_PACKETS and interval_s == weight_s
+        most = MOST_PER_FULL_TICK if full else MOST_PER_TICK
         own, raised = opinions[tick], stricter_db + raised_db[tick]
         if sight[tick] not in (Reason.NONE.value, Reason.NOISE.value):
             raised += SPARSE_STRICTER_DB
-        run[_SUMS], moves, _ = _add_evidence(own, tiers[0], stricter_db, weight_s, run[_SUMS])
+        run[_SUMS], moves, _ = _add_evidence(own, tiers[0], stricter_db, weight_s, most, run[_SUMS])
         run[_SUMS + 1], confirms, holds = _add_evidence(
-            own, tiers[1], raised, weight_s, run[_SUMS + 1]
+            own, tiers[1], raised, weight_s, most, run[_SUMS + 1]
         )
         novelty_db = min(max(own[NOVELTY_DB], NOVELTY_RANGE_DB[0]), NOVELTY_RANGE_DB[1])
         run[_NOVELTY_DB] += (novelty_db - run[_NOVELTY_DB]) / NOVELTY_TICKS
