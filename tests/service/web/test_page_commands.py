@@ -78,6 +78,23 @@ def test_a_disarm_that_is_held_up_is_busy_then_fails_and_never_takes_effect(phon
     expect(phone.locator("#toast")).to_be_hidden()
 
 
+def test_a_second_tap_does_not_press_what_the_first_put_under_the_finger(phone, new_home):
+    home = new_home(alarm={"exit_delay_s": 30})
+    home.open(phone)
+    phone.evaluate("() => { window.nowMs = 0; performance.now = () => nowMs; }")
+    sent = []
+    phone.on("request", lambda request: request.post_data and sent.append(request.post_data_json))
+    away = phone.get_by_role("button", name="Away").bounding_box()
+    finger = away["x"] + away["width"] / 2, away["y"] + away["height"] / 2
+    for title in ("Arming", "Disarmed"):
+        phone.mouse.click(*finger)
+        expect(phone.locator("#alarm-state")).to_have_text(title)
+        expect(phone.locator("[aria-busy]")).to_have_count(0)
+        phone.mouse.click(*finger)  # Each counts as a first tap, however soon it comes.
+        phone.evaluate("nowMs += 1000")
+    assert sent == [{"action": "arm_away"}, {"action": "disarm"}]
+
+
 def test_a_pin_that_is_on_its_way_cannot_be_cancelled(phone, new_home):
     home = new_home()
     home.set_pin()

@@ -4,6 +4,11 @@ import { request } from "./api.js";
 import { $, html } from "./dom.js";
 import { withPin } from "./pin.js";
 
+const SETTLING_MS = 1000;
+const FINGER_PX = 24;
+
+const lastTaps = new WeakMap(); // of each group: { button, x, y, doneAtMs }
+
 export function toast(text) {
   $("#toast").hidden = !text;
   $("#toast p").textContent = text;
@@ -27,17 +32,25 @@ export async function change(failure, method, path, body = {}, options) {
   }
 }
 
+/** A command may put another button under the finger, as Away puts Disarm. Not every browser counts taps. */
+function isSecondTap({ currentTarget: button, detail: taps, clientX, clientY }, last) {
+  if (taps !== 1 || !last) return taps > 1;
+  const isNear = Math.hypot(clientX - last.x, clientY - last.y) < FINGER_PX;
+  return button !== last.button && isNear && performance.now() - last.doneAtMs < SETTLING_MS;
+}
+
 /** A button that is busy while `work` runs, as are the others of its `data-one-at-a-time` group. */
 export function commandButton(attributes, work, ...children) {
-  async function click({ currentTarget: button, detail: taps }) {
+  async function click(event) {
+    const button = event.currentTarget;
     const group = button.closest("[data-one-at-a-time]") ?? button;
-    // The second tap of a double tap may land on whatever the first one put there.
-    if (taps > 1 || group.ariaDisabled === "true") return;
+    if (isSecondTap(event, lastTaps.get(group)) || group.ariaDisabled === "true") return;
     group.ariaDisabled = button.ariaBusy = "true";
     try {
       await work();
     } finally {
       group.ariaDisabled = button.ariaBusy = null;
+      lastTaps.set(group, { button, x: event.clientX, y: event.clientY, doneAtMs: performance.now() });
     }
   }
   return html("button", { type: "button", ...attributes, click }, ...children);
