@@ -36,6 +36,32 @@ def test_a_page_that_returns_shows_nothing_as_live_until_it_has_heard(phone, new
     expect(phone).to_have_title("Alarm triggered · Stillroom")
 
 
+def test_history_does_not_pass_for_the_present_until_the_page_has_heard(phone, new_home):
+    home = new_home()
+    home.open(phone, "history")
+    expect(phone.get_by_text("None so far")).to_be_visible()
+    phone.evaluate(SET_HIDDEN, True)
+    phone.route("**/api/stream*", lambda route: None)
+    shown = phone.evaluate(SET_HIDDEN, False)
+    assert "Connecting…" in shown
+    assert not re.search("None so far|Hall", shown)
+
+
+def test_no_dialog_hides_a_countdown(phone, new_home):
+    home = new_home(alarm={"entry_delay_s": 30})
+    home.set_pin()
+    home.command("arm_away")
+    home.open(phone, "settings")
+    phone.get_by_role("button", name="Add a zone").tap()
+    expect(phone.get_by_role("dialog")).to_be_visible()
+    home.run(1.5, {"Hall": WALKING})
+    expect(phone.get_by_role("dialog")).to_have_count(0)
+    phone.locator("#banner").get_by_role("button", name="Disarm").tap()
+    expect(phone.locator("#pin")).to_contain_text("Disarm within 29 s")
+    home.run(30)
+    expect(phone.get_by_role("dialog")).to_contain_text("Alarm triggered")
+
+
 def test_a_break_in_stays_in_view_until_it_is_acknowledged(phone, new_home):
     home = new_home(alarm={"trigger_s": 2})
     home.set_pin()

@@ -25,8 +25,10 @@ export function showBanner(state) {
   const urgent = urgentDetail(state);
   const [news] = state.unacknowledged;
   if (state.alarm !== "triggered") withdraw(ACTIONS[currentAction(state)].failure);
-  if (urgent && alarm !== state.alarm) for (const question of $$(".question")) question.close(); // It would cover Disarm.
+  // A dialog would cover Disarm. The PIN may be for disarming, so that one stays and tells the time left.
+  if (urgent && alarm !== state.alarm) for (const dialog of $$("dialog:not(#pin)")) dialog.close();
   alarm = state.alarm;
+  setText($("#pin .urgent"), urgent ? `${ALARM_STATES[alarm].title}. ${urgent}` : "");
   if (urgent) fill(ALARM_STATES[alarm].tone, ALARM_STATES[alarm].title, urgent, state.in_charge ? view : disarm);
   else if (news?.triggered) fill("danger", incidentTitle(news), incidentDetail(news), view);
   else node.hidden = true;
@@ -34,7 +36,8 @@ export function showBanner(state) {
 
 export function showStaleBanner(isLost) {
   if (isLost) fill("danger", "No connection", "Stillroom cannot be reached. Trying again…");
-  else node.hidden = true;
+  else fill("idle", "Connecting…", "Whether the home is guarded is not known");
+  setText($("#pin .urgent"), "");
 }
 
 // The alarm panel says the same, so one of the two is enough.

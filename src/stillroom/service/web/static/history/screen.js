@@ -5,7 +5,7 @@ import * as incidents from "./incidents.js";
 import * as timeline from "./timeline.js";
 
 export const tab = { title: "History", icon: "clock" };
-export const node = html("div", { class: "columns" }, incidents.node, timeline.node);
+export const node = html("div", { class: "columns live" }, incidents.node, timeline.node);
 
 export function show(state) {
   incidents.show(state);
