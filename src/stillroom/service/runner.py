@@ -20,6 +20,7 @@ from stillroom.service.clock import SystemClock
 from stillroom.service.config import Config, MqttConfig
 from stillroom.service.control.access import PinLock, find_token, keep_token, make_data_dir
 from stillroom.service.coverage.tester import CoverageTester
+from stillroom.service.deadline import refuse_if_late
 from stillroom.service.errors import NotFoundError
 from stillroom.service.install import systemd
 from stillroom.service.metrics import PrometheusMetrics
@@ -251,6 +252,7 @@ class Service:
     def mark(self, id: int, mark: IncidentMark | None) -> IncidentView:
         """Say whether an incident was real, and bring the label file up to date."""
         with self._system.clips_lock:
+            refuse_if_late(self.now_at)  # Learning holds that lock for long.
             with self._store.together():
                 incident = self._system.incidents.update(self._incident(id).id, mark=mark)
             self._system.teacher.follow_mark(incident)

@@ -21,9 +21,10 @@ from tests.sources.radios import free_port, ruview_datagram
 
 def test_a_sensitivity_that_the_config_overruled_never_returns(new_system):
     system = new_system()
-    system.parts.set_sensitivity("hall", 1, None)
-    seen = []
-    for configured in (5, 7, 5):
+    system.settings.set_sensitivity("hall", 1, None)
+    system.crash()
+    seen = [system.state.sensors["hall"].sensitivity]
+    for configured in (7, 5):
         system.values["sensor"][0]["sensitivity"] = configured
         system.crash()
         seen.append(system.state.sensors["hall"].sensitivity)
@@ -72,6 +73,19 @@ def test_a_command_that_is_held_up_inside_the_service_has_no_effect(
     assert system.state.alarm == "armed_away"
     copy_context().run(disarm_within, 1.5)
     assert system.state.alarm == "disarmed"
+
+
+def test_a_mark_that_has_waited_past_its_deadline_has_no_effect(new_home):
+    def mark_late():
+        deadline_at.set(home.now_at - 1)
+        home.mark(1, "false")
+
+    home = new_home()
+    home.command("arm_away")
+    home.run(1, {"Hall": WALKING})
+    with pytest.raises(TooLateError):
+        copy_context().run(mark_late)
+    assert home.incident(1).mark is None
 
 
 def test_a_refusal_tells_the_tries_left_and_the_wait(new_system, tmp_path):
