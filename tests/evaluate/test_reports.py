@@ -31,6 +31,8 @@ def reports(tmp_path_factory):
     clips[0] = replace(clips[0], pairs=clips[-1].pairs)
     methods = {"guess": DummyClassifier(), "nearest": KNeighborsClassifier(3), "ours": "ensemble"}
     compare(clips, methods, output=folder / "location.html")
+    del methods["ours"]
+    compare(clips, methods, output=folder / "cells.html")
     detectors = ["coherent", Candidate("sied", MANY_SETTINGS)]
     compare(examples(), detectors, sweeps={"rate_hz": [10, 50]}, output=folder / "intrusion.html")
     return folder
@@ -53,6 +55,12 @@ def test_it_says_who_won_and_whether_that_is_chance(browser, reports):
     assert re.search(
         r"more than chance over guess \(15 of 20.*apart from ensemble \(\d of 20", first
     )
+
+
+def test_methods_that_give_no_coordinates_get_their_maps(browser, reports):
+    page = opened(browser, reports / "cells.html", 390)
+    assert ["accuracy %" in svg for svg in pictures(page)] == [True, True]
+    assert "guess (15 of 20, p < 0.001)" in page.locator("main p").first.inner_text()
 
 
 def test_clips_that_fail_together_count_once():

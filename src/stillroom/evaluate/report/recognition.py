@@ -41,22 +41,24 @@ def recognition_sections(evaluation: RecognitionEvaluation) -> list[Section]:
             for name in results[0].metrics.classes
         ],
     )
-    has_places = any(result.metrics.errors_m for result in results)
     tables = accuracy_table(evaluation), fold_table(evaluation)
     return [
         Section(
             "Accuracy", [describe_winner(evaluation), *tables, describe_split(evaluation), _TERMS]
         ),
         Section("Classes", [recalls, *map(_confusion_matrix, results)]),
-        Section(
-            "Positions",
-            [*map(_cell_map, results), _error_curves(results), _place_table(results)]
-            if has_places
-            else [],
-        ),
+        Section("Positions", _positions(results)),
         sweep_section(evaluation, {"accuracy": "accuracy %"}),
         Section("Wrong clips", [table for table in map(_wrong_clips, results) if table.rows]),
     ]
+
+
+def _positions(results: Sequence[_Result]) -> list[Picture | Table]:
+    """A method that names cells but gives no coordinates has a map, and no error in metres."""
+    if not any(trial.place for trial in results[0].outcomes):
+        return []
+    curves = [_error_curves(results)] if any(one.metrics.errors_m for one in results) else []
+    return [*map(_cell_map, results), *curves, _place_table(results)]
 
 
 def _confusion_matrix(result: _Result) -> Table:

@@ -75,12 +75,17 @@ def describe_winner(evaluation: Evaluation[Any, Any]) -> str:
         (False, "These recordings cannot tell it apart from"),
     ):
         if rivals := [
-            f"{one.name} ({one.wrong} of {one.tested}, p = {one.p_value:.2g})"
+            f"{one.name} ({one.wrong} of {one.tested}, {_chance(one.p_value or 0)})"
             for one in others
             if one.is_clearly_behind == is_clear
         ]:
             sentences.append(f"{words} {', '.join(rivals)}.")
     return " ".join(sentences)
+
+
+def _chance(p_value: float) -> str:
+    """Shuffling cannot measure a very small one."""
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def window_table(evaluation: IntrusionEvaluation) -> Table:
