@@ -52,3 +52,19 @@ def test_the_starter_keeps_every_comment_in_order(tmp_path, source):
         text = document.text()
         assert comments(text) == comments(starter)
     assert tomllib.loads(text).get("sensor") == ([ATTIC] if source else None)
+
+
+def test_a_config_written_room_by_room_keeps_its_order():
+    hall, attic = (
+        f"# {name}\n[[sensor]]\nname = '{name}'\n\n# its zone\n[[zone]]\nname = '{name}'\n\n"
+        for name in ("hall", "attic")
+    )
+    document = ConfigDocument(text := f"{hall}[web]\n\n{attic}")
+    assert document.text() == text
+    document.drop_entry("zone", 0)
+    document.add_entry("sensor", {"name": "loft"})
+    assert list(filter(None, document.text().splitlines())) == [
+        *("# hall", "[[sensor]]", "name = 'hall'", "# its zone", "[web]"),
+        *("# attic", "[[sensor]]", "name = 'attic'", "[[sensor]]", 'name = "loft"'),
+        *("# its zone", "[[zone]]", "name = 'attic'"),
+    ]

@@ -1,7 +1,8 @@
 """A config's text, changed in place so that its owner's comments and layout stay."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tomlkit
@@ -9,6 +10,8 @@ from tomlkit.items import AoT, Item, Table, Whitespace
 
 _DROPPED = "# \0dropped"
 """Marks the heading of a table that goes while its comments stay. TOML cannot hold a NUL."""
+
+_HEADING = re.compile(r"(?m)^(?=[ \t]*\[\[?[ \t]*(\w+)[ \t]*\])")
 
 Values = Mapping[str, Any]
 """None takes a key out."""
@@ -29,11 +32,20 @@ class ConfigDocument:
 
     def __init__(self, text: str) -> None:
         self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._places = {key: place for place, (key, _) in enumerate(_tables(text))}
         self._root: Any = tomlkit.parse(text.replace("\r\n", "\n").removesuffix("\n") + "\n")
 
     def text(self) -> str:
-        text = re.sub(rf"(?m)^.*{_DROPPED}\n", "", tomlkit.dumps(self._root))
+        text = re.sub(rf"(?m)^.*{_DROPPED}\n", "", self._in_order(tomlkit.dumps(self._root)))
         return text.lstrip("\n").replace("\n", self._newline)
+
+    def _in_order(self, text: str) -> str:
+        """tomlkit gathers the entries of a kind, which parts them from the comments above them."""
+        placed, place = [], 0
+        for key, table in _tables(text):
+            place = self._places.get(key, place)  # A new one stays behind its neighbour.
+            placed.append((place, table))
+        return "".join(table for _, table in sorted(placed, key=lambda each: each[0]))
 
     def set(self, name: str, values: Values) -> None:
         """Set keys of the table with this dotted name, which is made if need be."""
@@ -76,6 +88,14 @@ class ConfigDocument:
             _empty([each for each in entries if each][place])
         else:
             del entries[place]
+
+
+def _tables(text: str) -> Iterator[tuple[tuple[str, int], str]]:
+    """The text from each heading to the next, under its name and its number among those."""
+    parts, seen = ["", *_HEADING.split(text)], Counter[str]()
+    for name, table in zip(parts[::2], parts[1::2], strict=True):
+        seen[name] += 1
+        yield (name, seen[name]), table
 
 
 def _update(table: Any, values: Values) -> None:
