@@ -79,3 +79,11 @@ def test_a_quiet_test_leaves_out_leaving_returning_and_blind_time(system):
     assert hall.at_most_per_hour > hall.per_hour
     assert (den.judged_s, den.per_hour) == (0, None)
     assert "jammer" in den.seen[0]
+
+
+def test_a_zone_that_is_renamed_during_a_walk_gets_its_result(system):
+    system.parts.coverage.start_walk("door", "middle")
+    system.settings.edit(lambda edit: edit.change_zone("door", {"name": "porch"}), None)
+    system.run(16, hall=WALKING)
+    [spot] = system.parts.coverage.view().spots
+    assert (spot.zone, spot.away.cover) == ("porch", "good")

@@ -85,6 +85,8 @@ class CoverageTester:
                 return
             with self._alarm_lock:
                 now = self._clock.now()
+                if self._walk:
+                    self._walk.follow_rename(self._registry.zones)
                 if quiet := self._quiet:
                     quiet.begin_when_due(
                         self._registry.sensors, self._modes(quiet.mode), now.steady_s

@@ -73,6 +73,9 @@ class WalkTest:
     def shadows(self) -> Sequence[ShadowDetector]:
         return [shadow for own in self._shadows.values() for shadow in own.values()]
 
+    def follow_rename(self, zones: Sequence[Zone]) -> None:
+        self._zone = next((zone for zone in zones if zone.id == self._zone.id), self._zone)
+
     def progress(self, now_s: float) -> WalkProgress:
         return WalkProgress(
             zone=self._zone.name,
