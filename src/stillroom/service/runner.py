@@ -213,8 +213,7 @@ class Service:
         self._system.change_sensors(partial(self._system.registry.accept, source, sender), code)
 
     def replace_board(self, sensor: str, sender: str, code: str | None = None) -> None:
-        registry = self._system.registry
-        self._system.change_sensors(partial(registry.replace_board, sensor, sender), code)
+        self.settings.replace_board(sensor, sender, code)
 
     def timeline(self, hours: float = 24) -> TimelineView:
         system = self._system

@@ -68,7 +68,11 @@ def new_sender_views(registry: SensorRegistry, now_s: float) -> list[NewSenderVi
             sender=new.sender,
             rate_hz=round(new.rate_hz, 1),
             is_silent=new.is_silent(now_s),
-            may_replace=[name for name in lost if registry[name].setup is new.setup],
+            may_replace=[
+                name
+                for name in lost
+                if registry[name].setup is new.setup or registry.is_tied_to_another(name, new)
+            ],
         )
         for new in registry.new_senders()
         if new.is_steady

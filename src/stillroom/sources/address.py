@@ -1,5 +1,6 @@
 """Source URLs, such as `serial:///dev/ttyUSB0?baud=921600` or `udp://0.0.0.0:5005`."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -74,6 +75,14 @@ class Address(BaseModel):
         """Those of its settings that are for the decoder."""
         return checked_options({"rate_hz": self.rate_hz, "chip": self.chip})
 
+    def is_same_port(self, other: Self) -> bool:
+        """However the two are spelled, and whatever their settings."""
+        if (self.scheme, self.port) != (other.scheme, other.port):
+            return False
+        if self.scheme in NETWORK_SCHEMES:
+            return self.host == other.host or bool({self.host, other.host} & {"0.0.0.0", "::"})
+        return os.path.realpath(self.path) == os.path.realpath(other.path)
+
     @model_validator(mode="after")
     def _check_read_options(self) -> Self:
         _ = self.read_options
@@ -130,7 +139,8 @@ def _fields(url: str, base_dir: Path) -> dict[str, object]:
         if not place or "\0" in place:
             raise ValueError(f"it names no path; use {EXAMPLES}")
         is_windows_port = scheme == "serial" and re.fullmatch(r"(?i)COM\d+", place)
-        fields["path"] = Path(place) if is_windows_port else base_dir / Path(place).expanduser()
+        path = Path(os.path.expanduser(place))  # noqa: PTH111 - pathlib's can raise
+        fields["path"] = path if is_windows_port else base_dir / path
     return fields
 
 

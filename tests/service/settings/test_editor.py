@@ -79,6 +79,34 @@ def test_a_rename_during_an_alarm_keeps_everything_also_over_a_restart(new_syste
     assert [system.parts.registry.id_of(name) for name in system.sensors] == ["hall", "hall_2"]
 
 
+def test_a_port_is_not_read_twice_under_another_spelling(new_system, tmp_path):
+    (link := tmp_path / "by-id").symlink_to("/dev/ttyUSB7")
+    system = new_system([HALL, {"name": "usb", "source": f"serial://{link}"}])
+    for source, message in (
+        (UDP, "name it under New senders"),
+        ("UDP://0.0.0.0:5005/", f"already read, as {UDP} by 'hall'"),
+        ("/dev/ttyUSB7?baud=115200", "already read, .* by 'usb'"),
+    ):
+        with pytest.raises(SettingError, match=message):
+            edit(system, "add_sensor", "twin", source)
+    with pytest.raises(SettingError, match="already read"):
+        edit(system, "change_sensor", "usb", {"source": f"{UDP}?from=127.0.0.1"})
+    edit(system, "change_sensor", "usb", {"source": "/dev/ttyUSB7?baud=115200"})
+    edit(system, "add_sensor", "attic", UDP, "b")
+    assert list(system.sensors) == ["hall", "usb", "attic"]
+
+
+def test_a_board_that_was_named_as_a_new_sender_can_be_replaced(new_system):
+    system = new_system([HALL, HALL | {"name": "attic", "sender": "b", "sensitivity": 7}])
+    system.run(3, hall=TWO_BOARDS)
+    [new] = system.run(12, hall={"a": QUIET, "c": QUIET}).new_senders
+    assert (new.sender, new.may_replace) == ("c", ["attic"])
+    system.settings.replace_board("attic", "c", None)
+    attic = system.run(3, hall={"a": QUIET, "c": QUIET}).sensors["attic"]
+    assert (attic.state, attic.link.sender, attic.sensitivity) == ("quiet", "c", 7)
+    assert load_config(system.path).sensor[1].sender == "c"
+
+
 def test_an_accepted_sensor_has_its_own_sensitivity_until_it_is_forgotten(new_system):
     system = with_accepted(new_system)
     for name, value, wanted in (("hall", 2, [2, 5]), ("hall-b", 8, [2, 8])):

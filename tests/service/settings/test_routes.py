@@ -91,6 +91,7 @@ def test_every_route_needs_the_token_and_every_change_the_pin_while_armed(server
         ("POST", "sensors", {"name": "", "source": "COM3"}, "name: String should have at least"),
         ("POST", "sensors", {"name": "a\nb", "source": "COM3"}, "control characters"),
         ("POST", "sensors", {"name": "a", "source": "udp://5005"}, "udp://HOST:PORT"),
+        ("POST", "sensors", {"name": "a", "source": "~no one/a"}, "only in the config file"),
         ("POST", "setup/checkup", {"source": "replay:stillroom.toml"}, "only in the config file"),
         ("PATCH", "setup/sensors?sensor=hal", {"name": "a"}, "no sensor named 'hal'"),
         ("PATCH", "setup/sensors?sensor=hall", {"model": "a"}, "model: Extra inputs"),

@@ -186,7 +186,7 @@ class SensorRegistry:
 
     def accept(self, source: str, sender: str | None, now_s: float) -> None:
         """Make a sensor of one new sender, or of all that are listed on the source."""
-        chosen = self._listed(source, sender)
+        chosen = self.listed(source, sender)
         if len(self._heard[source]) + len(chosen) > (limit := self._config.limits.senders):
             raise SettingError(f"a source has at most {limit} sensors; raise limits.senders")
         for new in chosen:
@@ -198,10 +198,17 @@ class SensorRegistry:
             self._adopt(new, name, now_s)
         self._form_zones()
 
+    def is_tied_to_another(self, name: str, new: NewSender) -> bool:
+        """The config ties this sensor to another sender of the source, and this one to none."""
+        own, offered = self[name].setup, new.setup
+        is_tied = own.entry.name == name and own.entry.sender is not None
+        is_free = offered.entry.sender is None and bool(new.sender)
+        return is_tied and is_free and own.source == offered.source
+
     def replace_board(self, name: str, sender: str, now_s: float) -> None:
         """The sensor keeps its name, its zones and its sensitivity."""
         setup = self[name].setup
-        [new] = self._listed(setup.source, sender)
+        [new] = self.listed(setup.source, sender)
         if new.setup is not setup:
             raise SettingError(f"the config gives {sender!r} to {new.setup.entry.name!r}")
         self._pass_on_learnt(self[name], None)
@@ -310,7 +317,7 @@ class SensorRegistry:
             self.ignored[source] += senders.pop(least.sender).packets
         return senders.setdefault(sender, NewSender(setup, sender))
 
-    def _listed(self, source: str, sender: str | None) -> list[NewSender]:
+    def listed(self, source: str, sender: str | None) -> list[NewSender]:
         senders = self._new.get(source, {}).values()
         if found := [new for new in senders if new.is_steady and sender in (None, new.sender)]:
             return found

@@ -115,6 +115,18 @@ class SettingsEditor:
                 self.edit(lambda edit: edit.forget_sensitivity(name), code)
             self._system.change_sensors(partial(self._system.registry.forget, name), code)
 
+    def replace_board(self, name: str, sender: str, code: str | None) -> None:
+        """Where the config names the old board, it names the new one."""
+        registry = self._system.registry
+        with self.lock:
+            with self._system.lock:
+                [new] = registry.listed(registry[name].setup.source, sender)
+                is_tied = registry.is_tied_to_another(name, new)
+            if is_tied:
+                self.edit(lambda edit: edit.change_sensor(name, {"sender": sender}), code)
+            else:
+                self._system.change_sensors(partial(registry.replace_board, name, sender), code)
+
     def remove_sensor(self, name: str, code: str | None) -> None:
         with self.lock:
             if any(name == entry.name for entry in self.config.sensor):

@@ -12,6 +12,7 @@ from stillroom.service.config import Config, NamedSection, SensorConfig
 from stillroom.service.errors import NotFoundError
 from stillroom.service.settings.document import ConfigDocument, Values
 from stillroom.service.settings.typed_addresses import check_alert_url, check_source
+from stillroom.sources.address import parse_address
 
 Accepted = Mapping[str, tuple[str, str]]
 """The entry and the sender of each sensor that was accepted, and has no entry of its own."""
@@ -26,6 +27,7 @@ class ConfigEdit:
     def add_sensor(self, name: str, source: str, sender: str | None = None) -> None:
         check_source(source, self.config.folder)
         self._check_free(name)
+        self._check_port(name, source, sender)
         values = {"name": name, "id": self._new_id(name), "source": source, "sender": sender}
         self.document.add_entry("sensor", values)
 
@@ -35,6 +37,7 @@ class ConfigEdit:
         values = {key: value for key, value in values.items() if value != getattr(entry, key)}
         if "source" in values:
             check_source(values["source"], self.config.folder)
+            self._check_port(name, values["source"], values.get("sender", entry.sender))
         if "name" in values:
             self._check_free(values["name"])
             values["id"] = None if values["name"] == entry.lasting_id else entry.lasting_id
@@ -177,6 +180,23 @@ class ConfigEdit:
     def _check_free(self, name: str) -> None:
         if name in self.accepted or any(name == entry.name for entry in self.config.sensor):
             raise SettingError(f"there is already a sensor named {name!r}")
+
+    def _check_port(self, name: str, url: str, sender: str | None) -> None:
+        """A port is opened once. Of two spellings, either might get it at the next start."""
+        address = parse_address(url, self.config.folder)
+        for entry in self.config.sensor:
+            if entry.name == name and not self._accepted_on(name):
+                continue
+            if entry.source == url and not (entry.sender or sender):
+                raise SettingError(
+                    f"{entry.name!r} already reads {url}. A further board there needs no source of"
+                    " its own: once it sends, name it under New senders"
+                )
+            is_same = address.is_same_port(parse_address(entry.source, self.config.folder))
+            if is_same and entry.source != url:
+                raise SettingError(
+                    f"that port is already read, as {entry.source} by {entry.name!r}"
+                )
 
     def _new_id(self, name: str) -> str | None:
         """Needed only for a name that another has had before."""

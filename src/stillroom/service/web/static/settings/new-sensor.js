@@ -17,7 +17,7 @@ const KINDS = {
     source: ({ path }) => path.value,
   },
   udp: {
-    title: "A board that sends over Wi-Fi (UDP)",
+    title: "A RuView or UDP board",
     fields: () => [
       numberField("UDP port", "port", 5005, { min: 1, max: 65535, step: 1, required: "" }),
       muted("Point the board at this computer and this port. The first board that is heard gets the name. Further boards on the port show up here as new senders."),
