@@ -10,6 +10,7 @@ ADDRESS = "127.0.0.2"
 APP_TOKEN = "a-token-for-the-app"
 PREFIX = "/api/hassio_ingress/a-path-for-the-app"
 PANEL = f'<iframe src="{PREFIX}/" style="border: 0; width: 100%; height: 95vh"></iframe>'
+MAX_READ_BYTES = 16 << 20
 HOP_HEADERS = ("connection", "transfer-encoding", "content-length", "content-type")
 
 
@@ -77,6 +78,12 @@ class _Handler(BaseHTTPRequestHandler):
             "x-remote-user-id": "0123456789abcdef",
         }
         body = self.rfile.read(int(headers.get("content-length", 0))) or None
+        if self.command == "POST":  # With `ingress_stream` it goes on in chunks, with no length.
+            headers.pop("content-length", None)
+            body = iter([body[:5], body[5:]] if body else [])
+        elif len(body or b"") > MAX_READ_BYTES:
+            self._answer(413, "{}")
+            return
         app = HTTPConnection("127.0.0.1", self.server.app_port, 90, source_address=(ADDRESS, 0))
         with closing(app):
             app.request(self.command, self.path.removeprefix(PREFIX), body, headers)

@@ -17,7 +17,7 @@ from stillroom.errors import SettingError
 from stillroom.service.control.access import set_pin
 from stillroom.service.supervisor import Supervisor, resume_from_backup
 from tests.service.loopback import TOKEN, Listener, Mosquitto, Server, wait_for
-from tests.service.supervisor import ADDRESS, APP_TOKEN, PREFIX, StandInSupervisor
+from tests.service.supervisor import ADDRESS, APP_TOKEN, MAX_READ_BYTES, PREFIX, StandInSupervisor
 from tests.test_packaging import APP
 
 PIN = "2468"
@@ -55,6 +55,14 @@ def test_ingress_needs_no_token_but_still_the_pin(app):
         assert ingress.post("api/alarm", json={"action": "disarm"}).status_code == 403
         assert ingress.post("api/alarm", json={"action": "disarm", "code": PIN}).is_success
         assert ingress.get("api/state", headers={"Sec-Fetch-Site": "same-site"}).status_code == 401
+
+
+def test_a_backup_of_any_size_passes_through_ingress(app):
+    assert APP["ingress_stream"]
+    with client(app[1].ingress_url) as ingress:
+        assert ingress.post("api/backup").content.startswith(b"PK")
+        upload = ingress.post("api/restore", content=bytes(MAX_READ_BYTES + 1))
+        assert upload.json() == {"detail": "not a Stillroom backup"}
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_it_listens_on_loopback_and_logs_no_secret(service):
         ({"code": PIN}, 422, "action"),
         (b'{"action": "arm_away", "code": ' + PIN.encode(), 422, "JSON"),
         ({"action": "arm_away", "code": "1" * 5000}, 413, "at most"),
-        (iter([b'{"action": "arm_away"}']), 411, "Content-Length"),
+        (iter([b'{"action": "arm_away"', b" " * 5000, b"}"]), 413, "at most"),
     ],
     ids=range(6),
 )

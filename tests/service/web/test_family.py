@@ -119,7 +119,7 @@ def test_every_change_needs_the_pin_while_armed(server):
         ("PUT", "/api/left-out", {"zones": ["hall"]}),
         ("PATCH", "/api/setup/follow", {}),
         ("POST", "/api/backup", None),
-        ("PUT", "/api/restore", None),
+        ("POST", "/api/restore", None),
     ]:
         assert server.http.request(method, path, json=body).status_code == 403, path
 
@@ -149,7 +149,7 @@ def test_a_backup_is_downloaded_and_restored_while_armed(phone, press, server, r
 def test_a_bad_upload_changes_nothing(server, tmp_path):
     def upload(config):
         repack(backup, {"stillroom.toml": config, "named/0": "no model"})
-        return server.http.put("/api/restore", content=backup.read_bytes())
+        return server.http.post("/api/restore", content=backup.read_bytes())
 
     def outcome():
         try:
@@ -164,7 +164,7 @@ def test_a_bad_upload_changes_nothing(server, tmp_path):
     repack(backup, {"stillroom-backup.json": json.dumps(manifest)})
     config, finished = server.config.read_text(), server.get("/api/restore")["finished"]
 
-    assert "not a Stillroom" in server.http.put("/api/restore", content=b"x" * 9999).text
+    assert "not a Stillroom" in server.http.post("/api/restore", content=b"x" * 9999).text
     assert "only in the config file" in upload(KITCHEN.replace("file:kitchen", "file:other")).text
     assert upload(f"{KITCHEN}model = 'kitchen.model'").status_code == 202
     assert "kitchen.model" in wait_for(outcome)

@@ -79,7 +79,8 @@ def backup_routes(service: Service, config_path: Path, pending: PendingRestore) 
             stack.pop_all()
         return StreamingResponse(_chunks(file), 200, headers, "application/octet-stream")
 
-    @routes.put(UPLOAD_PATH, status_code=202)
+    # Ingress streams only a POST. Any other body it reads whole, and refuses above 16 MB.
+    @routes.post(UPLOAD_PATH, status_code=202)
     async def restore_backup(
         request: Request,
         stillroom_pin: Annotated[str | None, Header(max_length=64)] = None,

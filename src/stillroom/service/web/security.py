@@ -54,8 +54,17 @@ class SecurityMiddleware:
             await send(message)
 
         headers["content-type"] = "application/json"  # All we take, whatever `curl -d` calls it.
-        refusal = self._refusal(scope["path"], headers, needs_token=not (is_public or is_ingress))
-        await (refusal or self._app)(scope, receive, send_safely)
+        answer: ASGIApp = self._app
+        if not (is_public or is_ingress or self._has_token(headers)):
+            challenge = {"WWW-Authenticate": "Bearer"}
+            answer = error_response(401, "send the header `Authorization: Bearer TOKEN`", challenge)
+        elif scope["path"] != UPLOAD_PATH:
+            size_bytes = int(headers.get("content-length", 0))
+            if "transfer-encoding" in headers:  # as on every POST that ingress passes on
+                size_bytes, receive = await _read_ahead(receive)
+            if size_bytes > MAX_BODY_BYTES:
+                answer = error_response(413, f"a request body is at most {MAX_BODY_BYTES} bytes")
+        await answer(scope, receive, send_safely)
 
     def _is_ingress(self, scope: Scope, headers: Headers) -> bool:
         """Ingress is signed in by a cookie, which a page of another site must not borrow."""
@@ -64,18 +73,23 @@ class SecurityMiddleware:
         is_supervisor = peer is not None and peer[0] == self._ingress_address
         return is_supervisor and "x-ingress-path" in headers and not is_foreign
 
-    def _refusal(self, path: str, headers: Headers, *, needs_token: bool) -> Response | None:
+    def _has_token(self, headers: Headers) -> bool:
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        if needs_token and not (scheme.lower() == "bearer" and self._check_token(token.strip())):
-            challenge = {"WWW-Authenticate": "Bearer"}
-            return error_response(401, "send the header `Authorization: Bearer TOKEN`", challenge)
-        if path == UPLOAD_PATH:
-            return None
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return error_response(413, f"a request body is at most {MAX_BODY_BYTES} bytes")
-        if "transfer-encoding" in headers:
-            return error_response(411, "send the body with a Content-Length")
-        return None
+        return scheme.lower() == "bearer" and self._check_token(token.strip())
+
+
+async def _read_ahead(receive: Receive) -> tuple[int, Receive]:
+    """The body's size, counted only until it is too large, and a way to read it again."""
+    messages = [await receive()]
+    size_bytes = len(messages[0].get("body", b""))
+    while messages[-1].get("more_body") and size_bytes <= MAX_BODY_BYTES:
+        messages.append(await receive())
+        size_bytes += len(messages[-1].get("body", b""))
+
+    async def receive_again() -> Message:
+        return messages.pop(0) if messages else await receive()
+
+    return size_bytes, receive_again
 
 
 def error_response(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:

@@ -45,7 +45,7 @@ export const get = (path, options) => request("GET", path, undefined, options);
 export const about = (...sensors) => new URLSearchParams(sensors.map((name) => ["sensor", name]));
 
 /** An upload may take any time, so it has no deadline. */
-export const upload = (path, file, code) => send("PUT", path, { file, code }).then((response) => response.json().catch(cutOff));
+export const upload = (path, file, code) => send("POST", path, { file, code }).then((response) => response.json().catch(cutOff));
 
 export async function download(path, filename, body) {
   const response = await send(body ? "POST" : "GET", path, { body, signal: AbortSignal.timeout(12_000 * PATIENCE_S) });
