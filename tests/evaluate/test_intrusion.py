@@ -104,13 +104,16 @@ def test_training_takes_every_stream_of_a_span(crowd):
 
 
 def test_the_default_detector_keeps_its_accuracy_on_real_recordings(real_recordings):
-    away, home = (
-        compare(real_recordings / "motion.csv", "coherent", mode=mode).results[0].metrics
+    away_result, home_result = (
+        compare(real_recordings / "motion.csv", "coherent", mode=mode).results[0]
         for mode in ("away", "home")
     )
+    away, home = away_result.metrics, home_result.metrics
     assert away.pieces_with_motion["motion"].flagged >= 247
     assert away.pieces_with_motion["empty"].flagged == 0
-    assert away.motion_delay_s.value <= 0.9
+    # Only these clips are known to move from their first packet; other labels may start early.
+    assert away_result.by("site")["espectre"].motion_delay_s.value <= 0.9
+    assert away.motion_delay_s.value <= 1.6
     assert away.delay_s.value <= 3
     assert home.pieces["motion"].flagged >= 236
     assert home.pieces["empty"].flagged == home.pieces["resting"].flagged == 0
