@@ -77,7 +77,7 @@ def test_a_second_reader_is_told_why_and_takes_over_when_the_first_leaves(board)
     ],
 )
 def test_a_fault_is_explained_until_it_is_over(board, monkeypatch, fault, value, words):
-    monkeypatch.setattr(espectre, "SILENCE_S", 1.0)
+    monkeypatch.setattr(espectre, "RECONNECT_AFTER_S", 1.0)
     setattr(board, fault, value)
     source = open_source(board.url)
     with Hub({"": source}) as hub:

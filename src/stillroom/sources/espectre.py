@@ -9,7 +9,7 @@ from stillroom.errors import SourceError
 from stillroom.sources.address import Address
 
 STREAM_PATH = "/espectre/v1/csi"
-SILENCE_S = 10.0
+RECONNECT_AFTER_S = 10.0
 """A board sends no heartbeat, nor even its status line before its first record."""
 
 _REFUSALS = {
@@ -40,7 +40,7 @@ class BoardSession:
     def frames_in(self, received: bytes) -> Iterator[bytes]:
         """The stream's bytes, without HTTP's. Raises when the session is refused or over."""
         if not received:
-            if time.monotonic() - self._heard_s > SILENCE_S:
+            if time.monotonic() - self._heard_s > RECONNECT_AFTER_S:
                 raise SourceError(
                     "the board is connected but sends no CSI: it measures the router's answers "
                     "to its pings, so check that the router gives them"

@@ -14,11 +14,11 @@ from stillroom.detect.coherent.ticks import (
     NEAREST,
     NOISE,
     PLAIN_SHAPE,
-    SHAPE,
     STEP,
     TICK_NOISE,
     TIME_S,
     TONES_PER_BAND,
+    WEIGHTED_SHAPE,
     Doubles,
     Singles,
     Ticks,
@@ -173,19 +173,19 @@ def _cues(
             if not run[_COUNT]:
                 run[_LAST_S] = tallies[tick, TIME_S] - 0.1
                 for cosine in range(COSINES):
-                    quick[cosine] = smooth[cosine] = own[SHAPE + cosine]
+                    quick[cosine] = smooth[cosine] = own[WEIGHTED_SHAPE + cosine]
                     plain[cosine] = own[PLAIN_SHAPE + cosine]
             interval_s, run[_LAST_S] = tallies[tick, TIME_S] - run[_LAST_S], tallies[tick, TIME_S]
             seen = run[_COUNT] = min(run[_COUNT] + 1, HISTORY_TICKS)
             run[_LEVEL] += (np.log10(own[NOISE]) - run[_LEVEL]) / min(seen, NOISE_TICKS)
 
-            _remember(quick, own[SHAPE:], 1.0, distance)
+            _remember(quick, own[WEIGHTED_SHAPE:], 1.0, distance)
             straightness = _quick_powers(quick, distance, periods[band], out)
             out[FAMILIAR] = _share_within(distance, FAMILIAR_NOISES * own[TICK_NOISE])
             out[12], out[13] = own[TICK_NOISE], own[MEAN_NOISE]
             out[14], out[15] = own[STEP], own[NEAREST]
 
-            _remember(smooth, own[SHAPE:], min(seen, SMOOTH_TICKS), distance)
+            _remember(smooth, own[WEIGHTED_SHAPE:], min(seen, SMOOTH_TICKS), distance)
             out[16], out[17], out[18] = distance[3], distance[_least(distance, 7, HISTORY_TICKS)], 0
             for cosine in range(SMOOTHEST_COSINES):
                 out[18] += (smooth[cosine, 0] - smooth[cosine, 4]) ** 2

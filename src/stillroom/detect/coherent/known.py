@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.detect.coherent.ticks import COSINES, NOISE, SHAPE, Doubles, Singles, Ticks
+from stillroom.detect.coherent.ticks import COSINES, NOISE, WEIGHTED_SHAPE, Doubles, Singles, Ticks
 from stillroom.jit import kernel
 from stillroom.signal.stored import Floats
 
 LAG_TICKS = 4
-SMOOTH_TICKS = 2
+AVERAGED_TICKS = 2
 REACH_TICKS = 4
 """The distance from an ellipsoid's centre is averaged over this many ticks."""
 
@@ -61,12 +61,12 @@ def slow_changes(terms: Singles, shapes: Doubles) -> Doubles:
             if terms[tick, band, NOISE] <= 0:
                 continue
             for cosine in range(COSINES):
-                past, now = shapes[band, :, cosine], terms[tick, band, SHAPE + cosine]
+                past, now = shapes[band, :, cosine], terms[tick, band, WEIGHTED_SHAPE + cosine]
                 if np.isnan(past[0]):
                     past[:] = now
                 for age in range(LAG_TICKS, 0, -1):
                     past[age] = past[age - 1]
-                past[0] += (now - past[0]) / SMOOTH_TICKS
+                past[0] += (now - past[0]) / AVERAGED_TICKS
                 changes[tick, band, cosine] = past[0] - past[LAG_TICKS]
     return changes
 

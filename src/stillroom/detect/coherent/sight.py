@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.detect.coherent.ticks import (
+    COPIED,
     FRESH,
     INVALID,
     LOOPED,
     NOISE,
-    REPEATED,
     TICK_NOISE,
     TIME_S,
     Doubles,
@@ -50,7 +50,7 @@ class SightStage:
 
 @kernel
 def _want_of_packets(counts: Doubles) -> int:
-    old = counts[REPEATED] + counts[LOOPED]
+    old = counts[COPIED] + counts[LOOPED]
     if counts[FRESH] >= max(old, counts[INVALID]):
         return Reason.TOO_FEW_PACKETS.value
     return Reason.INVALID_VALUES.value if counts[INVALID] > old else Reason.OLD_FRAMES.value

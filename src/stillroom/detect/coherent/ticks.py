@@ -48,9 +48,9 @@ CLEAR_RETURN = 1 / 8
 RETURNS_AVERAGED = 5
 """A walker seldom comes back to within that share of how far the shape has just been."""
 
-SHAPE, PLAIN_SHAPE = 0, COSINES
+WEIGHTED_SHAPE, PLAIN_SHAPE = 0, COSINES
 NOISE, TICK_NOISE, MEAN_NOISE, STEP, NEAREST, TERMS = range(2 * COSINES, 2 * COSINES + 6)
-TIME_S, FRESH, INVALID, REPEATED, LOOPED, TALLIES = range(6)
+TIME_S, FRESH, INVALID, COPIED, LOOPED, TALLIES = range(6)
 _TICK_AT_S, _HEARD_AT_S, _HELD_AT_S, _HELD, _SEEN, _CHECKSUM = range(TALLIES, TALLIES + 6)
 _FOLLOWING, _STRANGERS, _ABSENT, _AWAY, _MIXED, _RETURNS = range(_CHECKSUM + 1, _CHECKSUM + 7)
 _LAST_TICK, _FOLLOWED = MOST_PACKETS, MOST_PACKETS + 1
@@ -62,11 +62,11 @@ Doubles = NDArray[np.float64]
 
 class Ticks(NamedTuple):
     tallies: Doubles
-    """`(tick, TALLIES)`: `TIME_S`, and how many of its packets were `FRESH`, `INVALID`, `REPEATED`
+    """`(tick, TALLIES)`: `TIME_S`, and how many of its packets were `FRESH`, `INVALID`, `COPIED`
     at once, or `LOOPED` from further back. A tick with no fresh packet is blank."""
     terms: Singles
-    """`(tick, band, TERMS)`, in fractions of the band's mean amplitude. From `SHAPE` on, the weight
-    of each cosine, keeping to one antenna or transmitter where there are several. From
+    """`(tick, band, TERMS)`, in fractions of the band's mean amplitude. From `WEIGHTED_SHAPE` on,
+    the weight of each cosine, keeping to one antenna or transmitter where there are several. From
     `PLAIN_SHAPE` on, the same over all packets. Then powers:
 
     - `NOISE`: what rough noise adds to the shape of a typical packet; 0 for a dead band.
@@ -134,7 +134,7 @@ def _classify(amplitude: Singles, checksums: NDArray[np.uint32], progress: Doubl
     if not alive:
         return INVALID
     if checksum == progress[_CHECKSUM]:
-        return REPEATED
+        return COPIED
     progress[_CHECKSUM] = checksum
     if checksums[checksum % CHECKSUMS] == checksum:
         return LOOPED
@@ -218,7 +218,7 @@ def _average(held: Singles, count: int, tick: Singles) -> None:
             distance += (terms[cosine] - last[cosine]) ** 2
         weight = (1e-4 / (distance + NOISE_MARGIN * noise)) ** 2  # Scaled to suit float32.
         for cosine in range(COSINES):
-            tick[SHAPE + cosine] += weight * terms[cosine]
+            tick[WEIGHTED_SHAPE + cosine] += weight * terms[cosine]
             tick[PLAIN_SHAPE + cosine] += terms[cosine] / noise
         tick[TICK_NOISE] += weight * weight * noise
         tick[NOISE] += 1 / noise
@@ -229,7 +229,7 @@ def _average(held: Singles, count: int, tick: Singles) -> None:
     if not alive:
         return
     for cosine in range(COSINES):
-        last[cosine] = tick[SHAPE + cosine] = tick[SHAPE + cosine] / weights
+        last[cosine] = tick[WEIGHTED_SHAPE + cosine] = tick[WEIGHTED_SHAPE + cosine] / weights
         tick[PLAIN_SHAPE + cosine] /= tick[NOISE]
     tick[TICK_NOISE] /= weights * weights
     tick[NOISE], tick[NEAREST] = alive / tick[NOISE], alive / tick[NEAREST]

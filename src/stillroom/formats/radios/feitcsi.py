@@ -37,7 +37,7 @@ from stillroom.formats.radios.encoding import (
 from stillroom.jit import kernel
 
 _HEADER_BYTES = 272
-LEGACY, HT, VHT, HE = 1, 2, 3, 4
+NON_HT, HT, VHT, HE = 1, 2, 3, 4
 
 
 class FrameKind(NamedTuple):
@@ -67,7 +67,7 @@ def _mirrored(*upper: int) -> Int64s:
 _VHT80 = FrameKind(VHT, 80, tones.VHT80, _mirrored(11, 39, 75, 103))
 _HE80 = FrameKind(HE, 80, tones.HE80, _mirrored(24, 92, 158, 226, 266, 334, 400, 468))
 FRAME_KINDS = (
-    FrameKind(LEGACY, 20, tones.LEGACY, _mirrored(7, 21)),
+    FrameKind(NON_HT, 20, tones.LEGACY, _mirrored(7, 21)),
     FrameKind(HT, 20, tones.HT20, _mirrored(7, 21)),
     FrameKind(HT, 40, tones.HT40, _mirrored(11, 25, 53)),
     _VHT80,
@@ -94,7 +94,7 @@ class FeitCsi(BinaryParser):
         is_he, receivers, transmitters = (shape >> 16).to_bytes(3)
         fitting = [signal for signal in FRAME_KINDS if len(signal.tones) == shape & 0xFFFF]
         signal = fitting[-1 if is_he else 0]
-        name = {LEGACY: " legacy", HE: " HE"}.get(signal.modulation, "")
+        name = {NON_HT: " legacy", HE: " HE"}.get(signal.modulation, "")
         stream = Stream(
             format="feitcsi",
             sender=mac_text(sender),

@@ -18,7 +18,7 @@ DATABASE = "state.db"
 MAX_BACKUP_BYTES = 8 << 30
 MAX_MANIFEST_BYTES = 8 << 20
 MAX_FILES = 100_000
-MAX_EXPANSION = 50
+MAX_UNPACKED_RATIO = 50
 """A backup is not compressed, so only one that was packed again grows at all."""
 
 DATA_FILE = re.compile(
@@ -68,7 +68,7 @@ def begins_as_backup(file: BinaryIO) -> bool:
     return file.read(len(CONFIG)) == CONFIG.encode()
 
 
-def check_size(size_bytes: int, files: int = 0) -> None:
+def check_backup_size(size_bytes: int, files: int = 0) -> None:
     if size_bytes > MAX_BACKUP_BYTES or files > MAX_FILES:
         raise StoreError(f"a backup is at most {MAX_BACKUP_BYTES >> 30} GB in {MAX_FILES} files")
 
@@ -78,9 +78,9 @@ def read_manifest(archive: ZipFile, packed_bytes: int) -> Manifest:
     names, size_bytes = archive.namelist(), sum(info.file_size for info in archive.infolist())
     if MANIFEST not in names:
         raise BadZipFile
-    check_size(size_bytes, len(names))
+    check_backup_size(size_bytes, len(names))
     if (
-        size_bytes > MAX_EXPANSION * packed_bytes
+        size_bytes > MAX_UNPACKED_RATIO * packed_bytes
         or archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES
     ):
         raise StoreError("it would unpack to far more than any backup of its size")

@@ -20,7 +20,7 @@ from stillroom.service.backup.archive import (
     DATA,
     DATABASE,
     begins_as_backup,
-    check_size,
+    check_backup_size,
     data_files,
     named_files,
     read_manifest,
@@ -73,7 +73,7 @@ class Restoration:
         with ExitStack() as drafts:
             self._drafts = drafts
             try:
-                check_size(packed_bytes := file.seek(0, 2))
+                check_backup_size(packed_bytes := file.seek(0, 2))
                 with ZipFile(file) as archive:
                     self.manifest = read_manifest(archive, packed_bytes)
                     self._unpack(archive)

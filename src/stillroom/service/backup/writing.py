@@ -19,7 +19,7 @@ from stillroom.service.backup.archive import (
     DATABASE,
     MANIFEST,
     Manifest,
-    check_size,
+    check_backup_size,
     data_files,
     named_files,
 )
@@ -67,7 +67,7 @@ def write_backup(file: BinaryIO, config_path: Path, data_dir: Path, database: by
             files=archive.namelist(),
         )
         archive.writestr(_entry(MANIFEST), manifest.model_dump_json())
-    check_size(archive.infolist()[-1].header_offset, len(archive.infolist()))
+    check_backup_size(archive.infolist()[-1].header_offset, len(archive.infolist()))
     return manifest
 
 

@@ -6,7 +6,7 @@ from math import inf
 from stillroom.service.sensors.chart import finite
 from stillroom.service.sensors.sensor import Sensor
 
-EVERY_S = 60.0
+PUBLISH_EVERY_S = 60.0
 CHANGE_EVERY_S = 5.0
 """For a sensor that has fallen silent, or is back."""
 
@@ -17,7 +17,9 @@ class LinkReport:
 
     def payload(self, sensor: Sensor, now_s: float) -> str:
         is_heard = not sensor.is_silent(now_s)
-        if now_s - self._made_s >= (EVERY_S if is_heard == self._was_heard else CHANGE_EVERY_S):
+        if now_s - self._made_s >= (
+            PUBLISH_EVERY_S if is_heard == self._was_heard else CHANGE_EVERY_S
+        ):
             stream = sensor.main_stream(now_s) if is_heard else None
             levels = stream.history.newest.rssi_dbm if stream else None
             rssi_dbm = None if levels is None else finite(float(levels.mean()))

@@ -23,14 +23,14 @@ from stillroom.service.notify.redirects import LossyRedirectError, refusing_loss
 
 MAX_CAUSE_CHARACTERS = 300
 
-Settings = dict[str, Any]
+AppriseFields = dict[str, Any]
 """An address as apprise parses it."""
 
 
 class Recipient:
     """Messages call it by its place in the config, since its address holds a password."""
 
-    def __init__(self, name: str, key: str, url: str, settings: Settings) -> None:
+    def __init__(self, name: str, key: str, url: str, settings: AppriseFields) -> None:
         self.name = name
         self.key = key
         """What the outbox knows it by: a digest of the address, and then its place in that."""
@@ -105,11 +105,11 @@ def find_recipients(urls: Sequence[SecretStr]) -> list[Recipient]:
     return list(found.values())
 
 
-def _service(settings: Settings) -> NotifyBase | None:
+def _service(settings: AppriseFields) -> NotifyBase | None:
     return Apprise.instantiate({**settings}, asset=AppriseAsset(async_mode=False))
 
 
-def _split(settings: Settings) -> list[Settings]:
+def _split(settings: AppriseFields) -> list[AppriseFields]:
     """An address for each recipient, unless the service takes them in one request anyway."""
     whole = _service(settings)
     copied = [mailbox for key in ("cc", "bcc") for mailbox in parse_emails(settings.get(key))]

@@ -14,7 +14,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from stillroom.errors import SettingError, StillroomError, StoreError
-from stillroom.service.backup.archive import check_size, data_files
+from stillroom.service.backup.archive import check_backup_size, data_files
 from stillroom.service.backup.restoring import Restoration
 from stillroom.service.backup.writing import write_backup
 from stillroom.service.config import Config
@@ -24,7 +24,7 @@ from stillroom.service.storage.clips import SPARE_BYTES
 from stillroom.service.web.api import PinRequest
 from stillroom.service.web.security import UPLOAD_PATH
 
-CHUNK_BYTES = 1 << 20
+TRANSFER_BYTES = 1 << 20
 
 
 class RestoreView(BaseModel):
@@ -63,7 +63,7 @@ def backup_routes(service: Service, config_path: Path, pending: PendingRestore) 
 
     def check_room(size_bytes: int) -> None:
         """The alarm's own writes come first."""
-        check_size(size_bytes)
+        check_backup_size(size_bytes)
         if size_bytes + SPARE_BYTES > shutil.disk_usage(data_dir).free:
             raise StoreError(f"that needs over {(size_bytes + SPARE_BYTES) >> 20} MB of free disk")
 
@@ -95,7 +95,7 @@ def backup_routes(service: Service, config_path: Path, pending: PendingRestore) 
             async for chunk in request.stream():
                 await run_in_threadpool(file.write, chunk)
                 check_room(0)
-                check_size(file.tell())
+                check_backup_size(file.tell())
             pending.restoration = await run_in_threadpool(unpack, file, stillroom_pin)
         return pending.view
 
@@ -132,5 +132,5 @@ def _check_addresses(uploaded: Config, present: Config) -> None:
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
     with file:
         file.seek(0)
-        while chunk := file.read(CHUNK_BYTES):
+        while chunk := file.read(TRANSFER_BYTES):
             yield chunk

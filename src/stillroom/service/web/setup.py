@@ -15,7 +15,7 @@ from stillroom.service.web.api import PinRequest, RequestBody, SensorName
 
 Text: TypeAlias = Annotated[str, StringConstraints(max_length=2048), AfterValidator(str.strip)]
 Number: TypeAlias = Annotated[float, Field(strict=True)]
-Count: TypeAlias = Annotated[int, Field(strict=True)]
+WholeNumber: TypeAlias = Annotated[int, Field(strict=True)]
 ZoneName = Annotated[str, Query(description="The name of one of `zones` in /api/setup.")]
 
 
@@ -45,7 +45,7 @@ class ZoneRequest(EditRequest):
     name: Name
     sensors: list[Name]
     modes: list[ArmMode] | None = None
-    agree: Count | None = None
+    agree: WholeNumber | None = None
     agree_within_s: Number | None = None
     instant: bool | None = None
     nobody_sleeps: bool | None = None
@@ -66,7 +66,7 @@ class DelaysRequest(EditRequest, ModeDelaysRequest):
 
 class BrokerRequest(EditRequest):
     host: Text
-    port: Count | None = None
+    port: WholeNumber | None = None
     username: Text | None = None
     password: Annotated[str, StringConstraints(max_length=2048)] | None = None
     tls: bool = False
