@@ -78,6 +78,8 @@ def test_kills_at_random_moments_lose_no_acknowledged_state_or_incident(tmp_path
                 break
             if kill % 2:  # The other half strike while the sensor is still coming up.
                 server.wait_for_sensor("motion")
+                if not household.has_seen_enough():  # Only a person raises the alarm.
+                    wait_for(lambda: server.state()["sensors"]["hall"]["confirmed"])
             pest = threading.Thread(target=household.pester)
             pest.start()
             time.sleep(chance.uniform(0, 0.4))

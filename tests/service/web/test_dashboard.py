@@ -92,5 +92,5 @@ def test_a_test_alert_shows_how_each_recipient_fared(page, tmp_path, inbox):
         page.goto(f"http://127.0.0.1:{server.port}/#token={loopback.TOKEN}")
         page.get_by_role("link", name="Settings").click()
         page.get_by_role("button", name="Send a test alert").click()
-        expect(page.get_by_text("notify.urls[1]: delivered")).to_be_visible()
-        expect(page.get_by_text("notify.urls[2]: not delivered")).to_contain_text("503")
+        expect(page.get_by_text("Address 1: delivered")).to_be_visible()
+        expect(page.get_by_text("Address 2: not delivered")).to_contain_text("503")
