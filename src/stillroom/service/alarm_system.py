@@ -113,8 +113,7 @@ class AlarmSystem:
     def tick(self, batches: Sequence[Batch], *, listened: bool = True) -> None:
         """`listened` is false when the sources could not be read, and time passes all the same."""
         with self.lock:
-            now = self._clock.now()
-            self._stalls.notice(now)
+            now = self._now_noticing_stalls()
             if listened:
                 self._stalls.note_listened(now)
             else:
@@ -143,8 +142,7 @@ class AlarmSystem:
         is_armed = self.controller.panel.mode is not None
         interval_s = ARMED_CHECKPOINT_S if is_armed else DISARMED_CHECKPOINT_S
         with self.lock:
-            now = self._clock.now()
-            self._stalls.notice(now)
+            now = self._now_noticing_stalls()
             if now.steady_s - self._checkpoint_s >= interval_s:
                 self._checkpoint_s = now.steady_s
                 self.controller.checkpoint(now)
@@ -206,8 +204,7 @@ class AlarmSystem:
             return controller.would_weaken(action) or controller.would_leave_out(leave_out or ())
 
         with self._permitted(weakens, code, by) as person:
-            now = self._clock.now()
-            self._stalls.notice(now)
+            now = self._now_noticing_stalls()
             self._damage = None  # Whoever gives a command has had the chance to see it.
             controller.command(action, by, now, person, leave_out)
             self._publish(now)
@@ -342,6 +339,12 @@ class AlarmSystem:
                 now_at=now.wall_at,
             )
 
+    def _now_noticing_stalls(self) -> Moment:
+        """Hold the lock. Whichever thread wakes first after a freeze has to account for it."""
+        now = self._clock.now()
+        self._stalls.notice(now)
+        return now
+
     def _follow_renames(self, config: Config) -> Renames:
         renames = note_names(config, self._store)
         renames.apply_to(self.incidents)
@@ -371,8 +374,7 @@ class AlarmSystem:
 
     def _mirror(self, state: AlarmState) -> None:
         with self.lock:
-            now = self._clock.now()
-            self._stalls.notice(now)
+            now = self._now_noticing_stalls()
             self.controller.mirror(state, now)
             self._publish(now)
 

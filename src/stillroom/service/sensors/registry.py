@@ -104,7 +104,7 @@ class SensorRegistry:
         self.revision += 1
         # A retuned detector gathers evidence anew, so while armed a rise waits for calm.
         for name, sensor in self.sensors.items() if is_armed else ():
-            tuning = Tuning(self.mode_of(name, self._mode), self.sensitivity(name, sensor.setup))
+            tuning = self._tuning(name, sensor.setup)
             if tuning.mode == sensor.tuning.mode and tuning.sensitivity > sensor.tuning.sensitivity:
                 self._untuned.discard(name)
                 self._raised.add(name)
@@ -293,10 +293,13 @@ class SensorRegistry:
     def _new_sensor(
         self, setup: SensorSetup, sender: str | None, now_s: float, name: str | None
     ) -> Sensor:
-        tuning = Tuning(self.mode_of(name, self._mode), self.sensitivity(name, setup))
+        tuning = self._tuning(name, setup)
         sensor = Sensor(setup, tuning, now_s, sender, self.learnt.saved)
         sensor.model = self.taught.load(sensor.key) if setup.can_learn else None
         return sensor
+
+    def _tuning(self, name: str | None, setup: SensorSetup) -> Tuning:
+        return Tuning(self.mode_of(name, self._mode), self.sensitivity(name, setup))
 
     def mode_of(self, name: str | None, mode: Mode) -> Mode:
         """The mode that a sensor runs in while the alarm is in this one."""
@@ -427,9 +430,7 @@ class SensorRegistry:
             sensor = self.sensors[name]
             if sensor.state == "motion" or time.perf_counter() < deadline_s:
                 self._untuned.remove(name)
-                tuning = Tuning(
-                    self.mode_of(name, self._mode), self.sensitivity(name, sensor.setup)
-                )
+                tuning = self._tuning(name, sensor.setup)
                 if tuning != sensor.tuning:
                     sensor.retune(tuning, now_s)
 
