@@ -110,3 +110,25 @@ def test_an_empty_capture_prints_and_nothing_cannot_be_joined():
     assert repr(CAPTURE[:0]) == "<Capture array: 0 packets x 2 links x 3 tones, complex>"
     with pytest.raises(CaptureError, match="no blocks"):
         concatenate([])
+
+
+def with_reported(**reported):
+    return Capture(csi=np.ones((4, 2, 3)), time_s=range(4), subcarriers=range(3), reported=reported)
+
+
+def test_what_the_radio_reported_follows_its_packets():
+    antennas_dbm, clock_s = -np.arange(8).reshape(4, 2), 1.7e9 + np.arange(4) / 1000
+    capture = with_reported(antenna_rssi_dbm=antennas_dbm, wall_clock_s=clock_s)
+    joined = concatenate([capture[0], capture.between(2, 3), capture[[False] * 3 + [True]]])
+    np.testing.assert_array_equal(joined.reported["antenna_rssi_dbm"], antennas_dbm[[0, 2, 3]])
+    np.testing.assert_array_equal(joined.reported["wall_clock_s"], clock_s[[0, 2, 3]])
+    partly = concatenate([capture[:2], with_reported(wall_clock_s=clock_s)[2:]])
+    assert list(partly.reported) == ["wall_clock_s"]
+
+
+@pytest.mark.parametrize(
+    "reported", [{"noise_dbm": [1, 2]}, {"antenna_rssi_dbm": [1, 2, 3, 4]}, {"noise": [1, 2, 3, 4]}]
+)
+def test_reported_values_that_do_not_fit_are_refused(reported):
+    with pytest.raises(CaptureError, match=r"noise_dbm|antenna_rssi_dbm"):
+        with_reported(**reported)

@@ -1,7 +1,7 @@
 """`Capture`: packets of one stream, be they a whole file or a live block."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,15 @@ from stillroom.errors import CaptureError
 
 GAP_S = 3.0
 """A stream that is silent for longer has a gap. At 2 packets/s this is five lost in a row."""
+
+REPORTED_TYPES = {
+    "agc_gain": np.float32,
+    "fft_gain": np.float32,
+    "noise_dbm": np.float32,
+    "antenna_rssi_dbm": np.float32,
+    "wall_clock_s": np.float64,
+}
+"""What `Capture.reported` may hold."""
 
 _REAL = (float, int, np.floating, np.integer)
 
@@ -64,6 +73,12 @@ class Capture:
     """`(subcarrier,)`: tone numbers, ascending, without null and junk tones."""
     rssi_dbm: NDArray[np.float32] | None = None
     """`(time,)`: signal strength, where the format has it; NaN for a packet that lacks it."""
+    reported: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """What else the radio said of each packet, as far as its format has it; NaN where one lacks it.
+
+    `agc_gain` and `fft_gain` are in the radio's own steps, `noise_dbm` is its noise floor, and
+    `wall_clock_s` counts from 1970. They are `(time,)`; `antenna_rssi_dbm` is `(time, antenna)`.
+    """
     stream: Stream = Stream()
     """Who sent the packets, and how."""
 
@@ -81,6 +96,7 @@ class Capture:
         }
         if self.rssi_dbm is not None:
             converted["rssi_dbm"] = _along("rssi_dbm", self.rssi_dbm, csi, 0, np.float32)
+        object.__setattr__(self, "reported", _checked_reported(self.reported, csi))
         for name, array in converted.items():
             object.__setattr__(self, name, array)
 
@@ -91,6 +107,7 @@ class Capture:
         subcarriers: NDArray[np.integer[Any]],
         rssi_dbm: NDArray[np.float32] | None,
         stream: Stream,
+        reported: Mapping[str, NDArray[Any]] | None = None,
     ) -> "Capture":
         """For the live path, where a decoder or an existing capture vouches for the arrays."""
         capture, assign = object.__new__(Capture), object.__setattr__
@@ -98,6 +115,7 @@ class Capture:
         assign(capture, "time_s", time_s)
         assign(capture, "subcarriers", subcarriers)
         assign(capture, "rssi_dbm", rssi_dbm)
+        assign(capture, "reported", reported or {})
         assign(capture, "stream", stream)
         return capture
 
@@ -121,7 +139,9 @@ class Capture:
         except TypeError as error:
             raise CaptureError("a slice counts packets; between() takes seconds") from error
         rssi_dbm = None if self.rssi_dbm is None else self.rssi_dbm[rows]
-        return Capture._unchecked(csi, self.time_s[rows], self.subcarriers, rssi_dbm, self.stream)
+        reported = self.reported and {name: each[rows] for name, each in self.reported.items()}
+        time_s = self.time_s[rows]
+        return Capture._unchecked(csi, time_s, self.subcarriers, rssi_dbm, self.stream, reported)
 
     def between(self, start_s: float, end_s: float) -> "Capture":
         """The packets from `start_s` up to, but not including, `end_s`."""
@@ -172,7 +192,19 @@ def concatenate(blocks: Sequence[Capture]) -> Capture:
         first.subcarriers,
         np.concatenate(rssi_dbm) if len(rssi_dbm) == len(blocks) else None,
         first.stream,
+        join_reported([block.reported for block in blocks]) if first.reported else None,
     )
+
+
+def join_reported(parts: Sequence[Mapping[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+    """What all of several blocks have in `reported`, end to end."""
+    joined = {}
+    for name in parts[0]:
+        try:
+            joined[name] = np.concatenate([part[name] for part in parts])
+        except (KeyError, ValueError):  # a block lacks it, or has it for other antennas
+            continue
+    return joined
 
 
 def _numbers(name: str, values: ArrayLike, kinds: str) -> NDArray[Any]:
@@ -194,6 +226,21 @@ def _along(name: str, values: ArrayLike, csi: NDArray[Any], axis: int, dtype: An
             f" which needs ({csi.shape[axis]},)"
         )
     return np.ascontiguousarray(array, dtype)
+
+
+def _checked_reported(reported: Any, csi: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    if not isinstance(reported, Mapping) or not reported.keys() <= REPORTED_TYPES.keys():
+        raise CaptureError(f"reported must be a dict with keys from {', '.join(REPORTED_TYPES)}")
+    checked = {}
+    for name, values in reported.items():
+        if name != "antenna_rssi_dbm":
+            checked[name] = _along(name, values, csi, 0, REPORTED_TYPES[name])
+            continue
+        array = _numbers(name, values, "iuf")
+        if array.ndim != 2 or len(array) != len(csi):
+            raise CaptureError(f"{name} is {array.shape}, but must be ({len(csi)}, antennas)")
+        checked[name] = np.ascontiguousarray(array, REPORTED_TYPES[name])
+    return checked
 
 
 def _checked_times_s(time_s: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stillroom.capture import Capture
+from stillroom.capture import Capture, join_reported
 
 _SPARE = 1.05
 
@@ -18,6 +18,7 @@ class BlockCollector:
         self._count = len(first)
         self._times_s = [first.time_s]
         self._rssi_dbm = [first.rssi_dbm]
+        self._reported = [first.reported]
 
     def add(self, block: Capture, fraction_read: float) -> None:
         """`fraction_read` of the file, from 0 to 1, tells how much room to reserve."""
@@ -33,6 +34,7 @@ class BlockCollector:
         self._count = needed
         self._times_s.append(block.time_s)
         self._rssi_dbm.append(block.rssi_dbm)
+        self._reported.append(block.reported)
 
     def capture(self) -> Capture:
         """All the blocks as one. Call it last."""
@@ -45,6 +47,7 @@ class BlockCollector:
             csi=self._csi,
             time_s=np.concatenate(self._times_s),
             rssi_dbm=np.concatenate(rssi_dbm) if rssi_dbm else None,
+            reported=join_reported(self._reported),
         )
 
     def _resize(self, packets: int) -> None:

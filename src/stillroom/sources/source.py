@@ -152,4 +152,6 @@ class Source(ABC):
 def _moved(block: Capture, sender: str, offset_s: float) -> Capture:
     stream = block.stream if sender == block.stream.sender else replace(block.stream, sender=sender)
     time_s = block.time_s + offset_s if offset_s else block.time_s
-    return Capture._unchecked(block.csi, time_s, block.subcarriers, block.rssi_dbm, stream)
+    return Capture._unchecked(
+        block.csi, time_s, block.subcarriers, block.rssi_dbm, stream, block.reported
+    )
