@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -67,6 +68,20 @@ def test_a_gap_names_its_main_cause_and_the_fix():
     found = watch([block("..?NNNNN..N      ..?????.")], Parrot)
     assert [gap.cause for gap in found.gaps()] == ["noise", "silence", "too_few_packets"]
     assert "closer" in found.gaps()[0].advice
+
+
+def test_gaps_that_touch_are_one_under_the_longest_cause():
+    found = watch([block("..     .    NNNNNNNNNNNN..")], Parrot)
+    assert [gap[:3] for gap in found.gaps()] == [(1, 24, "noise")]
+
+
+def test_only_motion_in_a_glimpse_parts_two_gaps():
+    for marks, gaps in [
+        (".." + "N" * 40 + ".." + "N" * 40 + ".", 1),
+        ("N" * 40 + "MM" + "N" * 40, 2),
+    ]:
+        capture = block(marks)
+        assert len(watch(replace(capture, time_s=capture.time_s / 10), Parrot).gaps()) == gaps
 
 
 def test_what_is_seen_in_a_quiet_room_is_reported_once():

@@ -57,7 +57,7 @@ def _until(run: VerdictRun, now_s: float) -> VerdictRun:
     return run._replace(end_s=now_s) if now_s - run.end_s <= GAP_S else run
 
 
-def union(runs: Iterable[VerdictRun], within_s: float = 0.0) -> list[Span]:
+def union(runs: Iterable[VerdictRun | Span], within_s: float = 0.0) -> list[Span]:
     """Merge runs, which come in order of their start, that touch or lie `within_s` apart."""
     merged: list[Span] = []
     for run in runs:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from stillroom.capture import Capture, Stream
@@ -16,6 +17,8 @@ from stillroom.methods.model import Model
 
 SAME_DISTURBANCE_S = 10.0
 """Sightings of one kind with less time between them are reported as one."""
+SAME_GAP_S = 0.5
+"""A shorter glimpse of a quiet room does not part two gaps: a walker would not have shown in it."""
 
 
 class Event(NamedTuple):
@@ -97,18 +100,21 @@ class Watch:
         return [Span(e.confirmed_s, e.end_s) for e in self.events() if e.confirmed_s is not None]
 
     def gaps(self) -> list[Gap]:
-        """When no stream could be judged for longer than `GAP_S`, or the whole if none ever was."""
+        """When no stream could be judged for longer than `GAP_S`, or the whole if none ever was.
+
+        Gaps never touch. One whose cause changed on the way names the cause that lasted longest.
+        """
         if self._first_s > self._last_s:
             return []
         runs = self._runs()
-        judged = union(run for run in runs if run.state != State.NO_DATA)
+        seeing = [run for run in runs if run.state != State.NO_DATA]
+        judged = union(seeing)
         starts_s = [self._first_s, *(span.end_s for span in judged)]
         ends_s = [*(span.start_s for span in judged), self._last_s]
-        spans = [
-            span
-            for span in map(Span, starts_s, ends_s)
-            if span.end_s - span.start_s > GAP_S or not judged
-        ]
+        # A lone verdict between two silences covers no time.
+        unjudged = union(map(Span, starts_s, ends_s))
+        spans = [span for span in unjudged if span.end_s - span.start_s > GAP_S or not judged]
+        spans = _bridged(spans, [run for run in seeing if run.state >= State.MOTION])
         blind = [run for run in runs if run.state == State.NO_DATA]
         causes = map(_main_cause, spans, overlapping(spans, blind))
         return [Gap(*span, c.key, c.explain()) for span, c in zip(spans, causes, strict=True)]
@@ -127,6 +133,17 @@ class Watch:
 
     def _runs(self) -> list[VerdictRun]:
         return sorted(run for _, log in self._tracks.values() for run in log.runs(self._last_s))
+
+
+def _bridged(gaps: list[Span], moving: list[VerdictRun]) -> list[Span]:
+    """Join the gaps that only a glimpse lies between, unless it showed motion."""
+    between = [Span(gap.end_s, later.start_s) for gap, later in pairwise(gaps)]
+    glimpses = [
+        span
+        for span, motion in zip(between, overlapping(between, moving), strict=True)
+        if span.end_s - span.start_s < SAME_GAP_S and not motion
+    ]
+    return union(sorted(gaps + glimpses))
 
 
 def _main_cause(gap: Span, runs: Iterable[VerdictRun]) -> Reason:
