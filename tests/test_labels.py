@@ -27,6 +27,7 @@ SAVED_AS = {
     "header case": CLEAN.replace(
         "path,label,start_s,end_s,site", "Path, LABEL ,Start (s),End S,Site"
     ),
+    "other titles in seconds": CLEAN.replace("start_s,end_s", "Start time (s),stop_sec"),
     "blank rows": "\n" + CLEAN.replace("hall\n", "hall\n,,,,\n\n"),
     "title": "My flat, day one\n\n" + SEMICOLONS,
     "separator hint": "sep=;\n" + SEMICOLONS,
@@ -62,7 +63,14 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, text):
         ("file,class\na,b\n", "no header row"),
         ("path,label\n", "no rows"),
         ("path,label,Label\na,b,c\n", "row 1: two columns"),
-        ("path,label,start,end\na,b,1,2\n", "row 1: name the column start_s"),
+        ("path,label,start,end\na,b,1,2\n", "column start would not select a span; give start_s"),
+        ("path,label,start_time,end_time\na,b,1,2\n", "column start_time would not"),
+        ("path,label,StartFrame\na,b,1\n", "give start_s"),
+        ("path,label,start_s,Stop (ms)\na,b,1,2000\n", "column stop_ms .* give end_s"),
+        ("path,label,from,to\na,b,0:01,0:02\n", "give start_s"),
+        ("path,label,start_s,duration\na,b,1,2\n", "column duration .* give end_s"),
+        ("path,label,debut,fin\na,b,0,5\na,b,7,9\n", "row 3: all of a .* debut and fin"),
+        ("path,label,zeit\na,b,0\na,c,7\n", "row 3: all of a .* zeit"),
         ("title\npath,label\n\na,\n", "row 4: label is empty"),
         ("path,label,start_s\na,b,1,5\n", "row 2: more cells"),
         ("path,label,start_s\na,b,1:30\n", "row 2: start_s '1:30' is not a plain number"),
@@ -80,6 +88,65 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, text):
 def test_a_fault_is_named_with_its_row(tmp_path, text, message):
     with pytest.raises(LabelError, match=message):
         read_labels(saved(tmp_path, text))
+
+
+def test_groups_that_only_sound_like_a_span_are_kept(tmp_path):
+    text = "path,label,from,to,duration,weekend\na,walk,hall,door,30,1\nb,walk,door,hall,20,0"
+    assert list(read_labels(saved(tmp_path, text))[0].groups.values()) == [
+        "hall",
+        "door",
+        "30",
+        "1",
+    ]
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def test_a_pattern_labels_the_files_that_fit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    touch(
+        tmp_path, "b[1]/Walk_2.dat", "a/walk_1.dat", "a/._walk_1.dat", "a/walk_1.txt", "sit_1.dat"
+    )
+    assert read_labels("{Subject}/{label}_*.dat") == [
+        Label(path=tmp_path / "a/walk_1.dat", label="walk", groups={"subject": "a"}),
+        Label(path=tmp_path / "b[1]/Walk_2.dat", label="walk", groups={"subject": "b[1]"}),
+    ]
+    assert [row.label for row in read_labels(tmp_path / "**/{label}_1.dat")] == ["walk", "sit"]
+    assert [row.label for row in read_labels("b[1]/{label}_?.*")] == ["Walk"]
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "cells"),
+    [
+        ("sit_down_12.dat", "{label}_{trial:d}.dat", ("sit_down", None, {"trial": "12"})),
+        ("walk_2024_01.dat", "{label}_{:d}_*.dat", ("walk", None, {})),
+        ("walk12.dat", "{label}{:d}.dat", ("walk", None, {})),
+        ("run/a_run_b.dat", "{label}/*_{label}_*.dat", ("run", None, {})),
+        ("sofa@1.5,2.dat", "{label}@{x_m},{y_m}.dat", ("sofa", 1.5, {})),
+    ],
+)
+def test_the_fields_of_a_pattern(tmp_path, name, pattern, cells):
+    touch(tmp_path, name)
+    [row] = read_labels(tmp_path / pattern)
+    assert (row.label, row.x_m, row.groups) == cells
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("{label}_*.dat", "could be 'sit' or 'sit_down'"),
+        ("{label}.csv", "no file fits"),
+        ("{action}_1.dat", "needs {label}"),
+    ],
+)
+def test_a_pattern_that_leaves_doubt_is_refused(tmp_path, pattern, message):
+    touch(tmp_path, "sit_down_1.dat")
+    with pytest.raises(LabelError, match=message):
+        read_labels(tmp_path / pattern)
 
 
 def test_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):

@@ -12,7 +12,11 @@ from stillroom.errors import SettingError
 TaskName = Literal["intrusion", "activity", "location"]
 """As `methods.model.Task`, which `--help` does without because it loads numpy."""
 LabelsArgument = Annotated[
-    Path, typer.Argument(metavar="LABELS.csv", help="Columns: path, label, and any others.")
+    Path,
+    typer.Argument(
+        metavar="LABELS",
+        help="A CSV of path, label and other columns, or a pattern: '{subject}/{label}_*.dat'.",
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,

@@ -15,6 +15,8 @@ from typing import Any
 
 from stillroom.errors import LabelError, StoreError
 from stillroom.files import checked_path, write_atomically
+from stillroom.labels.patterns import is_pattern, matching_files
+from stillroom.labels.spans import check_no_span_is_ignored, edge_in_seconds
 from stillroom.text_table import (
     REAL_NUMBER,
     find_row,
@@ -98,11 +100,12 @@ def means_motion(label: str, where: str) -> bool:
 def column_name(title: str) -> str:
     """The one spelling of a column's title.
 
-    >>> column_name(" Start (s) "), column_name("End-S"), column_name("Site")
+    >>> column_name(" Start (s) "), column_name("Stop time, seconds"), column_name("Site")
     ('start_s', 'end_s', 'site')
     """
     name = plain_title(title)
-    return {known.replace("_", ""): known for known in _NUMBER_COLUMNS}.get(name, name)
+    joined = {known.replace("_", ""): known for known in _NUMBER_COLUMNS}
+    return edge_in_seconds(name) or joined.get(name, name)
 
 
 def spreadsheet_safe(text: str) -> str:
@@ -120,6 +123,9 @@ def read_labels(path: str | os.PathLike[str]) -> list[Label]:
     The columns are `path` (absolute, or relative to the file) and `label`; optionally `start_s`
     and `end_s`, `x_m` and `y_m`; any other is a group. `LabelError` names a row that is wrong.
 
+    A pattern such as `{subject}/{label}_*.dat` gives a row for each file that fits, with a column
+    for each field. `{trial:d}` takes only digits; `*`, `?` and `**/` are as in a shell.
+
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     path = Path(folder, "labels.csv")
@@ -128,7 +134,7 @@ def read_labels(path: str | os.PathLike[str]) -> list[Label]:
     >>> label.path.name, label.label, label.end_s, label.groups
     ('walk.dat', 'motion', 12.5, {'site': 'hall'})
     """
-    table = _read_table(checked_path(path))
+    table = (_pattern_table if is_pattern(checked_path(path)) else _read_table)(Path(path))
     if not table.rows:
         raise LabelError(f"{path}: there are no rows under the header")
     return _labels(table)
@@ -179,12 +185,6 @@ def _read_table(path: Path) -> _Table:
     header = [column_name(title) for title in records[header_index]]
     if repeated := sorted({name for name in header if name and header.count(name) > 1}):
         raise LabelError(f"{path}: row {header_index + 1}: two columns are named {repeated[0]}")
-    for short in ("start", "end"):
-        if short in header and f"{short}_s" not in header:
-            raise LabelError(
-                f"{path}: row {header_index + 1}: name the column {short}_s and give it in "
-                "seconds, or rename it if it does not select a span"
-            )
     rows = {}
     for number, record in enumerate(records[header_index + 1 :], header_index + 2):
         cells = [_plain_cell(cell) for cell in record]
@@ -198,6 +198,17 @@ def _read_table(path: Path) -> _Table:
         if any(row.values()) and not repeats_header:
             rows[number] = row
     return _Table(path, separator, records, header_index, header, rows)
+
+
+def _pattern_table(pattern: Path) -> _Table:
+    rows = {
+        number: {column_name(name): value for name, value in fields.items()}
+        | {"path": str(path.absolute())}
+        for number, (path, fields) in enumerate(matching_files(pattern).items(), 1)
+    }
+    if "label" not in rows[1]:
+        raise LabelError(f"{pattern}: the pattern needs {{label}} where the names hold the class")
+    return _Table(pattern, ",", [], 0, list(rows[1]), rows)
 
 
 def _read_lines(path: Path) -> list[str]:
@@ -263,6 +274,7 @@ def _labels(table: _Table) -> list[Label]:
                 file=str(table.path),
             )
         )
+    check_no_span_is_ignored(str(table.path), table.header, group_names, table.rows)
     return labels
 
 
