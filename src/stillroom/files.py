@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 from stillroom.errors import SettingError, StoreError
 
+_HEAD_BYTES = 128
+
 
 def checked_path(path: object) -> Path:
     """`SettingError` for what cannot name a file, as when two arguments are swapped."""
@@ -46,11 +48,33 @@ def write_atomically(path: str | os.PathLike[str], *, private: bool = False) -> 
         raise StoreError(f"{path}: cannot be written: {error.strerror or error}") from error
 
 
-def check_output(output: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()) -> None:
-    """Refuse, before the long work, an output that cannot be written or would destroy an input."""
+def check_output(
+    output: Path, inputs: Iterable[Path], suffixes: Sequence[str] = (), *, mark: bytes = b""
+) -> None:
+    """Refuse, before the long work, an output that cannot be written or would destroy an input.
+
+    Where the name does not show what a file is, `mark` is what outputs of this kind have near
+    their start. A file without it, such as a capture that a wildcard named, is never replaced.
+    """
     if suffixes and output.suffix.lower() not in suffixes:
         raise SettingError(f"{output}: the output's name must end in {' or '.join(suffixes)}")
     if output.is_dir() or not output.parent.is_dir():
         raise SettingError(f"{output}: the output must be a file in a folder that exists")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise SettingError(f"{output}: the output would replace one of the inputs")
+    if mark and holds_data(output):
+        try:
+            with output.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+        except OSError as error:
+            raise StoreError(f"{output}: {error.strerror}") from error
+        if mark not in head:
+            raise SettingError(
+                f"{output}: exists, and is no earlier output of this command; "
+                "choose another name, or delete it first"
+            )
+
+
+def holds_data(path: Path) -> bool:
+    """Whether writing there would lose something: not so for a device or an empty file."""
+    return path.is_file() and path.stat().st_size > 0

@@ -13,7 +13,7 @@ from stillroom.methods.contract import Method
 from stillroom.methods.model import Model, Task
 from stillroom.methods.registry import checked_task, find_method
 from stillroom.store.fingerprints import Labelled, labels_or_examples, read_examples
-from stillroom.store.models import save_model
+from stillroom.store.models import MODEL_MARK, save_model
 from stillroom.store.recordings import OnRead
 
 
@@ -49,7 +49,7 @@ def train(
     source = [Path(labelled)] if isinstance(labelled, str | os.PathLike) else []
     if output:
         recordings = [row.path for row in items if isinstance(row, Label)]
-        check_output(checked_path(output), source + recordings)
+        check_output(checked_path(output), source + recordings, mark=MODEL_MARK)
     examples = read_examples(items, on_read=on_read, **options)
     try:
         model = found.fit(task, examples, chosen)

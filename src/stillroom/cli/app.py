@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -37,6 +38,15 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
+class _Stopped(BaseException):
+    """Unwinds a command as Ctrl-C does, so that it takes its unfinished files away."""
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_DFL)
+    raise _Stopped(number)
+
+
 def main() -> None:
     # Our matrices are small: threads make recognition over twice as slow. --jobs uses the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -45,7 +55,12 @@ def main() -> None:
     asked = sys.argv[1] if len(sys.argv) > 1 else None
     known = any(asked in names for names in PANELS.values())
     try:
+        for number in [signal.SIGTERM, *([] if sys.platform == "win32" else [signal.SIGHUP])]:
+            if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has SIGHUP ignored
+                signal.signal(number, _stop)
         build_app(asked if known else None)()
     except StillroomError as error:
         complain(str(error))
         sys.exit(UNUSABLE_INPUT)
+    except _Stopped as stopped:
+        signal.raise_signal(*stopped.args)  # The caller sees which signal ended it.

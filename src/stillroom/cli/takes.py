@@ -75,6 +75,8 @@ def record(
         raise StoreError(f"{output}: exists already; choose another name")
     _check_writable(folder)
     label_file = folder / "labels.csv"
+    if labels and output.name.casefold() == label_file.name:
+        raise SettingError(f"{output}: the labels go there; choose another name")
     if labels and label_file.exists():
         append_labels([], label_file)  # A damaged file is refused now, not after the take.
 

@@ -31,6 +31,7 @@ from stillroom.store.recordings import OnRead, cut_span, read_recording
 
 _USUAL_RATES_HZ = (5, 10, 20, 50)
 _SWEPT_RECOGNISER = "pca-kalman"
+_SPAN_TABLE_MARK = b"method,path,label,start_s,end_s,"
 
 
 def compare(
@@ -81,7 +82,8 @@ def compare(
     if output:
         suffixes = (".html", ".htm", *[".csv"] * (task == "intrusion"))
         inputs = {label.path for label in labels} | {Path(labels[0].file)}
-        check_output(checked_path(output), inputs, suffixes)
+        is_table = checked_path(output).suffix.lower() == ".csv"
+        check_output(Path(output), inputs, suffixes, mark=_SPAN_TABLE_MARK * is_table)
     candidates = _candidates(methods, task, settings or {}, adapt=adapt)
     if usual_sweeps:
         candidates = _with_usual_sweeps(candidates, task, labels[0], read)

@@ -2,14 +2,17 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
+from hashlib import file_digest
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from stillroom.capture import Capture
-from stillroom.errors import CaptureError, SettingError
+from stillroom.errors import CaptureError, SettingError, StoreError
 from stillroom.files import checked_path, write_atomically
 from stillroom.formats.registry import RADIO_FORMATS
 from stillroom.formats.tables.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
@@ -18,6 +21,8 @@ from stillroom.npz import write_npz
 _BY_NAME = {name: format for format in RADIO_FORMATS for name in format.names}
 DATAGRAM_FORMATS = tuple(_BY_NAME)
 FILE_FORMATS = tuple(name for name, format in _BY_NAME.items() if format.hint)
+_MAT_DATED_BYTES = 116
+"""A .mat file begins with a text that says when it was written."""
 
 
 class Encoder:
@@ -87,6 +92,19 @@ def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = Fal
     writer = writer_for(path)
     with write_atomically(path, private=private) as file:
         writer(capture, file)
+
+
+def is_written(capture: Capture, path: Path) -> bool:
+    """Whether the file holds just what `write` would put there."""
+    writer = writer_for(path)
+    try:
+        with tempfile.TemporaryFile() as fresh, path.open("rb") as stored:
+            writer(capture, fresh)
+            for file in (fresh, stored):
+                file.seek(_MAT_DATED_BYTES if writer is _write_mat else 0)
+            return file_digest(fresh, "sha256").digest() == file_digest(stored, "sha256").digest()
+    except OSError as error:
+        raise StoreError(f"{path}: {error.strerror}") from error
 
 
 def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], None]:

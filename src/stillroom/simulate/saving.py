@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.errors import SettingError, StoreError
-from stillroom.files import write_atomically
+from stillroom.errors import CaptureError, SettingError, StoreError
+from stillroom.files import holds_data, write_atomically
+from stillroom.formats import open_capture
 from stillroom.formats.writing import Encoder
 from stillroom.labels import Label, read_labels, write_labels
 from stillroom.simulate.radios import RADIOS
@@ -38,6 +39,8 @@ def save(
     except OSError as error:
         raise StoreError(f"{folder}: cannot be made a folder: {error.strerror}") from error
     path, label_file = folder / f"simulated-{stem}{radio.suffix}", folder / SIMULATED_LABEL_FILE
+    if holds_data(path) and not _is_simulated(path):
+        raise StoreError(f"{path}: exists, and is no simulated capture; choose another folder")
     earlier = read_labels(label_file) if label_file.exists() else []
 
     encoder, packets = Encoder(radio.format), 0
@@ -63,6 +66,14 @@ def save(
     if labels:
         write_labels(labels, label_file)
     return path, packets
+
+
+def _is_simulated(path: Path) -> bool:
+    try:
+        with open_capture(path, timed=False) as file:
+            return next(iter(file)).stream.simulated
+    except CaptureError:
+        return False
 
 
 def _silences(latest_s: float, time_s: NDArray[np.float64]) -> list[tuple[float, float]]:

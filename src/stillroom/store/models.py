@@ -14,6 +14,8 @@ MAX_MODEL_BYTES = 512 * 2**20
 
 _HEADER = "stillroom-model.json"
 _ARRAYS = "arrays/"
+MODEL_MARK = _HEADER.encode()
+"""A model file begins with the entry of this name."""
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:

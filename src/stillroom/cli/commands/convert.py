@@ -8,7 +8,7 @@ import typer
 from stillroom.cli import reading
 from stillroom.cli.output import JsonOption, complain, print_json, printable, progress
 from stillroom.errors import SettingError
-from stillroom.files import check_output
+from stillroom.files import check_output, holds_data
 
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
@@ -29,6 +29,9 @@ def command(
     raw: Annotated[
         bool, typer.Option("--raw", help="Keep every slot in stored order, nulls too.")
     ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the output if it holds something else.")
+    ] = False,
     as_json: JsonOption = False,
     *,
     options: "ReadOptions",
@@ -36,7 +39,7 @@ def command(
     """Write a capture's busiest stream as .npz, .mat or CSV."""
     from stillroom.formats import open_capture
     from stillroom.formats.reader import collect
-    from stillroom.formats.writing import write, writer_for
+    from stillroom.formats.writing import is_written, write, writer_for
 
     path = output or target
     if path is None or (output and target):
@@ -49,6 +52,11 @@ def command(
         progress(file) as advance,
     ):
         capture, *others = collect(source, lambda: advance(source.bytes_read, source.size_bytes))
+        if holds_data(path) and not (force or is_written(capture, path)):
+            raise SettingError(
+                f"{path}: exists, and converting {file} would replace it; "
+                "choose another name, or add --force"
+            )
         write(capture, path)
     reading.warn_of_skipped(source)
     if others:

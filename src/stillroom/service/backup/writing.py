@@ -37,7 +37,8 @@ def back_up(config_path: Path, output: Path) -> Manifest:
     """
     data_dir = load_config(config_path).data_dir
     own = [data_dir / name for name in (*data_files(data_dir), "state.db-wal", "spare.db.gz")]
-    check_output(output, [config_path, *own, *_read_config(config_path)[1].values()])
+    inputs = [config_path, *own, *_read_config(config_path)[1].values()]
+    check_output(output, inputs, mark=CONFIG.encode())
     with write_atomically(output, private=True) as file:
         return write_backup(file, config_path, data_dir, _copy_database(data_dir))
 
