@@ -8,10 +8,12 @@ import numpy as np
 
 from stillroom.capture import Capture, Stream, concatenate
 from stillroom.formats import ByteDecoder
-from stillroom.formats.radios import feitcsi, intel5300, tones
+from stillroom.formats.radios import intel5300, intel_ax, tones
 from stillroom.formats.writing import Encoder
 
 MAC = "02:00:00:00:00:01"
+AX_HT20 = tones.HT20[intel_ax.FRAME_KINDS[1].data_slots]
+PICOSCENES_DEVICES = ("picoscenes IWL5300", "picoscenes QCA9300", "picoscenes USRP")
 SHAPES = {
     "intel5300": (3, 2, intel5300.TONES[20]),
     "atheros": (3, 2, tones.HT20),
@@ -19,17 +21,23 @@ SHAPES = {
     "esp_csi": (1, 1, tones.LEGACY),
     "esp32_csi_tool": (1, 1, tones.LEGACY),
     "ruview": (1, 1, tones.LEGACY),
-    "feitcsi": (2, 1, tones.HT20[feitcsi.FRAME_KINDS[1].data_slots]),
+    "feitcsi": (2, 1, AX_HT20),
+    "iax": (2, 1, AX_HT20),
+    "picoscenes": (2, 1, AX_HT20),
+    "picoscenes IWL5300": (3, 2, intel5300.TONES[20]),
+    "picoscenes QCA9300": (3, 2, tones.HT20),
+    "picoscenes USRP": (1, 2, tones.HT20),
     "espectre": (1, 1, tones.HT20),
     "espectre3": (1, 1, tones.HT20),
 }
-BINARY = ("intel5300", "atheros", "nexmon", "feitcsi", "espectre3")
+BINARY = ("intel5300", "atheros", "nexmon", "feitcsi", "iax", "picoscenes", "espectre3")
 TEXT = ("esp_csi", "esp32_csi_tool", "ruview")
 
 
 def sample(format="esp_csi", packets=20, *, seed=0, shape=None, time_s=None, **stream):
     """Whole, non-zero values that differ from packet to packet, at 100 packets/s."""
     receivers, transmitters, used = shape or SHAPES[format]
+    stream.setdefault("kind", format.partition(" ")[2])
     time_s = np.arange(packets) / 100 if time_s is None else np.asarray(time_s, float)
     random, size = (
         np.random.default_rng(seed),
@@ -47,8 +55,13 @@ def sample(format="esp_csi", packets=20, *, seed=0, shape=None, time_s=None, **s
 
 def pieces(capture, format):
     """The file's header, and its records."""
-    encoder = Encoder(format)
+    encoder = Encoder(format.split()[0])
     return encoder.encode(capture[:0]), encoder.records(capture)
+
+
+def file_of(capture, format):
+    header, records = pieces(capture, format)
+    return header + b"".join(records)
 
 
 def by_stream(blocks):
@@ -66,8 +79,8 @@ def decode(data, cuts=(), **options):
     return by_stream(blocks + decoder.finish()), decoder
 
 
-def only_stream(data, **options):
-    (capture,), _ = decode(data, **options)
+def only_stream(data, cuts=(), **options):
+    (capture,), _ = decode(data, cuts, **options)
     return capture
 
 

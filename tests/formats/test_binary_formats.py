@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stillroom.formats.radios import feitcsi, intel5300, tones
+from stillroom.formats.radios import intel5300, intel_ax, tones
 from stillroom.formats.writing import datagrams, encode
 from tests.formats.samples import assert_same, decode, only_stream, pcap_of, pieces, sample
 
@@ -59,7 +59,7 @@ def test_every_antenna_count(receivers, transmitters):
 
 
 @pytest.mark.parametrize(
-    "signal", feitcsi.FRAME_KINDS, ids=lambda s: f"{s.modulation}-{s.width_mhz}"
+    "signal", intel_ax.FRAME_KINDS, ids=lambda s: f"{s.modulation}-{s.width_mhz}"
 )
 def test_every_feitcsi_signal(signal):
     used = signal.tones[signal.data_slots]

@@ -9,23 +9,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stillroom
+from stillroom.errors import CaptureError
 from stillroom.formats import DatagramDecoder, ReadOptions
 from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.registry import RADIO_FORMATS, find_parser
-from stillroom.formats.writing import DATAGRAM_FORMATS, FILE_FORMATS, datagrams, encode
+from stillroom.formats.writing import DATAGRAM_FORMATS, FILE_FORMATS, datagrams
 from tests.formats.samples import (
     BINARY,
+    PICOSCENES_DEVICES,
     TEXT,
     assert_same,
     by_stream,
     decode,
+    file_of,
     only_stream,
     pieces,
     sample,
 )
 
 LOG_TEXT = b"\x1b[0;32mI (5312) wifi: task watchdog got triggered [core 0]\x1b[0m\r\n"
-every_file_format = pytest.mark.parametrize("format", FILE_FORMATS)
+every_file_format = pytest.mark.parametrize("format", FILE_FORMATS + PICOSCENES_DEVICES)
 every_datagram_format = pytest.mark.parametrize("format", DATAGRAM_FORMATS)
 seeds = st.integers(0, 2**32)
 
@@ -60,12 +63,12 @@ def damaged(format, seed):
 @every_file_format
 def test_a_file_reads_back_plain_or_compressed(format, tmp_path):
     capture, path = sample(format), tmp_path / "capture"
-    for data in (encode(capture, format), gzip.compress(encode(capture, format))):
+    for data in (file_of(capture, format), gzip.compress(file_of(capture, format))):
         path.write_bytes(data)
         found = stillroom.read(path)
         assert_same(found, capture)
         assert (found.csi.dtype, found.time_s.dtype) == (np.complex64, np.float64)
-        assert (found.stream.format, found.stream.simulated) == (format, False)
+        assert (found.stream.format, found.stream.simulated) == (format.split()[0], False)
         assert found.stream.receive_antennas == capture.stream.receive_antennas
         assert found.stream.bandwidth_mhz == 20
         np.testing.assert_equal(found.rssi_dbm, None if format == "ruview" else capture.rssi_dbm)
@@ -73,16 +76,33 @@ def test_a_file_reads_back_plain_or_compressed(format, tmp_path):
 
 @every_file_format
 def test_simulated_captures_stay_marked(format):
-    assert only_stream(encode(sample(format, simulated=True), format)).stream.simulated
+    assert only_stream(file_of(sample(format, simulated=True), format)).stream.simulated
 
 
 @every_file_format
-def test_no_other_format_claims_the_file(format):
-    data = encode(sample(format, 300), format)
-    claims = [
-        known for known in RADIO_FORMATS if find_parser(data, ReadOptions(), Tally(), [known])
-    ]
-    assert len(claims) == 1
+@pytest.mark.parametrize("packets", [1, 2, 300])
+def test_no_other_format_claims_the_file(format, packets):
+    data = file_of(sample(format, packets), format)
+    (claim,) = (each for each in RADIO_FORMATS if find_parser(data, ReadOptions(), Tally(), [each]))
+    assert format.split()[0] in claim.names
+
+
+@pytest.mark.parametrize("format", ["intel5300", "atheros", "feitcsi", "iax"])
+@pytest.mark.parametrize("packets", [1, 20])
+def test_bytes_around_every_record_mean_another_format(format, packets, tmp_path):
+    _, records = pieces(sample(format, packets), format)
+    (tmp_path / "capture").write_bytes(b"".join(b"\xf7\xf3name" + r + b"\xf1" for r in records))
+    with pytest.raises(CaptureError, match=r"headers like those of .* another tool's format"):
+        stillroom.read(tmp_path / "capture")
+
+
+@pytest.mark.parametrize("format", ["iax", "picoscenes"])
+def test_a_live_stream_joined_anywhere_is_not_taken_for_the_format_that_it_wraps(format):
+    capture = sample(format, 4)
+    data = file_of(capture, format)
+    for start in range(1, 100):
+        found = only_stream(data[start:], range(start % 4, len(data), 4))
+        assert_same(found, capture[1:])
 
 
 @every_file_format
@@ -128,18 +148,18 @@ def test_a_file_may_start_in_mid_record(format, fraction):
     assert_same(only_stream(data[start:]), capture[lost:])
 
 
-@pytest.mark.parametrize("format", BINARY)
+@pytest.mark.parametrize("format", BINARY + PICOSCENES_DEVICES)
 @given(missing=st.integers(1, 100))
 def test_a_cut_file_may_be_followed_by_another(format, missing):
     capture = sample(format)
-    data = encode(capture[:10], format)[:-missing] + encode(capture[10:], format)
+    data = file_of(capture[:10], format)[:-missing] + file_of(capture[10:], format)
     assert_same(only_stream(data), capture[np.arange(20) != 9])
 
 
 @pytest.mark.parametrize("format", TEXT)
 def test_whole_lines_that_are_fused_are_all_kept(format):
     capture = sample(format, 400)
-    data = encode(capture, format).replace(b"\n", b"")
+    data = file_of(capture, format).replace(b"\n", b"")
     (found,), decoder = decode(data, range(0, len(data), 10_000))
     assert_same(found, capture)
     assert not decoder.skipped
@@ -149,7 +169,7 @@ def test_whole_lines_that_are_fused_are_all_kept(format):
 @given(seed=seeds, noise=st.binary(max_size=300))
 def test_arbitrary_bytes_never_crash(format, seed, noise):
     random = np.random.default_rng(seed)
-    data = np.frombuffer(encode(sample(format), format), np.uint8).copy()
+    data = np.frombuffer(file_of(sample(format), format), np.uint8).copy()
     places = random.integers(0, len(data), random.integers(1, 300))
     data[places] = random.choice([*range(256), *[0, 1, 2, 3, 255] * 30], len(places))
     streams, decoder = decode(noise + data.tobytes() + noise, random.integers(0, len(data), 5))

@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import stillroom
 from stillroom.formats import ReadOptions, open_capture
-from stillroom.formats.decoding.parser import Tally
+from stillroom.formats.decoding.parser import CLOCK_NS, Tally
 from stillroom.formats.reader import collect
 from stillroom.formats.registry import RADIO_FORMATS, find_parser
+from tests.formats.samples import BINARY
 
 PACKED_FLOAT_MEANS = {"bcm4358": 1.28044, "bcm4366c0": 0.69517}
 """The table's means for these chips are after a normalising that discards the level."""
@@ -46,12 +47,22 @@ def test_counts_and_mean_amplitudes(listed):
         assert values.mean(dtype=float) == pytest.approx(mean, abs=1e-4), path
 
 
-def test_no_format_claims_another_file(listed):
-    for path, _ in listed:
+def test_no_format_claims_another_file(listed, real_recordings):
+    starts = {
+        "pico": "picoscenes",
+        "iax.": "iax",
+        "nex1": "nexmon",
+        "nex2": "nexmon",
+        "nexm": "nexmon",
+    }
+    wild = [(path, starts.get(path.name[:4])) for path in (real_recordings / "wild").iterdir()]
+    for path, format in [*((path, row["format"]) for path, row in listed), *wild]:
         data = path.read_bytes()
-        assert (
-            sum(bool(find_parser(data, ReadOptions(), Tally(), [f])) for f in RADIO_FORMATS) == 1
-        ), path
+        claims = [f.names for f in RADIO_FORMATS if find_parser(data, ReadOptions(), Tally(), [f])]
+        if format:
+            assert [format in names for names in claims] == [True], path
+        else:  # a table or an array, which at most a reader of text may try
+            assert not {names[0] for names in claims} & set(BINARY), path
 
 
 def test_no_stream_keeps_a_null_tone(listed, real_recordings):
@@ -101,6 +112,51 @@ def test_feitcsi_check_values(files):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "shape", "first", "mean", "clock_us"),
+    [
+        ("pico_ax200.csi", (20, 2, 56), [-112 + 39j], 148.404, 147832169),
+        ("pico_iwl5300.csi", (10, 2, 30), [1 - 13j, -6 - 7j], 25.387, 134709900285),
+        ("pico_qca9300.csi", (10, 3, 56), [60 + 53j], 163.729, 5152882),
+        ("iax.csi", (48, 2, 56), [99 - 70j], 144.988, 332828014),
+    ],
+)
+def test_picoscenes_and_iax_check_values(real_recordings, name, shape, first, mean, clock_us):
+    path = real_recordings / "wild" / name
+    with open_capture(path, raw=True) as file:
+        (capture,) = collect(file)
+    assert (capture.csi.shape, file.skipped) == (shape, 0)
+    assert_array_equal(capture.csi[0, : len(first), 0], first)
+    assert capture.amplitude.mean(dtype=float) == pytest.approx(mean, abs=5e-4)
+    data = path.read_bytes()
+    table = find_parser(data, ReadOptions(), Tally()).parse(data, final=True).table
+    assert table[0, CLOCK_NS] == 1000 * clock_us
+
+
+@pytest.mark.parametrize(("name", "room"), [("iwl5300", (30, 2, 1)), ("qca9300", (56, 3, 1))])
+def test_picoscenes_agrees_with_csiread(csiread, real_recordings, name, room):
+    path = real_recordings / f"wild/pico_{name}.csi"
+    peer = csiread.Picoscenes(str(path), {"CSI": room}, if_report=False)
+    peer.read()
+    capture, basic = stillroom.read(path), peer.raw["RxSBasic"]
+    theirs = peer.raw["CSI"]["CSI"][..., 0].swapaxes(1, 2)
+    assert_array_equal(np.sort(capture.csi, axis=1), np.sort(theirs, axis=1))
+    assert_array_equal(capture.rssi_dbm, basic["RSSI"])
+    assert_array_equal(capture.reported["noise_dbm"], basic["NoiseFloor"])
+    assert_allclose(capture.time_s, (basic["Timestamp"] - basic["Timestamp"][0]) / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("name", "primary_centre"),
+    [("esp32_csi_tool/ht40_host_timestamp.csv", -32), ("esp_csi/ht40_first_word.csv", 32)],
+)
+def test_the_ht_ltf_shows_the_same_channel_as_the_lltf(files, name, primary_centre):
+    wide, legacy = stillroom.read(files / name, stream="HT-LTF"), stillroom.read(files / name)
+    shared = np.isin(wide.subcarriers, legacy.subcarriers + primary_centre)
+    profiles = wide.amplitude.mean(axis=(0, 1))[shared], legacy.amplitude.mean(axis=(0, 1))
+    assert np.corrcoef(profiles)[0, 1] > 0.95
+
+
 def test_feitcsi_drops_exactly_the_empty_pilots(files):
     for path in (files / "feitcsi").iterdir():
         capture, raw = stillroom.read(path), stillroom.read(path, raw=True)
@@ -122,6 +178,10 @@ def test_intel_agrees_with_csiread(csiread, files, name, transmitters):
     assert_allclose(
         scaled.csi, peer.get_scaled_csi().reshape(peer.count, 30, -1).swapaxes(1, 2), 2e-4
     )
+    assert_array_equal(capture.reported["agc_gain"], peer.agc)
+    assert_array_equal(np.nan_to_num(capture.reported["noise_dbm"], nan=-127), peer.noise)
+    levels_db = np.column_stack([peer.rssi_a, peer.rssi_b, peer.rssi_c])
+    assert_array_equal(capture.reported["antenna_rssi_dbm"], levels_db - 44 - peer.agc[:, None])
     assert_allclose(capture.time_s, (peer.timestamp_low - peer.timestamp_low[0]) / 1e6)
 
 

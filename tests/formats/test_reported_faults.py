@@ -165,7 +165,8 @@ def test_the_clock_is_unwrapped_and_a_stuck_one_asks_for_a_rate(save):
 
 
 @pytest.mark.parametrize(
-    "format", ["intel5300", "atheros", "nexmon", "esp_csi", "ruview", "feitcsi"]
+    "format",
+    ["intel5300", "atheros", "nexmon", "esp_csi", "ruview", "feitcsi", "iax", "picoscenes"],
 )
 def test_one_byte_at_a_time(format):
     capture = sample(format, 4)

@@ -92,9 +92,9 @@ class ByteDecoder(_Decoder):
 
     def _decode(self, data: bytes, *, final: bool) -> list[Capture]:
         if self._parser is None:
-            fresh = len(data) + _LONGEST_HEADER
+            start = 0 if final else max(len(self._head) - _LONGEST_HEADER, 0)
             data = self._head + data
-            parser = find_parser(data[-fresh:], self.options, self.tally)
+            parser = find_parser(data, self.options, self.tally, start=start, is_whole=final)
             if parser is None:
                 self._head = data[-UNRECOGNISED_BYTES_KEPT:]
                 return []

@@ -17,6 +17,7 @@ from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import BlockCollector
 from stillroom.formats.decoders import ByteDecoder, ReadCounts
 from stillroom.formats.options import ReadOptions, is_selected
+from stillroom.formats.registry import resembled_format
 from stillroom.formats.tables import array_files
 from stillroom.formats.tables.array_files import StoredArray
 from stillroom.formats.tables.arrays import ASK_FOR_RATE, StoredStream, array_stream
@@ -147,6 +148,11 @@ class CaptureFile(ReadCounts):
             return "is empty"
         if self._head.startswith(_PCAP_STARTS):
             return "is a packet capture with no Nexmon CSI in it"
+        if format := resembled_format(self._head):
+            return (
+                f"has headers like those of {format}, but its records do not join up;"
+                " it is in another tool's format, or damaged throughout"
+            )
         return (
             "holds no CSI in a known format"
             " (if it is a serial port's log, check the baud rate and the firmware)"

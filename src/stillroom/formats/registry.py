@@ -35,14 +35,17 @@ class RadioFormat(NamedTuple):
 _CSI_DATA = rb"C\0?S\0?I\0?_\0?D\0?A\0?T\0?A"
 _NEXMON_IN_IP = rb"\x11\x11(?<=\x45.{8}\x11.{20})"
 _INTEL_HEADER = rb"\xbb(?<=[\0-\2]..).{8}[\1-\3]{2}.{7}[\0-\2]"
-_FEITCSI_SHAPE = rb"[\1\2]{2}.{4}[\x34\x38\x72\xf2\xe4\xc8][\0-\7]\0\0"
+_AX_SHAPE = rb"[\1\2]{2}.{4}[\x34\x38\x72\xf2\xe4\xc8][\0-\7]\0\0"
+_PICOSCENES_START = rb"\x15\x03\x15\x20.{8,10}RxSBasic"
 
 RADIO_FORMATS = (
     RadioFormat(("esp_csi", "esp32_csi_tool"), "esp32.lines.Esp32Lines", _CSI_DATA),
     RadioFormat(("nexmon",), "nexmon.datagrams.Nexmon", _NEXMON_IN_IP, (b"\x11\x11",)),
     RadioFormat(("intel5300",), "intel5300.Intel5300", _INTEL_HEADER),
     RadioFormat(("atheros",), "atheros.Atheros", rb"(?:\0\x38|\x01\x72)[\1-\3]{2}"),
-    RadioFormat(("feitcsi",), "feitcsi.FeitCsi", _FEITCSI_SHAPE),
+    RadioFormat(("feitcsi",), "feitcsi.FeitCsi", _AX_SHAPE),
+    RadioFormat(("iax",), "iax.Iax", rb"\0\0\x01\x10.{46}" + _AX_SHAPE + rb".{216}\0\0.."),
+    RadioFormat(("picoscenes",), "picoscenes.frames.PicoScenes", _PICOSCENES_START),
     RadioFormat(("ruview",), "esp32.ruview.RuView", rb"i\0?q\0?_\0?h\0?e\0?x\0?\"", (b"\1\0",)),
     RadioFormat(("espectre",), "esp32.espectre.Espectre", None, (b"SC",)),
     RadioFormat(("espectre3",), "esp32.espectre3.Espectre3", rb"ESPR\x01\x08"),
@@ -56,18 +59,35 @@ def is_ruview_report(datagram: bytes) -> bool:
 
 
 def find_parser(
-    head: bytes, options: ReadOptions, tally: Tally, formats: Sequence[RadioFormat] = RADIO_FORMATS
+    head: bytes,
+    options: ReadOptions,
+    tally: Tally,
+    formats: Sequence[RadioFormat] = RADIO_FORMATS,
+    *,
+    start: int = 0,
+    is_whole: bool = True,
 ) -> Parser | None:
-    """A parser for the format that shows itself first in `head`."""
+    """A parser for the first format that shows itself in `head`, from `start` on, and proves true.
+
+    Unless `is_whole`, more bytes may follow.
+    """
     # Most files show it at once, and a hint that is absent is the slow one to search for.
-    for reach in (1024, len(head)):
+    for reach in (start + 1024, len(head)):
         places = {
             format: found.start()
             for format in formats
-            if format.hint and (found := _HINTS[format].search(head, 0, reach))
+            if format.hint and (found := _HINTS[format].search(head, start, reach))
         }
         for format in sorted(places, key=places.__getitem__):
             parser = format.new_parser(options, tally)
-            if parser.recognises(head):
+            if parser.recognises(head, is_whole=is_whole):
                 return parser
+    return None
+
+
+def resembled_format(head: bytes) -> str | None:
+    """The format whose headers stand in bytes that no format has claimed."""
+    for format, hint in _HINTS.items():
+        if hint.search(head) and format.new_parser({}, Tally()).resembles(head):
+            return format.names[0]
     return None

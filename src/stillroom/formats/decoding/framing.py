@@ -32,6 +32,8 @@ LONGEST_OTHER_RECORD = 1 << 18
 _TELLTALE_RUN = 20
 _TELLTALE_TAIL = 8
 _TILE = 4096
+_MOST_APART_PER_JOINED = 3
+"""One joint proves nothing: damage may have taken just the bytes that wrap a record."""
 
 REPEATED = -1
 """As a mark: the same bytes as four places earlier, where a length is stated twice."""
@@ -63,6 +65,8 @@ class BinaryParser(Parser):
     header_bytes: int
     """No header test looks further than this from the record's start."""
     others = OtherRecords()
+    has_magic = False
+    """Whether a header alone shows the format, by a number that no other format holds."""
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
@@ -78,7 +82,22 @@ class BinaryParser(Parser):
         """Learn what the start of the file has to tell, and say how long that part is."""
         return 0
 
-    def recognises(self, head: bytes) -> bool:
+    def recognises(self, head: bytes, *, is_whole: bool) -> bool:
+        """Other tools wrap the same headers in bytes of their own, so records must also join up."""
+        head = head[self.preamble_bytes(head) :]
+        table, ends = self.find(head)
+        if self.has_magic or not len(table):
+            return len(table) > 0
+        starts = table[:, POSITION]
+        joints = [np.column_stack([ends[:-1, 1], starts[1:]])]
+        if is_whole and len(table) <= 2:  # too few for that, but they may meet the input's edges
+            joints += [np.array([[ends[-1, 1], len(head)]])]
+            joints += [np.array([[0, starts[0]]])] * (len(table) == 1)
+        data = np.frombuffer(head, np.uint8)
+        joined, apart = _count_joints(data, np.concatenate(joints), self.others)
+        return joined > 0 and apart <= _MOST_APART_PER_JOINED * joined
+
+    def resembles(self, head: bytes) -> bool:
         return len(self.find(head)[0]) > 0
 
     def find(self, data: bytes) -> tuple[Int64s, Int64s]:
@@ -175,6 +194,17 @@ def _after_other_records(data: Bytes, start: int, stop: int, others: OtherRecord
             break
         start = end
     return start
+
+
+@kernel
+def _count_joints(data: Bytes, joints: Int64s, others: OtherRecords) -> tuple[int, int]:
+    """Of pairs of places: those that only whole records part, and those that stray bytes do."""
+    joined = apart = 0
+    for end, following in joints:
+        reached = _after_other_records(data, end, following, others)
+        joined += reached == following
+        apart += reached < following
+    return joined, apart
 
 
 @kernel

@@ -20,7 +20,12 @@ Csi = NDArray[np.complex64]
 # Columns of the record table. SENDER and SHAPE together decide a record's `RecordLayout`; SHAPE and
 # DETAIL mean what the format wants. OFFSET is where the CSI starts, and POSITION the record.
 SENDER, SHAPE, CLOCK_NS, ARRIVAL_NS, RSSI_MILLI_DBM, COUNTER, OFFSET, POSITION, DETAIL = range(9)
-RECORD_COLUMNS = 9
+# The rest are filled in only by formats whose layouts name them in `reported`. A level or a time
+# that a record lacks is 0, and a gain NO_GAIN. Each receive antenna has a column of its own.
+NOISE_MILLI_DBM, AGC_GAIN, FFT_GAIN, WALL_CLOCK_NS, ANTENNA_MILLI_DBM = range(9, 14)
+MOST_ANTENNA_LEVELS = 3
+RECORD_COLUMNS = ANTENNA_MILLI_DBM + MOST_ANTENNA_LEVELS
+NO_GAIN = -(1 << 62)
 
 ABSENT = -1
 """In the SENDER, ARRIVAL_NS and COUNTER columns."""
@@ -52,6 +57,8 @@ class RecordLayout:
     """The place in the record of each of `subcarriers`."""
     links: int = 1
     has_rssi: bool = True
+    reported: tuple[str, ...] = ()
+    """The keys of `Capture.reported` that the record table has for it."""
 
 
 @dataclass
@@ -84,9 +91,16 @@ class Parser(ABC):
         self.options = options
         self.tally = tally
 
-    def recognises(self, head: bytes) -> bool:
-        """Whether bytes in which the registry's hint was found really are of this format."""
+    def recognises(self, head: bytes, *, is_whole: bool) -> bool:
+        """Whether bytes in which the registry's hint was found really are of this format.
+
+        `is_whole` if no more will follow them.
+        """
         return True
+
+    def resembles(self, head: bytes) -> bool:
+        """Whether bytes that are not recognised hold headers of this format all the same."""
+        return False
 
     @abstractmethod
     def parse(self, data: bytes, *, final: bool) -> Records:

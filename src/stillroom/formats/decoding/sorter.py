@@ -16,7 +16,6 @@ from stillroom.formats.decoding.parser import (
     CLOCK_NS,
     COUNTER,
     NO_RECORDS,
-    RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
     Int64s,
@@ -24,6 +23,7 @@ from stillroom.formats.decoding.parser import (
     RecordLayout,
     Records,
 )
+from stillroom.formats.decoding.reported import ReportedColumns
 from stillroom.formats.options import is_selected
 from stillroom.jit import kernel
 
@@ -40,6 +40,7 @@ class _Track:
     layout: RecordLayout
     """That of its first record, which fixes the stream's tones."""
     selected: bool
+    reported: ReportedColumns
     clock: RadioClock | None = None
     heard_ns: int = 0
 
@@ -132,8 +133,9 @@ class StreamSorter:
                 start_ns = table.item(0, ARRIVAL_NS) - (self._origin_ns or 0)
                 track.clock = RadioClock(self._parser.clock_period_ns, start_ns)
             time_s = track.clock.times_s(table)
-        rssi_dbm = _rssi_dbm(table) if track.layout.has_rssi else None
-        return Capture._unchecked(csi, time_s, layout.subcarriers, rssi_dbm, layout.stream)
+        rssi_dbm, reported = track.reported.read(table)
+        tones = layout.subcarriers
+        return Capture._unchecked(csi, time_s, tones, rssi_dbm, layout.stream, reported)
 
     def _mixed_blocks(
         self,
@@ -173,7 +175,8 @@ class StreamSorter:
         track = self._tracks.get(layout.stream)
         if track is None:
             own = replace(layout, subcarriers=layout.subcarriers.copy())  # callers may change it
-            track = _Track(own, is_selected(layout.stream, self._parser.options))
+            selected = is_selected(layout.stream, self._parser.options)
+            track = _Track(own, selected, ReportedColumns(layout))
             self._tracks[layout.stream] = track
         # A tone of the stream that is junk in this layout is taken from the next one up.
         wanted = track.layout.subcarriers
@@ -202,15 +205,6 @@ def _count_lost(table: Int64s, previous: int) -> tuple[int, int]:
             lost += step - 1
         previous = table[row, COUNTER]
     return lost, previous
-
-
-@kernel
-def _rssi_dbm(table: Int64s) -> NDArray[np.float32]:
-    rssi_dbm = np.empty(len(table), np.float32)
-    for row in range(len(table)):
-        milli_dbm = table[row, RSSI_MILLI_DBM]
-        rssi_dbm[row] = milli_dbm / 1000 if milli_dbm else np.nan
-    return rssi_dbm
 
 
 @kernel

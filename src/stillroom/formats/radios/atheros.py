@@ -4,14 +4,17 @@ import struct
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.formats.decoding.framing import BinaryParser, OtherRecords
 from stillroom.formats.decoding.parser import (
     ABSENT,
+    ANTENNA_MILLI_DBM,
     CLOCK_NS,
     COUNTER,
     DETAIL,
+    MOST_ANTENNA_LEVELS,
     OFFSET,
     POSITION,
     RECORD_COLUMNS,
@@ -40,6 +43,9 @@ NOISE_FLOOR_DBM = -95
 """The card gives RSSI in dB over the noise floor; this is the floor that ath9k assumes."""
 SIMULATED_FRAME = b"SIM\x01"
 _SIMULATED_FRAME = int.from_bytes(SIMULATED_FRAME)
+_REPORTED = ("antenna_rssi_dbm",)
+"""Its driver leaves the noise at 0."""
+_NO_LEVEL = -128
 _HEADER = 27
 _LONGEST_CSI = 4096
 
@@ -86,28 +92,41 @@ class Atheros(BinaryParser):
         slots = np.arange(count)
         subcarriers = slots if self.options.get("raw") else _TONES[count]
         links = receivers * transmitters
-        return RecordLayout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
+        return RecordLayout(
+            stream=stream, subcarriers=subcarriers, slots=slots, links=links, reported=_REPORTED
+        )
 
     def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
-        _unpack(values, table, layout.stream.receive_antennas, csi.view(np.float32))
-        return csi
+        return unpack_atheros(values, table, layout)
+
+
+def unpack_atheros(data: Bytes, table: Int64s, layout: RecordLayout) -> Csi:
+    """The card's matrices."""
+    csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
+    _unpack(data, table, layout.stream.receive_antennas, csi.view(np.float32))
+    return csi
+
+
+def pack_atheros(capture: Capture) -> tuple[int, NDArray[np.uint8]]:
+    """The number of tones, and the card's matrix for each packet."""
+    receivers, transmitters = antenna_counts(capture, 3)
+    used = _TONES[(56, 114)[choose_tones(capture, _TONES.values())]]
+    pairs = integer_pairs(capture, used, 511).reshape(len(capture), receivers, transmitters, -1, 2)
+    fours = pairs.transpose(0, 3, 2, 1, 4)[..., ::-1].reshape(len(capture), -1, 4)
+    words = ((fours.astype(np.int64) & 0x3FF) << [0, 10, 20, 30]).sum(axis=-1).astype("<i8")
+    matrices = np.ascontiguousarray(words)[..., None].view(np.uint8)[..., :5]
+    return len(used), matrices.reshape(len(capture), -1)
 
 
 def atheros_records(capture: Capture, first_number: int) -> list[bytes]:
     """One little-endian record per packet."""
     receivers, transmitters = antenna_counts(capture, 3)
-    is_wide = choose_tones(capture, _TONES.values())
-    used = _TONES[(56, 114)[is_wide]]
-    pairs = integer_pairs(capture, used, 511).reshape(len(capture), receivers, transmitters, -1, 2)
-    fours = pairs.transpose(0, 3, 2, 1, 4)[..., ::-1].reshape(len(capture), -1, 4)
-    words = ((fours.astype(np.int64) & 0x3FF) << [0, 10, 20, 30]).sum(axis=-1).astype("<i8")
-    matrices = np.ascontiguousarray(words)[..., None].view(np.uint8)[..., :5]
-    length, frame = 5 * words.shape[1], SIMULATED_FRAME * capture.stream.simulated
+    count, matrices = pack_atheros(capture)
+    length, frame = matrices.shape[1], SIMULATED_FRAME * capture.stream.simulated
     mhz = tones.frequency_mhz(channel_of(capture))
     rate = 0x80 + 8 * (transmitters - 1)
     shape = struct.pack(
-        "<HH7B", length, mhz, 0, 0, rate, is_wide, len(used), receivers, transmitters
+        "<HH7B", length, mhz, 0, 0, rate, count == 114, count, receivers, transmitters
     )
     return [
         struct.pack("<HQ", 25 + length + len(frame), clock_us % 2**32)
@@ -156,6 +175,10 @@ def _headers(data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
             table[count, SHAPE] = shape | np.int64(receivers) << 16 | np.int64(transmitters) << 8
             table[count, CLOCK_NS] = _number(data, at + 4 * big_endian, 4, big_endian) * 1000
             table[count, RSSI_MILLI_DBM] = (np.int8(data[at + 19]) + NOISE_FLOOR_DBM) * 1000
+            for antenna in range(MOST_ANTENNA_LEVELS):
+                level_db = np.int64(np.int8(data[at + 20 + antenna]))
+                milli_dbm = (level_db + NOISE_FLOOR_DBM) * 1000
+                table[count, ANTENNA_MILLI_DBM + antenna] = milli_dbm * (level_db != _NO_LEVEL)
             table[count, COUNTER] = ABSENT
             table[count, OFFSET] = start + _HEADER
             table[count, POSITION] = start

@@ -4,14 +4,18 @@ import struct
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.formats.decoding.framing import BinaryParser, OtherRecords
 from stillroom.formats.decoding.parser import (
     ABSENT,
+    AGC_GAIN,
+    ANTENNA_MILLI_DBM,
     CLOCK_NS,
     COUNTER,
     DETAIL,
+    NOISE_MILLI_DBM,
     OFFSET,
     POSITION,
     RECORD_COLUMNS,
@@ -43,6 +47,8 @@ FRAME_CODE = 0xC1
 SIMULATED_MARK = 0x4D53
 """In the two header bytes that the card leaves unused."""
 RSSI_OFFSET_DB = 44
+_REPORTED = ("agc_gain", "noise_dbm", "antenna_rssi_dbm")
+_UNKNOWN_NOISE, _USUAL_NOISE_DBM = -127, -92
 _MILLIWATTS = np.concatenate([[0], 10 ** (np.arange(1, 256) / 10)])
 
 
@@ -76,17 +82,23 @@ class Intel5300(BinaryParser):
         slots = np.arange(30)
         subcarriers = slots if self.options.get("raw") else TONES[width_mhz]
         links = receivers * transmitters
-        return RecordLayout(stream=stream, subcarriers=subcarriers, slots=slots, links=links)
+        return RecordLayout(
+            stream=stream, subcarriers=subcarriers, slots=slots, links=links, reported=_REPORTED
+        )
 
     def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        parts = np.empty((len(table), 60 * layout.links), np.float32)
-        _unpack(values, table, layout.stream.receive_antennas, parts)
-        csi = parts.view(np.complex64).reshape(-1, layout.links, 30)
-        if self.options.get("scaled"):
-            noise_dbm = values[table[:, POSITION] + 16].view(np.int8)
-            transmitters = layout.links // layout.stream.receive_antennas
-            csi *= _scale(csi, table[:, RSSI_MILLI_DBM] / 1000, noise_dbm, transmitters)
-        return csi
+        return unpack_intel5300(values, table, layout, scaled=self.options.get("scaled", False))
+
+
+def unpack_intel5300(data: Bytes, table: Int64s, layout: RecordLayout, *, scaled: bool) -> Csi:
+    """The card's matrices, for records whose DETAIL is their antenna selection."""
+    parts = np.empty((len(table), 60 * layout.links), np.float32)
+    _unpack(data, table, layout.stream.receive_antennas, parts)
+    csi = parts.view(np.complex64).reshape(-1, layout.links, 30)
+    if scaled:
+        rssi_dbm, noise_dbm = table[:, RSSI_MILLI_DBM] / 1000, table[:, NOISE_MILLI_DBM] / 1000
+        csi *= _scale(csi, rssi_dbm, noise_dbm, layout.links // layout.stream.receive_antennas)
+    return csi
 
 
 def _scale(csi: Csi, rssi_dbm: Any, noise_dbm: Any, transmitters: int) -> Any:
@@ -94,19 +106,25 @@ def _scale(csi: Csi, rssi_dbm: Any, noise_dbm: Any, transmitters: int) -> Any:
     power = np.square(np.abs(csi), dtype=np.float64).sum(axis=(1, 2)) / 30
     known = (power > 0) & (rssi_dbm != 0)
     signal = 10 ** (rssi_dbm / 10) / np.where(known, power, 1)
-    noise = 10 ** (np.where(noise_dbm == -127, -92, noise_dbm) / 10) + signal * csi.shape[1]
+    noise = 10 ** (np.where(noise_dbm, noise_dbm, _USUAL_NOISE_DBM) / 10) + signal * csi.shape[1]
     power_split = (1, 2, 10**0.45)[transmitters - 1]
     return np.where(known, np.sqrt(power_split * signal / noise), 1)[:, None, None]
+
+
+def pack_intel5300(capture: Capture) -> tuple[int, NDArray[np.uint8]]:
+    """The width in MHz, and the card's matrix for each packet."""
+    antenna_counts(capture, 3)
+    width_mhz = (20, 40)[choose_tones(capture, TONES.values())]
+    pairs = integer_pairs(capture, TONES[width_mhz], 127).astype(np.int8).transpose(0, 2, 1, 3)
+    bits = np.unpackbits(pairs.reshape(len(capture), 30, -1).view(np.uint8), -1, bitorder="little")
+    bits = np.pad(bits, [(0, 0), (0, 0), (3, 0)]).reshape(len(capture), -1)
+    return width_mhz, np.packbits(bits, -1, bitorder="little")
 
 
 def intel5300_records(capture: Capture, first_number: int) -> list[bytes]:
     """One record per packet."""
     receivers, transmitters = antenna_counts(capture, 3)
-    width_mhz = (20, 40)[choose_tones(capture, TONES.values())]
-    pairs = integer_pairs(capture, TONES[width_mhz], 127).astype(np.int8).transpose(0, 2, 1, 3)
-    bits = np.unpackbits(pairs.reshape(len(capture), 30, -1).view(np.uint8), -1, bitorder="little")
-    bits = np.pad(bits, [(0, 0), (0, 0), (3, 0)]).reshape(len(capture), -1)
-    matrices = np.packbits(bits, -1, bitorder="little")
+    width_mhz, matrices = pack_intel5300(capture)
     length, mark = matrices.shape[1], SIMULATED_MARK * capture.stream.simulated
     start = struct.pack(">HB", length + 21, CSI_CODE)
     rate = 0x100 | 8 * (transmitters - 1) | 0x800 * (width_mhz == 40)
@@ -152,6 +170,18 @@ def _headers(data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         )
         table[count, CLOCK_NS] = clock_us * 1000
         table[count, RSSI_MILLI_DBM] = round(rssi_dbm * 1000)
+        noise_dbm, gain_db = np.int64(np.int8(data[at + 13])), np.int64(data[at + 14])
+        table[count, NOISE_MILLI_DBM] = 1000 * noise_dbm * (noise_dbm != _UNKNOWN_NOISE)
+        table[count, AGC_GAIN] = gain_db
+        used, column = 0, ANTENNA_MILLI_DBM
+        for chain in range(receivers):
+            used |= 1 << (data[at + 15] >> 2 * chain & 3)
+        for antenna in range(3):  # as the links: those in use, in physical order
+            table[count, ANTENNA_MILLI_DBM + antenna] = 0
+            if used >> antenna & 1:
+                level_db = np.int64(data[at + 10 + antenna])
+                table[count, column] = 1000 * (level_db - RSSI_OFFSET_DB - gain_db) * (level_db > 0)
+                column += 1
         table[count, COUNTER] = data[at + 4] | data[at + 5] << 8
         table[count, OFFSET] = at + 20
         table[count, POSITION] = start

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from stillroom.capture import Capture
 from stillroom.formats.decoding.parser import (
     ABSENT,
+    MOST_ANTENNA_LEVELS,
     OFFSET,
     RECORD_COLUMNS,
     SHAPE,
@@ -40,7 +41,8 @@ from stillroom.formats.radios.esp32.slots import (
 from stillroom.jit import kernel
 
 _IS_SLOT_COUNT = np.isin(np.arange(1 << SLOT_BITS), SLOT_COUNTS)
-_pack_row = struct.Struct(f"{RECORD_COLUMNS}q").pack
+_pack_row = struct.Struct(f"7q16xq16xq{8 * MOST_ANTENNA_LEVELS}x").pack
+"""A row of the record table up to OFFSET, and its noise and wall-clock time."""
 
 
 class BufferBatch:
@@ -50,12 +52,28 @@ class BufferBatch:
         self.values = bytearray()
         self.rows = bytearray()
 
-    def add(self, sender: int, shape: int, time_ns: int, rssi_dbm: int, values: bytes) -> None:
-        """One record; `values` are pairs of signed bytes."""
+    def add(
+        self,
+        sender: int,
+        shape: int,
+        time_ns: int,
+        rssi_dbm: int,
+        values: bytes,
+        noise_dbm: int = 0,
+    ) -> None:
+        """One record; `values` are pairs of signed bytes. The SHAPE says if the time is of day."""
         shape |= min(len(values) // 2, (1 << SLOT_BITS) - 1)
         offset = len(self.values)
         self.rows += _pack_row(
-            sender, shape, time_ns, time_ns, rssi_dbm * 1000, ABSENT, offset, 0, 0
+            sender,
+            shape,
+            time_ns,
+            time_ns,
+            rssi_dbm * 1000,
+            ABSENT,
+            offset,
+            noise_dbm * 1000,
+            time_ns,
         )
         self.values += values
 

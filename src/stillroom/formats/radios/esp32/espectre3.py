@@ -11,6 +11,7 @@ from stillroom.formats.decoding.parser import (
     CLOCK_NS,
     COUNTER,
     DETAIL,
+    NOISE_MILLI_DBM,
     OFFSET,
     POSITION,
     RECORD_COLUMNS,
@@ -60,6 +61,7 @@ class Espectre3(BinaryParser):
 
     anchors = np.array([[at, _PREFIX_START[at], _PREFIX_START[at]] for at in (0, 3, 5)])
     header_bytes = _CSI_AT
+    has_magic = True
 
     def headers(self, data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         return _headers(data, places)
@@ -157,6 +159,7 @@ def _headers(data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         table[count, SHAPE] = shape
         table[count, CLOCK_NS] = clock_us * 1000
         table[count, RSSI_MILLI_DBM] = 1000 * ((_number(data, at + 43, 1) ^ 0x80) - 0x80)
+        table[count, NOISE_MILLI_DBM] = 1000 * ((_number(data, at + 44, 1) ^ 0x80) - 0x80)
         table[count, COUNTER] = _number(data, start + 24, 2)
         table[count, OFFSET] = start + _CSI_AT
         table[count, POSITION] = start

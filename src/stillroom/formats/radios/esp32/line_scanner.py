@@ -6,14 +6,19 @@ import numpy as np
 
 from stillroom.formats.decoding.parser import (
     ABSENT,
+    AGC_GAIN,
     CLOCK_NS,
     COUNTER,
     DETAIL,
+    FFT_GAIN,
+    NO_GAIN,
+    NOISE_MILLI_DBM,
     OFFSET,
     POSITION,
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
+    WALL_CLOCK_NS,
     Bytes,
     Int64s,
 )
@@ -21,6 +26,8 @@ from stillroom.formats.radios.esp32.slots import (
     CHANNEL_SHIFT,
     CSI_TOOL,
     FIRST_WORD_JUNK,
+    HAS_GAINS,
+    HAS_WALL_CLOCK,
     ONE_FIELD,
     SECONDARY_CHANNEL,
 )
@@ -44,6 +51,7 @@ LINE_PADDING = b"\n" * (SCAN_BYTES + 8)
 _NOT_IN_ARRAY = 2
 """The role of a byte; the others are 1 for the last digit of a number, and 0."""
 _NOT_A_NUMBER = -(1 << 62)
+_DAYS_BEFORE_1970 = 719_484
 
 _MARKER = np.frombuffer(LINE_MARKER, np.uint8)
 _LF, _CR, _SPACE, _COMMA, _MINUS, _DOT, _ZERO, _COLON, _OPEN, _CLOSE, _PAD = b"\n\r ,-.0:[]="
@@ -233,8 +241,11 @@ def _describe(
     # Losing whole fields can leave the count of another layout, but not its plausible values.
     if count == 11 and not (0 <= fields[2] <= 3 and fields[5] <= 1):
         channel, clock_us, shape = fields[5], fields[6], ONE_FIELD
+        noise_dbm, fft_gain, agc_gain = fields[2], fields[3], fields[4]
     elif 21 <= count <= 23 and 0 <= fields[14] <= 4 and not 0 < fields[11] <= 3:
         channel, clock_us, shape = fields[13], fields[15], SECONDARY_CHANNEL * (fields[14] > 0)
+        noise_dbm = fields[11]
+        agc_gain, fft_gain = (fields[19], fields[20]) if count == 23 else (NO_GAIN, NO_GAIN)
     else:
         return _LOST
     for index in range(count):
@@ -252,11 +263,66 @@ def _describe(
     in_range = 0 <= first_word <= 1 and 0 <= channel < 256 and -(1 << 31) <= clock_us < 1 << 32
     if not (is_whole and in_range and -128 <= fields[0] < 256) or printed % 2:
         return _LOST
-    shape |= FIRST_WORD_JUNK * first_word | CSI_TOOL * is_tool
+    shape |= FIRST_WORD_JUNK * first_word | CSI_TOOL * is_tool | HAS_GAINS * (agc_gain != NO_GAIN)
     table[row, SHAPE] = shape | printed // 2 | channel << CHANNEL_SHIFT
     table[row, CLOCK_NS] = (clock_us & 0xFFFFFFFF) * 1000
     table[row, RSSI_MILLI_DBM] = np.int8(fields[0]) * 1000
+    table[row, NOISE_MILLI_DBM] = np.int8(noise_dbm) * 1000
+    table[row, AGC_GAIN], table[row, FFT_GAIN] = agc_gain, fft_gain
     return -1
+
+
+@kernel
+def _digits(text: Bytes, at: int, count: int) -> int:
+    """A number of exactly so many digits, or -1."""
+    number = 0
+    for place in range(at, at + count):
+        if np.uint8(text[place] - _ZERO) >= 10:
+            return -1
+        number = 10 * number + int(np.int64(text[place] - _ZERO))
+    return number
+
+
+@kernel
+def _fraction_ns(text: Bytes, at: int) -> int:
+    nanoseconds, weight = 0, 10**8 * (text[at] == _DOT)
+    while weight and _digits(text, at + 1, 1) >= 0:
+        nanoseconds += weight * _digits(text, at + 1, 1)
+        at, weight = at + 1, weight // 10
+    return nanoseconds
+
+
+@kernel
+def _unix_time_ns(text: Bytes, at: int) -> int:
+    """The seconds that ESP32-CSI-Tool's script adds after the array, which ends at `at`; or 0."""
+    while _IS_WRAPPING[text[at]]:
+        at += 1
+    if not _IS_SEPARATOR[text[at]]:
+        return 0
+    at += 1 + _IS_WRAPPING[text[at + 1]]
+    seconds = _digits(text, at, 10)
+    if not 10**9 <= seconds < 1 << 32 or _digits(text, at + 10, 1) >= 0:
+        return 0
+    return seconds * 10**9 + _fraction_ns(text, at + 10)
+
+
+@kernel
+def _date_ns(text: Bytes, start: int) -> int:
+    """The `2025-07-10 15:34:26.714` that esp-radar's program puts early in a line; or 0."""
+    for at in range(start, start + 32):
+        if text[at + 4] != _MINUS or text[at + 7] != _MINUS or text[at + 13] != _COLON:
+            continue
+        year, month, day = _digits(text, at, 4), _digits(text, at + 5, 2), _digits(text, at + 8, 2)
+        hour, minute = _digits(text, at + 11, 2), _digits(text, at + 14, 2)
+        second = _digits(text, at + 17, 2)
+        if not 1970 <= year < 2100 or min(month, day, hour, minute, second) < 0:
+            return 0
+        # In years that begin in March, the leap day comes last.
+        year, month = year - (month < 3), (month + 9) % 12
+        days = 1461 * year // 4 + (153 * month + 2) // 5 + day - _DAYS_BEFORE_1970
+        seconds = ((24 * days + hour) * 60 + minute) * 60 + second
+        return seconds * 10**9 + _fraction_ns(text, at + 19)
+    return 0
 
 
 @kernel
@@ -290,6 +356,9 @@ def scan_lines(text: Bytes, stop: int, values: Any, table: Int64s, skipped: Int6
         )
         if cause < 0 and at - start >= SHORTEST_LINE_BYTES:
             table[records, DETAIL] = at - start + _LINE_END_BYTES
+            wall_clock_ns = _unix_time_ns(text, at) or _date_ns(text, start)
+            table[records, WALL_CLOCK_NS] = wall_clock_ns
+            table[records, SHAPE] |= HAS_WALL_CLOCK * (wall_clock_ns > 0)
             records += 1
             stored += printed
             continue

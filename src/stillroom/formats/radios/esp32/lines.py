@@ -40,6 +40,7 @@ from stillroom.formats.radios.esp32.line_scanner import (
 from stillroom.formats.radios.esp32.slots import (
     CSI_TOOL,
     layout_of,
+    requested_field,
 )
 
 _MAX_LINE_BYTES = 1 << 16
@@ -87,6 +88,7 @@ class Esp32Lines(Esp32Parser):
             sender=mac_text(sender),
             simulated=is_simulated(sender),
             raw=self.options.get("raw", False),
+            field=requested_field(shape, self.options),
         )
 
 

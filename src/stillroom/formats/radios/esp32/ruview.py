@@ -19,11 +19,13 @@ from stillroom.formats.radios.esp32.buffers import BufferBatch, Esp32Parser, enc
 from stillroom.formats.radios.esp32.slots import (
     CHANNEL_SHIFT,
     FIRST_WORD_JUNK,
+    HAS_WALL_CLOCK,
     NO_RSSI,
     ONE_FIELD,
     SECONDARY_CHANNEL,
     SIMULATED,
     layout_of,
+    requested_field,
 )
 
 _MAGIC = 0xC5110001
@@ -66,7 +68,7 @@ class RuView(Esp32Parser):
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError, MemoryError):
             is_whole = False
         if is_whole and isinstance(node, int) and 0 <= node < 256:
-            shape = NO_RSSI | SIMULATED * ("simulated" in fields)
+            shape = NO_RSSI | HAS_WALL_CLOCK | SIMULATED * ("simulated" in fields)
             buffers.add(node, shape, time_ns, 0, values)
         else:
             self.tally.skipped["line cut short or garbled"] += 1
@@ -75,12 +77,11 @@ class RuView(Esp32Parser):
         buffers = BufferBatch()
         for datagram, time_ns in zip(datagrams, arrival_ns, strict=True):
             if len(datagram) >= _HEADER.size:
-                magic, node, _, slots, mhz, _, rssi_dbm, _, kind, flags = _HEADER.unpack_from(
-                    datagram
-                )
+                header = _HEADER.unpack_from(datagram)
+                magic, node, _, slots, mhz, _, rssi_dbm, noise_dbm, kind, flags = header
                 if magic == _MAGIC and len(datagram) == _HEADER.size + 2 * slots:
                     shape = _shape(mhz, kind, flags)
-                    buffers.add(node, shape, time_ns, rssi_dbm, datagram[_HEADER.size :])
+                    buffers.add(node, shape, time_ns, rssi_dbm, datagram[_HEADER.size :], noise_dbm)
                     continue
             self.tally.skipped["datagram whose length disagrees with its header"] += 1
         return self.accept_buffers(buffers)
@@ -93,6 +94,7 @@ class RuView(Esp32Parser):
             sender=str(sender),
             simulated=simulated,
             raw=self.options.get("raw", False),
+            field=requested_field(shape, self.options),
         )
 
 

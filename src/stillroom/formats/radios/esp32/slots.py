@@ -10,6 +10,7 @@ import numpy as np
 
 from stillroom.capture import Stream
 from stillroom.formats.decoding.parser import Int64s, RecordLayout
+from stillroom.formats.options import ReadOptions
 from stillroom.formats.radios import tones
 
 SLOT_BITS = 10
@@ -32,6 +33,13 @@ HT_EDGES_ZERO = 1 << 19
 ZERO_FIRST = 1 << 20
 """An odd number of slots, with the null of the channel centre first and not in the middle."""
 TWELVE_BIT = 1 << 21
+
+# What else the record reports.
+HAS_GAINS = 1 << 22
+HAS_WALL_CLOCK = 1 << 23
+
+HT_LTF = "HT-LTF"
+"""The word in the option `stream` that asks for that field in place of a buffer's first."""
 
 SLOT_COUNTS = (26, 52, 53, 57, 62, 63, 64, 114, 117, 121, 128, 188, 190, 192, 234, 245, 256, 306)
 _SPARSE_LEGACY = tones.both_sides(2, 26, 2)
@@ -99,10 +107,34 @@ def first_field(shape: int) -> TrainingField:
     return without_first_word(_field_in_64s(shape, count))
 
 
+def requested_field(shape: int, options: ReadOptions) -> TrainingField:
+    """The record's HT-LTF if it has one and the option `stream` names it; else its first."""
+    first, count = first_field(shape), slot_count_of(shape)
+    if HT_LTF not in (options.get("stream") or "").upper().split():
+        return first
+    if first.name in ("HT20", "HT40"):
+        field = first
+    elif first.name != "LLTF" or count not in (128, 188, 190, 192, 306):
+        return first
+    else:
+        # 192 slots are HT40 beside a secondary channel, and otherwise two fields of HT20 (STBC).
+        centred = _is_centred(shape)
+        if count == 306 or (count == 192 and centred):
+            field = field_of("HT40", 121 if count == 306 else 128, centred=False)
+        else:
+            field = field_of("HT20", 60 if count == 188 else 64, centred=centred)
+        field = field._replace(slots=field.slots + 64)
+    return field._replace(name=f"{HT_LTF} {field.width_mhz}MHz")
+
+
+def _is_centred(shape: int) -> bool:
+    low, middle = bool(shape & LOW_EDGE_ZERO), bool(shape & MIDDLE_ZERO)
+    return low if low != middle else bool(shape & (ONE_FIELD | SECONDARY_CHANNEL))
+
+
 def _field_in_64s(shape: int, count: int) -> TrainingField:
     low, middle, high = (bool(shape & f) for f in (LOW_EDGE_ZERO, MIDDLE_ZERO, HIGH_EDGE_ZERO))
-    one_field = bool(shape & ONE_FIELD)
-    centred = low if low != middle else one_field or bool(shape & SECONDARY_CHANNEL)
+    one_field, centred = bool(shape & ONE_FIELD), _is_centred(shape)
     if count == 256 and (one_field or not (middle or high)):
         return field_of("HE20", 256, centred=centred)
     if count == 128 and not middle:
@@ -137,6 +169,12 @@ def layout_of(
         simulated=simulated,
     )
     has_rssi = not shape & NO_RSSI
+    reported = ("noise_dbm",) * has_rssi + ("agc_gain", "fft_gain") * bool(shape & HAS_GAINS)
+    reported += ("wall_clock_s",) * bool(shape & HAS_WALL_CLOCK)
     return RecordLayout(
-        stream=stream, subcarriers=field.tones, slots=field.slots, has_rssi=has_rssi
+        stream=stream,
+        subcarriers=field.tones,
+        slots=field.slots,
+        has_rssi=has_rssi,
+        reported=reported,
     )

@@ -71,11 +71,13 @@ class Nexmon(BinaryParser):
 
     anchors = pcap.ANCHORS
     header_bytes = pcap.PACKET_HEADER_BYTES
+    has_magic = True
 
     def __init__(self, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
         self._chip = NEXMON_CHIPS.index(chip) if (chip := options.get("chip")) else ANY_CHIP
         self._container = pcap.UNKNOWN_CONTAINER
+        self._reported: tuple[str, ...] = ("wall_clock_s",)
         self._open_frame = _NO_FRAME
         self._occupied_sets: dict[tuple[int, int], list[int]] = {}
 
@@ -91,6 +93,7 @@ class Nexmon(BinaryParser):
         return pcap.find_datagrams(data, places, container.ticks_per_s, container.kind)
 
     def parse_datagrams(self, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Records:
+        self._reported = ()  # the time is the packet capture's
         lengths = [*map(len, datagrams)]
         table = np.empty((len(datagrams), RECORD_COLUMNS), np.int64)
         table[:, CLOCK_NS] = table[:, ARRIVAL_NS] = arrival_ns
@@ -154,6 +157,7 @@ class Nexmon(BinaryParser):
             slots=slots,
             links=len(parts),
             has_rssi=control != NO_CONTROL,
+            reported=self._reported,
         )
 
     def _occupied(self, sender: int, shape: int) -> int:

@@ -16,6 +16,7 @@ from stillroom.formats.decoding.parser import (
     RSSI_MILLI_DBM,
     SENDER,
     SHAPE,
+    WALL_CLOCK_NS,
     Bytes,
     Int64s,
 )
@@ -85,6 +86,7 @@ def read_headers(data: Bytes, table: Int64s, chosen_chip: int, skipped: Int64s) 
         table[kept, SENDER] = mac
         table[kept, SHAPE] = shape | control << CONTROL_AT
         table[kept, CLOCK_NS] = table[row, CLOCK_NS]
+        table[kept, WALL_CLOCK_NS] = table[row, WALL_CLOCK_NS]
         table[kept, ARRIVAL_NS] = table[row, ARRIVAL_NS]
         table[kept, RSSI_MILLI_DBM] = 0 if is_old else np.int8(data[start + rssi_at]) * 1000
         table[kept, COUNTER] = ABSENT

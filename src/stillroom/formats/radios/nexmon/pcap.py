@@ -16,6 +16,7 @@ from stillroom.formats.decoding.parser import (
     OFFSET,
     POSITION,
     RECORD_COLUMNS,
+    WALL_CLOCK_NS,
     Bytes,
     Int64s,
 )
@@ -150,6 +151,7 @@ def find_datagrams(
                 start, end = frame - 16, frame + stored
                 unit, seconds, fraction = ticks_per_s[0], high, low
             table[count, CLOCK_NS] = (seconds & 0xFFFFFFFF) * 10**9 + round(fraction * 1e9 / unit)
+            table[count, WALL_CLOCK_NS] = table[count, CLOCK_NS]
             table[count, OFFSET] = ip + 28
             table[count, POSITION] = start
             table[count, DETAIL] = payload_bytes if whole else -1
