@@ -29,7 +29,8 @@ def train(
 ) -> Model:
     """Learn `intrusion`, `activity` or `location` with a method, by default the task's best.
 
-    `labelled` is a label file, a fingerprint database, or a list of labels or of examples.
+    `labelled` is a label file, a path pattern such as `{subject}/{label}_*.dat`, an array file of
+    clips, a fingerprint database, or a list of labels or of examples.
     `settings` change the method's own by name, `output` is a file to save the model in, and
     `options` are those of `read`.
 
@@ -45,7 +46,7 @@ def train(
     found = find_method(method, checked_task(task))
     chosen = found.settings(settings)
     anchor = getattr(chosen, "anchor", "empty")
-    items = labels_or_examples(labelled, anchor)
+    items = labels_or_examples(labelled, anchor, **options)
     source = [Path(labelled)] if isinstance(labelled, str | os.PathLike) else []
     if output:
         recordings = [row.path for row in items if isinstance(row, Label)]

@@ -17,8 +17,10 @@ _OPTIONS = {
     "sender": (str, "--sender", "MAC", "Only this sender: a MAC address or a node id."),
     "stream": (str, "--stream", "NAME", "Only streams with these words in their name."),
     "rate_hz": (float, "--rate", "HZ", "Packets per second; replaces the file's clock."),
-    "variable": (str, "--variable", "NAME", "The array that holds the CSI in .npz or .mat."),
+    "variable": (str, "--variable", "NAME", "The array that holds the CSI, if there are several."),
     "axes": (str, "--axes", "ORDER", "An array's axes, such as link,subcarrier,time."),
+    "clip": (int, "--clip", "N", "One clip of an array with a clip axis, from 0."),
+    "clip_labels": (str, "--clip-labels", "NAME", "The variable or file with the clips' labels."),
     "chip": (str, "--chip", "NAME", "The Nexmon chip, if its id is unknown."),
 }
 

@@ -15,7 +15,8 @@ LabelsArgument = Annotated[
     Path,
     typer.Argument(
         metavar="LABELS",
-        help="A CSV of path, label and other columns, or a pattern: '{subject}/{label}_*.dat'.",
+        help="A CSV with path and label, a pattern such as '{subject}/{label}_*.dat', "
+        "or an array file of clips.",
     ),
 ]
 SetOption = Annotated[

@@ -54,9 +54,9 @@ def compare(
 ) -> Evaluation[Any, Any]:
     """Score methods side by side, each on takes that it was not trained on.
 
-    `labelled` is a label file, a fingerprint database, or a list of labels or of examples. Each of
-    `methods` is a name, a `Candidate`, a `Method` or a scikit-learn classifier; a dictionary names
-    its classifiers. Without any, all of the task's methods run. Without `task`, the labels tell.
+    `labelled` is whatever `train` takes. Each of `methods` is a name, a `Candidate`, a `Method` or
+    a scikit-learn classifier; a dictionary names its classifiers. Without any, all of the task's
+    methods run. Without `task`, the labels tell.
 
     `by` is a column, `recording` or `time`. `settings` go to every method that has them, and
     `sweeps` repeat it with each value; `usual_sweeps` adds its main settings. `adapt` adds a
@@ -74,7 +74,7 @@ def compare(
     checked_options(options)
     if not isinstance(by, str | None):
         raise SettingError(f"by is the name of a column, recording or time, not {by!r}")
-    labels = labels_or_examples(labelled)
+    labels = labels_or_examples(labelled, **options)
     read: Recordings = partial(read_recording, on_read=on_read, **options)
     if isinstance(labels[0], Example):
         labels, read = as_recordings(labels, by)

@@ -5,6 +5,7 @@ parser in `radios`, whose records `decoding` sorts into `Capture` blocks. `table
 CSV. numba is imported only once a format needs it.
 """
 
+from stillroom.formats.clips import Clip, read_clips
 from stillroom.formats.decoders import ByteDecoder, DatagramDecoder
 from stillroom.formats.options import ReadOptions, checked_options
 from stillroom.formats.reader import CaptureFile, open_capture, read, read_streams
@@ -13,11 +14,13 @@ from stillroom.formats.writing import write
 __all__ = [
     "ByteDecoder",
     "CaptureFile",
+    "Clip",
     "DatagramDecoder",
     "ReadOptions",
     "checked_options",
     "open_capture",
     "read",
+    "read_clips",
     "read_streams",
     "write",
 ]

@@ -28,6 +28,11 @@ class Chunks:
         self._tally = tally
         self._unread = io.BytesIO()
 
+    @property
+    def plain_file(self) -> IO[bytes] | None:
+        """The file, unless the first chunk showed it to be compressed or it is a pipe."""
+        return None if self.compressed or self.size_bytes is None else self.file
+
     def __iter__(self) -> Iterator[bytes]:
         chunk = self.read(CHUNK_BYTES)
         if chunk.startswith(_GZIP_MAGIC):

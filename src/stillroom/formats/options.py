@@ -2,7 +2,7 @@
 
 import math
 from difflib import get_close_matches
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypedDict, cast
 
 from stillroom.capture import Stream
@@ -21,9 +21,13 @@ class ReadOptions(TypedDict, total=False):
     rate_hz: float | None
     """Packets per second of each sender; replaces the file's clock."""
     variable: str | None
-    """The array that holds the CSI in an .npz or .mat file."""
+    """The array that holds the CSI in an .npz, MATLAB or HDF5 file."""
     axes: str | None
     """An array's axis order, such as `link,subcarrier,time`."""
+    clip: int | None
+    """Which clip of an array with a clip axis, counting from 0."""
+    clip_labels: str | None
+    """The variable or array file with a label for each clip, where no variable is named so."""
     chip: str | None
     """The Nexmon chip, where its firmware reports an unknown id."""
     scaled: bool
@@ -43,12 +47,14 @@ def checked_options(options: ReadOptions) -> ReadOptions:
         choices = ", ".join(get_close_matches(unknown, known, 1) or known)
         raise SettingError(f"{unknown!r} is not an option for reading; use {choices}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name in ("stream", "variable", "axes"):
+    for name in ("stream", "variable", "axes", "clip_labels"):
         if not isinstance(given.get(name, ""), str):
             raise SettingError(f"{name} must be text, not {given[name]!r}")
     rate_hz = given.get("rate_hz", 1)
     if not (isinstance(rate_hz, Real) and 1e-3 <= float(rate_hz) < math.inf):
         raise SettingError(f"the rate must be at least 0.001 packets/s, not {rate_hz!r}")
+    if not (isinstance(clip := given.get("clip", 0), Integral) and int(clip) >= 0):
+        raise SettingError(f"the clip is a number from 0, not {clip!r}")
     if "chip" in given:
         given["chip"] = "bcm" + str(given["chip"]).lower().removeprefix("bcm")
         if given["chip"] not in NEXMON_CHIPS:

@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,7 @@ from itertools import chain
 from typing import IO, Unpack
 
 from stillroom.capture import Capture, Stream
-from stillroom.errors import CaptureError, StillroomError
+from stillroom.errors import CaptureError
 from stillroom.files import checked_path
 from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import BlockCollector
@@ -19,20 +18,15 @@ from stillroom.formats.decoders import ByteDecoder, ReadCounts
 from stillroom.formats.options import ReadOptions, is_selected
 from stillroom.formats.registry import resembled_format
 from stillroom.formats.tables import array_files
-from stillroom.formats.tables.array_files import StoredArray
+from stillroom.formats.tables.array_formats import is_array_file, open_variables
 from stillroom.formats.tables.arrays import ASK_FOR_RATE, StoredStream, array_stream
 from stillroom.formats.tables.espectre import espectre_stream
+from stillroom.formats.tables.intel_cells import intel_records, intel_structs
 from stillroom.formats.tables.numeric_csv import csv_stream
 
 MAX_BYTES_BEFORE_A_RECORD = 64 << 20
 _STUCK_PACKETS = 10_000
 """A clock that has stood still for this many packets is not waited for."""
-_ARRAY_MAGICS = {
-    b"PK\x03\x04": array_files.npz_variables,
-    b"PK\x05\x06": array_files.npz_variables,
-    b"\x93NUMPY": array_files.npy_variables,
-    b"MATLAB": array_files.mat_variables,
-}
 _PCAP_STARTS = (b"\xd4\xc3\xb2\xa1", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2", b"\n\r\r\n")
 
 _LOG = logging.getLogger("stillroom")
@@ -72,7 +66,7 @@ class CaptureFile(ReadCounts):
 
     def __iter__(self) -> Iterator[Capture]:
         packets, clock_moved = 0, False
-        with _naming_errors(self.name):
+        with naming_errors(self.name):
             for block in self._blocks():
                 packets += len(block)
                 clock_moved = clock_moved or block.time_s[-1] > 0
@@ -82,16 +76,15 @@ class CaptureFile(ReadCounts):
             if not packets:
                 raise CaptureError(self._why_no_packets())
             if self._timed and not clock_moved and packets > 1:
-                raise _no_clock_error(self.has_time_stamps)
+                raise no_clock_error(self.has_time_stamps)
 
     def _blocks(self) -> Iterator[Capture]:
         rest = iter(self._chunks)
         self._head = head = next(rest, b"")
         chunks = chain([head], rest)
-        for magic, variables_of in _ARRAY_MAGICS.items():
-            if head.startswith(magic):
-                yield from self._array_blocks(variables_of, chunks)
-                return
+        if is_array_file(head):
+            yield from self._array_blocks(chunks)
+            return
         yield from self._decoder.feed(head)
         if not (self.records or self.skipped):
             table = csv_stream(head, chunks, self._options, self.tally)
@@ -106,27 +99,15 @@ class CaptureFile(ReadCounts):
                 raise CaptureError(f"no CSI in its first {MAX_BYTES_BEFORE_A_RECORD >> 20} MiB")
         yield from self._decoder.finish()
 
-    def _array_blocks(
-        self,
-        variables_of: Callable[[IO[bytes], int], dict[str, StoredArray]],
-        chunks: Iterator[bytes],
-    ) -> Iterator[Capture]:
-        with ExitStack() as stack:
-            file = self._chunks.file
-            if self._chunks.compressed or self.size_bytes is None:
-                file = stack.enter_context(tempfile.TemporaryFile())
-                for chunk in chunks:
-                    array_files.check_size("the input", file.tell(), file.tell())
-                    file.write(chunk)
-            size_bytes = file.seek(0, os.SEEK_END)
-            file.seek(0)
-            try:
-                found = variables_of(file, size_bytes), self._options
-                yield from self._blocks_of(espectre_stream(*found) or array_stream(*found))
-            except (StillroomError, MemoryError):
-                raise
-            except Exception as error:  # zipfile, numpy and scipy raise all sorts for damage
-                raise CaptureError(f"is a damaged array file: {error}") from error
+    def _array_blocks(self, chunks: Iterator[bytes]) -> Iterator[Capture]:
+        with open_variables(self._head, chunks, self._chunks.plain_file) as variables:
+            if array := espectre_stream(variables, self._options):
+                yield from self._blocks_of(array)
+            elif structs := intel_structs(variables, self._options.get("variable")):
+                yield from self._decoder.feed(b"".join(intel_records(structs, self.tally)))
+                yield from self._decoder.finish()
+            else:
+                yield from self._blocks_of(array_stream(variables, self._options))
 
     def _blocks_of(self, array: StoredStream) -> Iterator[Capture]:
         self._array_stream = array.stream
@@ -179,7 +160,7 @@ def open_capture(
     """
     checked, name = checked_path(path), os.fspath(path)
     with ExitStack() as stack:
-        with _naming_errors(name):
+        with naming_errors(name):
             file = sys.stdin.buffer if name == "-" else stack.enter_context(checked.open("rb"))
         yield CaptureFile(name, file, options, timed)
 
@@ -188,7 +169,7 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
     """All of an open capture's streams, the busiest first."""
     collectors: dict[Stream, BlockCollector] = {}
     size_bytes = 0
-    with _naming_errors(file.name):
+    with naming_errors(file.name):
         for block in file:
             size_bytes += block.csi.nbytes
             array_files.check_size("its CSI", size_bytes, size_bytes)
@@ -200,7 +181,7 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
                 collectors[block.stream] = BlockCollector(block)
             on_block()
         if not file.has_time_stamps:
-            raise _no_clock_error(has_time_stamps=False)
+            raise no_clock_error(has_time_stamps=False)
     return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
 
 
@@ -208,10 +189,15 @@ def read_streams(path: FilePath, **options: Unpack[ReadOptions]) -> list[Capture
     """Every stream of a capture, the busiest first. The keywords are those of `ReadOptions`."""
     with open_capture(path, timed=False, **options) as file:
         captures = collect(file)
-    if file.skipped:
-        name = file.name if file.name.isprintable() else repr(file.name)
-        _LOG.warning("stillroom: %s: skipped %s", name, describe_skipped(file.skipped_causes))
+    log_skipped(file.name, file.skipped_causes)
     return captures
+
+
+def log_skipped(name: str, causes: Counter[str]) -> None:
+    """One warning for a file, if anything was skipped."""
+    if causes.total():
+        name = name if name.isprintable() else repr(name)
+        _LOG.warning("stillroom: %s: skipped %s", name, describe_skipped(causes))
 
 
 def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
@@ -221,6 +207,7 @@ def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
     `chip`, `scaled` and `raw`. Damaged records are left out, and logged as one warning.
     `CaptureError` names the file and the cause if nothing can be read.
 
+    >>> import tempfile
     >>> import numpy as np
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     np.save(f"{folder}/walk.npy", np.ones((200, 3, 30)))
@@ -231,13 +218,15 @@ def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
     return read_streams(path, **options)[0]
 
 
-def _no_clock_error(has_time_stamps: bool) -> CaptureError:
+def no_clock_error(has_time_stamps: bool) -> CaptureError:
+    """Asks for the rate."""
     problem = "its clock stands still" if has_time_stamps else "has no time stamps"
     return CaptureError(f"{problem}; {ASK_FOR_RATE}")
 
 
 @contextmanager
-def _naming_errors(name: str) -> Iterator[None]:
+def naming_errors(name: str) -> Iterator[None]:
+    """Whatever goes wrong with a file becomes a `CaptureError` that begins with its name."""
     try:
         yield
     except CaptureError as error:

@@ -25,11 +25,12 @@ from stillroom.methods.examples import TAKE, Example
 from stillroom.npz import read_npz, write_npz
 from stillroom.recognise.inputs.radio_setup import RadioSetup
 from stillroom.recognise.tracking.refresh import refresh
+from stillroom.store.clip_sets import clip_examples, clip_files
 from stillroom.store.database import open_database, transaction
 from stillroom.store.recordings import OnRead, examples_of, load_spans
 
 Labelled = str | os.PathLike[str] | Sequence[Label] | Sequence[Example]
-"""A label file, a fingerprint database, or what either holds."""
+"""A label file, a path pattern, an array file of clips, a database, or what they hold."""
 
 _MIGRATIONS = [
     [
@@ -161,10 +162,14 @@ def is_database(path: Path) -> bool:
         return False
 
 
-def labels_or_examples(labelled: Labelled, anchor: str = "empty") -> Sequence[Any]:
+def labels_or_examples(
+    labelled: Labelled, anchor: str = "empty", **options: Unpack[ReadOptions]
+) -> Sequence[Any]:
     """A list of labels or a list of examples, whichever `labelled` holds; never an empty one."""
     if isinstance(labelled, str | os.PathLike):
-        if not is_database(checked_path(labelled)):
+        if files := clip_files(checked_path(labelled)):
+            return clip_examples(files, options)
+        if not is_database(Path(labelled)):
             return read_labels(labelled)
         with FingerprintDatabase(labelled) as database:
             labelled = database.examples(anchor)
@@ -185,13 +190,13 @@ def read_examples(
     on_read: OnRead | None = None,
     **options: Unpack[ReadOptions],
 ) -> list[Example]:
-    """The examples of a label file, a list of labels or a fingerprint database.
+    """The examples of a label file, a path pattern, an array file of clips or a database.
 
     Each holds its span of all the streams that were recorded with it. `options` are those of
     `read`. A database's examples are corrected for the drift of the class `anchor`.
     """
     checked_options(options)
-    items = labels_or_examples(labelled, anchor)
+    items = labels_or_examples(labelled, anchor, **options)
     if isinstance(items[0], Example):
         return list(items)
     return examples_of(items, load_spans(items, on_read, **options))

@@ -25,7 +25,9 @@ Database = Annotated[Path, typer.Argument(help="The fingerprint database.")]
 @reading.with_read_options
 def add(
     database: Annotated[Path, typer.Argument(help="Made if it does not exist.")],
-    files: Annotated[list[Path], typer.Argument(help="Label files, or captures with --label.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Label files, patterns or clips; or captures with --label.")
+    ],
     label: Annotated[str | None, typer.Option(help="The action or cell in the captures.")] = None,
     x_m: Annotated[float | None, typer.Option("--x", help="With --label: metres.")] = None,
     y_m: Annotated[float | None, typer.Option("--y", help="With --label: metres.")] = None,
@@ -34,16 +36,15 @@ def add(
 ) -> None:
     """Add examples. Adding the class `empty` again brings all the others up to date."""
     from stillroom.formats import read_streams
-    from stillroom.labels import read_labels
     from stillroom.methods.examples import Example
-    from stillroom.store.fingerprints import FingerprintDatabase, read_examples
+    from stillroom.store.fingerprints import FingerprintDatabase, labels_or_examples, read_examples
 
     place = [metres for metres in (x_m, y_m) if metres is not None]
     if place and (label is None or len(place) < 2 or not all(map(math.isfinite, place))):
         raise SettingError("--x and --y are both numbers of metres, and go with --label")
     if label is None:
-        labels = [row for file in files for row in read_labels(file)]
-        examples = read_examples(labels, on_read=reading.warn_of_skipped, **options)
+        items = [item for file in files for item in labels_or_examples(file, **options)]
+        examples = read_examples(items, on_read=reading.warn_of_skipped, **options)
     elif not label.strip():
         raise SettingError("--label is empty")
     else:

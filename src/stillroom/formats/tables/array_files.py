@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any
 
 import numpy as np
@@ -19,6 +19,9 @@ MAX_EXPANSION = 500
 """Compressed input that grows more than this many times holds no CSI, which is noisy."""
 EXPANSION_FREE_BYTES = 128 << 20
 
+Cell = NDArray[Any] | dict[str, NDArray[Any]]
+"""What a cell of MATLAB's holds: an array, or a struct's arrays by name."""
+
 
 @dataclass(frozen=True)
 class StoredArray:
@@ -30,6 +33,8 @@ class StoredArray:
     load: Callable[[], NDArray[Any]]
     stream: Callable[[int], Iterator[NDArray[Any]]] | None = None
     """Yields so many rows at a time, where the file allows that."""
+    cells: Callable[[], list[Cell]] | None = None
+    """The contents, if it is an array of cells or structs."""
 
     @property
     def is_numeric(self) -> bool:
@@ -119,11 +124,11 @@ _MATLAB_BYTES = {"double": 8, "single": 4} | {
 
 
 def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
-    """The variables of a MATLAB file older than version 7.3, by name."""
+    """The variables of a MATLAB file older than 7.3. A struct's are named `struct/field`."""
     from scipy.io import loadmat, whosmat
 
     if file.read(10) == b"MATLAB 7.3":
-        raise CaptureError("is a MATLAB 7.3 (HDF5) file; save it again with -v7")
+        raise ValueError("it lacks the HDF5 header that MATLAB 7.3 writes")
 
     def load(name: str, declared_bytes: int) -> NDArray[Any]:
         check_size(f"variable {name!r}", declared_bytes, size_bytes)
@@ -132,11 +137,37 @@ def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
         return array
 
     file.seek(0)
-    return {
-        name: StoredArray(
-            shape,
-            "f" if matlab_class in _MATLAB_BYTES else "U" if matlab_class == "char" else "O",
-            partial(load, name, math.prod(shape) * _MATLAB_BYTES.get(matlab_class, 4)),
-        )
-        for name, shape, matlab_class in whosmat(file)
-    }
+    variables: dict[str, StoredArray] = {}
+    for name, shape, matlab_class in whosmat(file):
+        read = partial(load, name, math.prod(shape) * _MATLAB_BYTES.get(matlab_class, 4))
+        if matlab_class == "struct" and shape == (1, 1):
+            variables |= _fields(name, read())
+        elif matlab_class in ("cell", "struct"):
+            variables[name] = _cell_array(shape, read)
+        else:
+            kind = "f" if matlab_class in _MATLAB_BYTES else "U" if matlab_class == "char" else "O"
+            variables[name] = StoredArray(shape, kind, read)
+    return variables
+
+
+def _fields(name: str, struct: NDArray[Any]) -> dict[str, StoredArray]:
+    found: dict[str, StoredArray] = {}
+    for field in struct.dtype.names or ():
+        value = np.asarray(struct[field].item())
+        if value.dtype.names and value.size == 1:
+            found |= _fields(f"{name}/{field}", value)
+        elif value.dtype.hasobject:
+            found[f"{name}/{field}"] = _cell_array(value.shape, as_stored_array(value).load)
+        else:
+            found[f"{name}/{field}"] = as_stored_array(value)
+    return found
+
+
+def _cell_array(shape: tuple[int, ...], load: Callable[[], NDArray[Any]]) -> StoredArray:
+    def content(item: Any) -> Cell:
+        array = np.asarray(item)
+        if array.dtype.names and array.size == 1:
+            return {name: np.asarray(array[name].item()) for name in array.dtype.names}
+        return array
+
+    return StoredArray(shape, "O", load, cells=cache(lambda: [*map(content, load().ravel("F"))]))

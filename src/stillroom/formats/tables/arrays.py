@@ -1,8 +1,7 @@
 """Reads a capture from named arrays: ours, ESPectre's, or a researcher's own."""
 
 import json
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -11,10 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
-from stillroom.errors import CaptureError, SettingError
+from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import ABSENT, CLOCK_NS, RECORD_COLUMNS, Tally
 from stillroom.formats.options import ReadOptions
-from stillroom.formats.tables.array_files import StoredArray
+from stillroom.formats.tables.array_axes import (
+    CLIP,
+    LINK,
+    SUBCARRIER,
+    TRANSMITTER,
+    AxisEvidence,
+    axis_roles,
+    find_roles,
+    shape_text,
+)
+from stillroom.formats.tables.array_choice import Variables, csi_and_neighbours, label_counts
+from stillroom.formats.tables.array_files import StoredArray, as_stored_array
 
 ARRAY_FILE_VERSION = 1
 MAX_PACKET_VALUES = 1 << 17
@@ -22,18 +32,7 @@ BLOCK_VALUES = 1 << 18
 TIME_NAMES = ("time_s", "time", "times", "timestamp", "timestamps", "t")
 ASK_FOR_RATE = "give the packets per second with --rate (rate_hz in Python)"
 
-_MOST_LINKS = 16
 _LONGEST_SPAN_S = 4e9
-TIME, LINK, TRANSMITTER, SUBCARRIER = range(4)
-_AXIS_ROLES = {
-    "time": TIME,
-    "packet": TIME,
-    "link": LINK,
-    "rx": LINK,
-    "tx": TRANSMITTER,
-    "subcarrier": SUBCARRIER,
-    "tone": SUBCARRIER,
-}
 
 StoredPackets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 """CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
@@ -126,17 +125,46 @@ class _StampClock:
         return repaired_s
 
 
-def array_stream(variables: Mapping[str, StoredArray], options: ReadOptions) -> StoredStream:
+def array_stream(variables: Variables, options: ReadOptions) -> StoredStream:
     """Find the CSI, its axes, time, tones and RSSI; an error names the option to settle it."""
-    name = _csi_name(variables, options.get("variable"))
-    csi = variables[name]
-    if not csi.size:
-        raise CaptureError(f"holds no packets: its array is {_shape_text(csi.shape)}")
-    vectors = {key for key, variable in variables.items() if key != name and _is_vector(variable)}
-    time_name = next((key for key in TIME_NAMES if key in vectors), None)
+    name, variables = csi_and_neighbours(variables, options.get("variable"))
+    roles = csi_roles(name, variables, options, label_counts(variables, name).values())
+    return csi_stream(name, variables, roles, options)
+
+
+def csi_roles(
+    name: str, variables: Variables, options: ReadOptions, labels: Collection[int]
+) -> list[int]:
+    """What each axis of the CSI stands for. `labels` holds the length of each list of them."""
+    shape = variables[name].shape
+    if 0 in shape:
+        raise CaptureError(f"holds no packets: its array is {shape_text(shape)}")
+    if (axes := options.get("axes")) is not None:
+        if len(roles := axis_roles(axes)) != len(shape):
+            raise CaptureError(f"--axes names {len(roles)} axes of {shape_text(shape)}")
+        return roles
+    time_name, tones = _time_name(variables, name), variables.get("subcarriers")
+    evidence = AxisEvidence(
+        stamps=variables[time_name].size if time_name else None,
+        tones=tones.size if tones and _is_vector(tones) else None,
+        labels=labels,
+        has_our_names=(name, time_name) == ("csi", "time_s"),
+    )
+    return find_roles(shape, evidence)
+
+
+def csi_stream(
+    name: str,
+    variables: Variables,
+    roles: list[int],
+    options: ReadOptions,
+    *,
+    is_vouched_for: bool = False,
+) -> StoredStream:
+    """The variable's packets. Unless it `is_vouched_for`, values that are no CSI are refused."""
+    csi, roles = _one_clip(variables[name], roles, options.get("clip"))
+    time_name = _time_name(variables, name)
     stamps = variables[time_name] if time_name else None
-    is_ours = name == "csi" and "time_s" in variables
-    roles = _roles_of(options.get("axes"), csi.shape, stamps.size if stamps else None, is_ours)
     order = sorted(range(len(roles)), key=roles.__getitem__)
     count = csi.shape[order[0]]
     tones = csi.shape[order[-1]] if SUBCARRIER in roles else 1
@@ -169,6 +197,30 @@ def array_stream(variables: Mapping[str, StoredArray], options: ReadOptions) -> 
     return StoredStream(stream, subcarriers, packets(), time_name=time_name, declared=count)
 
 
+def _time_name(variables: Variables, csi: str) -> str | None:
+    named = (name for name in TIME_NAMES if name != csi and name in variables)
+    return next((name for name in named if _is_vector(variables[name])), None)
+
+
+def _one_clip(
+    csi: StoredArray, roles: list[int], clip: int | None
+) -> tuple[StoredArray, list[int]]:
+    if CLIP not in roles:
+        if clip is not None:
+            raise CaptureError(f"its array of {shape_text(csi.shape)} has no clip axis; see --axes")
+        return csi, roles
+    axis = roles.index(CLIP)
+    count = csi.shape[axis]
+    if (clip is None and count > 1) or (clip or 0) >= count:
+        raise CaptureError(
+            f"holds {count} clips; choose one with --clip, from 0 to {count - 1},"
+            " or give the file to train or evaluate in place of a label file"
+        )
+    return as_stored_array(np.moveaxis(csi.load(), axis, 0)[clip or 0]), roles[:axis] + roles[
+        axis + 1 :
+    ]
+
+
 def rows_of(variable: StoredArray, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
     """The array in parts of `rows` along `axis`, read as they are needed where possible."""
     if axis == 0 and variable.stream:
@@ -180,71 +232,6 @@ def rows_of(variable: StoredArray, rows: int, axis: int = 0) -> Iterator[NDArray
 
 def _is_vector(variable: StoredArray) -> bool:
     return variable.kind in "iuf" and variable.size == max(variable.shape, default=0)
-
-
-def _shape_text(shape: tuple[int, ...]) -> str:
-    return " x ".join(map(str, shape)) or "a single value"
-
-
-def _csi_name(variables: Mapping[str, StoredArray], chosen: str | None) -> str:
-    if chosen is None and "csi" in variables:
-        chosen = "csi"
-    numeric = [name for name, variable in variables.items() if variable.is_numeric]
-    grids = [name for name in numeric if sum(n > 1 for n in variables[name].shape) > 1]
-    if chosen in numeric or (chosen is None and len(grids or numeric) == 1):
-        return chosen or (grids or numeric)[0]
-    if chosen in variables or (variables and not numeric):
-        raise CaptureError("holds text, cells or pickled objects, and only numbers are read")
-    if not variables:
-        raise CaptureError("holds no arrays")
-    choices = ", ".join(
-        f"{name} ({_shape_text(variables[name].shape)})" for name in (grids or numeric)[:12]
-    )
-    problem = f"has no variable {chosen!r}" if chosen else "has several arrays"
-    raise CaptureError(f"{problem}; choose with --variable: {choices}")
-
-
-def axis_roles(axes: str) -> list[int]:
-    """What each axis that the option `axes` names stands for.
-
-    >>> axis_roles("Tones, time") == [SUBCARRIER, TIME]
-    True
-    """
-    words = [word.removesuffix("s") for word in axes.lower().replace(",", " ").split()]
-    roles = [_AXIS_ROLES[word] for word in words if word in _AXIS_ROLES]
-    if TIME not in roles or len(set(roles)) < len(words):
-        raise SettingError(
-            f"--axes {axes!r} must name time, and may name link (or rx and tx) and subcarrier"
-        )
-    return roles
-
-
-def _roles_of(
-    axes: str | None, shape: tuple[int, ...], stamps: int | None, is_ours: bool
-) -> list[int]:
-    """Without `axes`, the usual order is taken only where the shape leaves no doubt."""
-    if axes is not None:
-        roles = axis_roles(axes)
-        if len(roles) != len(shape):
-            raise CaptureError(f"--axes names {len(roles)} axes of {_shape_text(shape)}")
-        return roles
-    usual = (
-        [TIME, *[LINK, TRANSMITTER][: len(shape) - 2], SUBCARRIER] if 2 <= len(shape) <= 4 else []
-    )
-    if usual and is_ours and shape[0] == stamps:
-        return usual
-    if usual:
-        time_first = shape[0] == stamps if stamps else shape[0] > max(shape[1:])
-        if time_first and math.prod(shape[1:-1]) <= min(_MOST_LINKS, shape[-1]):
-            return usual
-        if len(shape) == 2 and shape[1] == stamps:
-            return [SUBCARRIER, TIME]
-        if is_ours and stamps not in shape:
-            return usual
-    raise CaptureError(
-        f"its array is {_shape_text(shape)}; name the axes in order with --axes,"
-        " such as link,subcarrier,time"
-    )
 
 
 def _stream(metadata: StoredArray | None, receivers: int, links: int) -> Stream:

@@ -17,17 +17,15 @@ from stillroom.capture import Stream
 from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.options import ReadOptions
+from stillroom.formats.tables.array_axes import SUBCARRIER, TIME, axis_roles
 from stillroom.formats.tables.array_files import as_stored_array, check_size
 from stillroom.formats.tables.arrays import (
     BLOCK_VALUES,
     MAX_PACKET_VALUES,
-    SUBCARRIER,
-    TIME,
     TIME_NAMES,
     StoredPackets,
     StoredStream,
     array_stream,
-    axis_roles,
 )
 from stillroom.text_table import (
     REAL_NUMBER,

@@ -1,0 +1,241 @@
+"""Arrays as other programs and public data sets lay them out."""
+
+import gzip
+from itertools import permutations
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+import stillroom
+from stillroom.errors import CaptureError
+from stillroom.formats import open_capture
+from stillroom.formats.writing import encode
+from tests.formats.samples import assert_same, sample
+
+RANDOM = np.random.default_rng(0)
+CSI = (RANDOM.integers(1, 90, (50, 3, 30)) + 1j * RANDOM.integers(1, 90, (50, 3, 30))).astype("c8")
+TIME_S = np.arange(50) / 10
+
+
+def save_v73(path, variables):
+    """As MATLAB does: axes reversed, complex numbers as two fields, cells as references."""
+
+    def put(group, name, value):
+        if isinstance(value, dict):
+            for field, part in value.items():
+                put(group.require_group(name), field, part)
+            return group[name]
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            store = file.require_group("#refs#")
+            references = [[put(store, str(len(store)), cell).ref for cell in value]]
+            return group.create_dataset(name, data=references, dtype=h5py.ref_dtype)
+        is_text = isinstance(value, str)
+        array = np.atleast_2d(np.array([*map(ord, value)], "u2") if is_text else value)
+        if not array.size:
+            group[name] = np.zeros(2, "u8")
+            group[name].attrs["MATLAB_empty"] = 1
+            return group[name]
+        if array.dtype.kind == "c":
+            array = np.rec.fromarrays([array.real, array.imag], names="real,imag")
+        group[name] = array.T
+        group[name].attrs["MATLAB_class"] = np.bytes_("char" if is_text else "double")
+        return group[name]
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            put(file, name, value)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+
+
+def save_hdf5(path, variables):
+    with h5py.File(path, "w") as file:
+        for name, value in variables.items():
+            file.create_dataset(f"run/{name}", data=value, compression="gzip")
+
+
+def save_npz(path, variables):
+    with path.open("wb") as file:
+        np.savez(file, **variables)
+
+
+def cells(items):
+    array = np.empty(len(items), object)
+    for index, item in enumerate(items):
+        array[index] = item
+    return array
+
+
+def intel_structs(capture):
+    """What the Intel tool's `read_bf_file` gives."""
+    receivers = capture.stream.receive_antennas
+    return [
+        {
+            "timestamp_low": round(time_s * 1e6) + 2.0**31,
+            "bfee_count": number,
+            "Nrx": receivers,
+            "Ntx": len(csi) // receivers,
+            "rssi_a": 40,
+            "rssi_b": 0,
+            "rssi_c": 0,
+            "noise": -92,
+            "agc": 30,
+            "perm": np.arange(receivers, 0, -1),
+            "rate": 256,
+            "csi": csi.reshape(receivers, -1, 30).swapaxes(0, 1).astype(complex),
+        }
+        for number, (time_s, csi) in enumerate(zip(capture.time_s, capture.csi, strict=True))
+    ]
+
+
+every_matlab = pytest.mark.parametrize("save", [savemat, save_v73])
+every_container = pytest.mark.parametrize("save", [save_npz, savemat, save_v73, save_hdf5])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.mat"
+
+
+@every_container
+def test_every_container_reads_back_plain_or_compressed(path, save):
+    save(
+        path, {"csi": CSI, "time_s": TIME_S, "rssi_dbm": -TIME_S, "subcarriers": np.arange(30) * 2}
+    )
+    for data in (path.read_bytes(), gzip.compress(path.read_bytes())):
+        path.write_bytes(data)
+        found = stillroom.read(path)
+        np.testing.assert_array_equal(found.csi, CSI)
+        np.testing.assert_array_equal(found.time_s, TIME_S)
+        np.testing.assert_allclose(found.rssi_dbm, -TIME_S)
+        assert found.subcarriers[-1] == 58
+
+
+@every_matlab
+def test_the_fields_of_a_struct_are_variables(path, save):
+    save(path, {"walk": {"h": CSI, "time_s": TIME_S}, "sit": {"h": CSI[:40], "note": "chair"}})
+    with pytest.raises(CaptureError, match=r"--variable: .*walk/h \(50 x 3 x 30\)"):
+        stillroom.read(path)
+    np.testing.assert_array_equal(stillroom.read(path, variable="walk/h").time_s, TIME_S)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_time_stamps_and_sizes_tell_any_order(path, order):
+    save_npz(path, {"csi": CSI.transpose(order), "time_s": TIME_S})
+    np.testing.assert_array_equal(stillroom.read(path).csi, CSI)
+
+
+@pytest.mark.parametrize("stamps", [{"time_s": TIME_S}, {}])
+@pytest.mark.parametrize("streams", [1, 2])
+def test_the_order_of_csiread(path, stamps, streams):
+    expected = np.stack([CSI * 2**x for x in range(streams)], axis=2)
+    save_npz(path, {"csi": expected.transpose(0, 3, 1, 2), **stamps})
+    found = stillroom.read(path, rate_hz=10)
+    np.testing.assert_array_equal(found.csi, expected.reshape(50, -1, 30))
+    assert found.stream.receive_antennas == 3
+
+
+@pytest.mark.parametrize(
+    "shape", [(342, 2000), (256, 100), (3, 114, 10), (300, 250, 90), (200, 30, 3, 20), (500, 1)]
+)
+def test_a_shape_that_leaves_doubt_asks_for_the_axes(path, shape):
+    save_npz(path, {"data": np.ones(shape, "u1")})
+    with pytest.raises(CaptureError, match="--axes"):
+        stillroom.read(path, rate_hz=10)
+
+
+@pytest.mark.parametrize("shape", [(5, 30, 3), (40, 1, 1), (3, 40, 2)])
+def test_what_we_wrote_keeps_its_axes_whatever_its_shape(tmp_path, shape):
+    capture = stillroom.Capture(
+        csi=RANDOM.normal(size=shape), time_s=range(shape[0]), subcarriers=range(shape[2])
+    )
+    stillroom.write(capture, tmp_path / "a.npz")
+    assert_same(stillroom.read(tmp_path / "a.npz"), capture)
+
+
+@every_matlab
+@pytest.mark.parametrize("scaled", [False, True])
+def test_the_intel_tools_cells_read_as_its_log(path, save, scaled):
+    capture, structs = sample("intel5300"), intel_structs(sample("intel5300"))
+    structs[3]["csi"] = structs[3]["csi"][:1]
+    structs[3]["Ntx"] = 1
+    del structs[5]["agc"]
+    save(path, {"csi_trace": cells([*structs, np.empty((0, 0))])})
+    found, other = stillroom.read_streams(path, scaled=scaled)
+    whole = ~np.isin(np.arange(len(capture)), (3, 5))
+    expected = stillroom.Capture(
+        csi=capture.csi, time_s=capture.time_s, subcarriers=capture.subcarriers
+    )[whole]
+    np.testing.assert_allclose(found.time_s, expected.time_s, atol=1e-6)
+    np.testing.assert_array_equal(found.subcarriers, expected.subcarriers)
+    np.testing.assert_allclose(np.angle(found.csi), np.angle(expected.csi), atol=1e-5)
+    assert np.array_equal(found.csi, expected.csi) != scaled
+    assert (found.stream.format, found.rssi_dbm[0], len(other)) == ("intel5300", -34, 1)
+    with open_capture(path) as file:
+        assert (sum(map(len, file)), file.skipped) == (len(capture) - 1, 1)
+
+
+@every_matlab
+def test_cells_of_matrices_are_packets(path, save):
+    save(path, {"scaled": cells(list(CSI))})
+    np.testing.assert_array_equal(stillroom.read(path, rate_hz=10).csi, CSI)
+    save(path, {"scaled": cells([*CSI, CSI[0, :2]])})
+    with pytest.raises(CaptureError, match="differ in shape: 2 x 30, 3 x 30"):
+        stillroom.read(path, rate_hz=10)
+
+
+def test_hdf5_never_opens_another_file(tmp_path):
+    (tmp_path / "secret").write_bytes(encode(sample("intel5300", 100), "intel5300"))
+    save_hdf5(tmp_path / "other.h5", {"csi": CSI})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("csi", (100, 1, 30), "u1", external=[(tmp_path / "secret", 0, 3000)])
+        file["linked"] = h5py.ExternalLink(tmp_path / "other.h5", "run/csi")
+    with pytest.raises(CaptureError, match="holds no arrays"):
+        stillroom.read(tmp_path / "a.h5", rate_hz=10)
+
+
+def test_a_huge_declared_data_set_is_refused(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("csi", (10**6, 3, 30), "f8", chunks=True)
+    with pytest.raises(CaptureError, match="limit"):
+        stillroom.read(path, rate_hz=10)
+
+
+def test_long_chunks_are_read_whole_and_once(path):
+    csi = np.tile(CSI, (200, 1, 1))
+    with h5py.File(path, "w") as file:
+        file.create_dataset("csi", data=csi, chunks=(7000, 1, 30))
+        file["time_s"] = np.arange(len(csi)) / 10
+    found = stillroom.read(path)
+    np.testing.assert_array_equal(found.csi, csi)
+    assert found.duration_s == pytest.approx(999.9)
+
+
+@pytest.mark.parametrize(
+    ("save", "variables"),
+    [
+        (save_hdf5, {"csi": CSI[:5], "time_s": TIME_S[:5]}),
+        (save_v73, {"csi": CSI[:5], "time_s": TIME_S[:5]}),
+        (save_v73, {"csi": cells(intel_structs(sample("intel5300", 5)))}),
+        (savemat, {"csi": cells(intel_structs(sample("intel5300", 5)))}),
+    ],
+)
+@given(seed=st.integers(0, 2**32), is_cut=st.booleans())
+def test_damage_gives_packets_or_one_error(tmp_path_factory, save, variables, seed, is_cut):
+    path, random = tmp_path_factory.mktemp("a") / "a.mat", np.random.default_rng(seed)
+    save(path, variables)
+    data = np.fromfile(path, np.uint8)
+    if is_cut:
+        data = data[: random.integers(0, len(data))]
+    else:
+        data[random.integers(0, len(data), 8)] = random.integers(0, 256, 8)
+    data.tofile(path)
+    try:
+        outcome = 1 <= len(stillroom.read(path)) <= 5
+    except CaptureError as error:
+        outcome = str(error).startswith(str(path))
+    assert outcome
