@@ -18,16 +18,21 @@ import numpy as np
 import stillroom
 from stillroom.capture import Capture, Stream
 from stillroom.formats import ByteDecoder, DatagramDecoder
-from stillroom.formats.radios import intel5300, tones
+from stillroom.formats.radios import intel5300, intel_ax, tones
 from stillroom.formats.writing import Encoder, datagrams
 
 FILE_BYTES = 50_000_000
 RUNS = 5
+# A second word names the device.
 SHAPES = {
     "intel5300": (3, 2, intel5300.TONES[20]),
     "atheros": (3, 2, tones.HT20),
     "nexmon": (1, 1, tones.VHT80),
     "esp32_csi_tool": (1, 1, tones.LEGACY),
+    "picoscenes AX200": (2, 1, tones.HT20[intel_ax.FRAME_KINDS[1].data_slots]),
+    "picoscenes IWL5300": (3, 2, intel5300.TONES[20]),
+    "picoscenes QCA9300": (3, 2, tones.HT20),
+    "picoscenes USRP": (1, 1, tones.HT20),
 }
 
 
@@ -42,13 +47,13 @@ def channel(format, packets, start_s=0.0, sender="02:00:00:00:00:01"):
         csi=(24 * paths * np.exp(7j * random.random((packets, 1, 1))) + noise).astype(np.complex64),
         time_s=start_s + np.arange(packets) / 100,
         subcarriers=used,
-        stream=Stream(sender=sender, receive_antennas=receivers),
+        stream=Stream(sender=sender, kind=format.partition(" ")[2], receive_antennas=receivers),
     )
 
 
 def write(path, format, size_bytes, *, damaged=False):
     """With `damaged`, every second record is cut short."""
-    encoder, random, start_s = Encoder(format), np.random.default_rng(1), 0.0
+    encoder, random, start_s = Encoder(format.split()[0]), np.random.default_rng(1), 0.0
     with path.open("wb") as file:
         file.write(encoder.encode(channel(format, 1)))
         while file.tell() < size_bytes:
@@ -63,6 +68,14 @@ def write(path, format, size_bytes, *, damaged=False):
 def with_csiread(format, path):
     import csiread
 
+    receivers, transmitters, used = SHAPES[format]
+    if format.startswith("picoscenes"):
+        # Room for the CSI alone. csiread fills in an AX card's pilots and centre tone.
+        room = (57 if format.endswith("AX200") else len(used), receivers, transmitters)
+        frames = csiread.Picoscenes(path, {"CSI": room}, if_report=False)
+        frames.read()
+        assert frames.raw["CSI"]["CSI"][-1].any()
+        return frames.count
     reader = {
         "intel5300": lambda: csiread.Intel(path, nrxnum=3, ntxnum=2, if_report=False),
         "atheros": lambda: csiread.Atheros(path, nrxnum=3, ntxnum=2, if_report=False),

@@ -228,3 +228,7 @@ def test_frame_kinds_of_one_sender_are_kept_apart(real_recordings):
         (1782, 52),
         (52, 55),
     ]
+
+
+def test_a_capture_whose_datagrams_all_claim_core_0_has_four_links(real_recordings):
+    assert stillroom.read(real_recordings / "wild/nex228_core0.pcap").csi.shape[:2] == (15, 4)

@@ -263,3 +263,49 @@ def test_both_espectre_headers_are_read_and_a_wrong_count_is_not():
     assert_same(*by_stream(decoder.feed(sent, capture.time_s)), capture)
     assert decoder.feed([sent[1][:5] + bytes(2) + sent[1][7:]], [1.0]) == []
     assert decoder.skipped == 1
+
+
+def all_of_core_0(links, *, stuck=False, chip=b"\x6a\0"):
+    """Frames 10 ms apart whose datagrams do not number their cores, and when each arrives."""
+    capture = sample("nexmon", 6, shape=(links, 1, tones.HT20[:-1]))
+    sent = [
+        each[:10] + (bytes(2) if stuck else each[10:12]) + bytes(2) + each[14:16] + chip + each[18:]
+        for each in datagrams(capture, "nexmon")
+    ]
+    return sent, (capture.time_s[:, None] + np.arange(links) * 5e-5).ravel()
+
+
+def in_batches(sent, arrival_s, batch):
+    decoder, blocks = DatagramDecoder(raw=True), []
+    for first in range(0, len(sent), batch):
+        blocks += decoder.feed(sent[first : first + batch], arrival_s[first : first + batch])
+    (capture,) = by_stream(blocks + decoder.finish())
+    return capture
+
+
+@pytest.mark.parametrize("batch", [1, 3, 100])
+@pytest.mark.parametrize("links", [2, 4])
+def test_datagrams_that_all_claim_core_0_are_the_links_of_one_frame(links, batch):
+    sent, arrival_s = all_of_core_0(links)
+    joined = in_batches(sent, arrival_s, batch)
+    apart = in_batches(sent, np.arange(len(sent)) / 100, batch)
+    assert (joined.stream.receive_antennas, len(joined), len(apart)) == (links, 6, 6 * links)
+    np.testing.assert_array_equal(joined.csi.ravel(), apart.csi.ravel())
+
+
+@pytest.mark.parametrize("cause", [{"stuck": True}, {"chip": b"\x65\0"}])
+def test_a_burst_is_no_frame_if_the_sequence_is_stuck_or_the_chip_has_one_core(cause):
+    assert in_batches(*all_of_core_0(4, **cause), 5).csi.shape[:2] == (24, 1)
+
+
+@pytest.mark.parametrize("named_from", [1, 3])
+def test_fields_that_are_printed_with_their_names_are_read(named_from):
+    plain = esp32_line([5, 7] * 64, clock_us=12)
+    start, array = plain.split(b',"')
+    fields = [*start.split(b","), b'"' + array]
+    names = [b"id", b"mac", b"rssi", b"rate", *[b"sig_mode"] * 19, b"data"]
+    for index in range(named_from, len(fields)):
+        fields[index] = names[index - 1] + b"-" + fields[index]
+    (found,), decoder = decode(b",".join(fields))
+    assert_same(found, only_stream(plain))
+    assert (found.rssi_dbm[0], found.stream, decoder.skipped) == (-57, only_stream(plain).stream, 0)

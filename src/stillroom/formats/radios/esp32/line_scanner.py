@@ -68,6 +68,7 @@ _BASE64 = _lookup(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz01234567
 _HEX = np.maximum(_lookup(b"0123456789abcdef"), _lookup(b"0123456789ABCDEF"))
 _IS_WRAPPING = _lookup(b"\"'\\ ") >= 0
 _IS_SEPARATOR = _lookup(b",;\t|") >= 0
+_IS_IN_NAME = _lookup(b"abcdefghijklmnopqrstuvwxyz_") >= 0
 _IS_IN_ARRAY = _lookup(b"0123456789-, ") >= 0
 
 
@@ -104,6 +105,20 @@ def _mac(text: Bytes, at: int) -> int:
 
 
 @kernel
+def _after_name(text: Bytes, start: int) -> int:
+    """Where the value begins, if a firmware prints each field with its name, as in `rssi--41`."""
+    at = start
+    while _IS_IN_NAME[text[at]]:
+        at += 1
+    if text[at] != _MINUS:
+        return start
+    at += 1
+    while _IS_WRAPPING[text[at]]:
+        at += 1
+    return at
+
+
+@kernel
 def _header(text: Bytes, at: int, fields: Int64s) -> tuple[int, int, int, int]:
     """Read the fields up to the array: the MAC, the counter, how many follow the MAC, the place.
 
@@ -124,6 +139,8 @@ def _header(text: Bytes, at: int, fields: Int64s) -> tuple[int, int, int, int]:
             continue
         while _IS_WRAPPING[text[np.uint64(at)]]:
             at += 1
+        if _IS_IN_NAME[text[np.uint64(at)]]:
+            at = _after_name(text, at)
         if text[np.uint64(at)] == _OPEN and mac != ABSENT:
             # Only esp-radar has 23, after labels. Elsewhere a field has been split.
             return mac, counter, -1 if count == 23 and index - count < 4 else count, at

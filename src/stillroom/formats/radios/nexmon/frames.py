@@ -39,6 +39,9 @@ NO_CONTROL = 256
 BETWEEN_BLOCKS = 16
 """In a set of blocks: the tones that only HT and VHT frames use are occupied too."""
 _LONGEST_PAYLOAD = 1068
+_LONGEST_FRAME_NS = 2_000_000
+"""The datagrams of one frame reach the host within this time."""
+_STUCK_SEQUENCES = (0, 0xFFFF)
 
 # Against the strongest block, in power. Empty blocks reach 11% of its amplitude in real captures.
 _SURELY, _PROBABLY, _POSSIBLY = 0.3**2, 0.15**2, 0.08**2
@@ -192,13 +195,43 @@ def _occupancy(parts: Any, shape: int, measures: Any) -> int:
 
 
 @kernel
+def _number_cores(table: Int64s, first: int, final: bool) -> bool:
+    """Some firmware says core 0 in all of a frame's datagrams; they come in the cores' order.
+
+    Returns False if only more datagrams can tell whether the frame at `first` is like that.
+    """
+    sender, sequence, shape = table[first, SENDER], table[first, POSITION], table[first, SHAPE]
+    last, seen = first, 0  # four bits for each stream count its datagrams
+    while last < len(table) and table[last, SENDER] == sender and table[last, POSITION] == sequence:
+        part, delay_ns = table[last, DETAIL], table[last, CLOCK_NS] - table[first, CLOCK_NS]
+        if part >= 4 or seen >> 4 * part & 15 == 4:
+            return True
+        if table[last, SHAPE] != shape or not 0 <= delay_ns <= _LONGEST_FRAME_NS:
+            return True
+        last, seen = last + 1, seen + (1 << 4 * part)
+    if last == len(table) and not final:
+        return False
+    has_moved_on = last < len(table) and table[last, SENDER] == sender
+    if has_moved_on or sequence not in _STUCK_SEQUENCES:
+        seen = 0
+        for row in range(first, last):
+            part = table[row, DETAIL]
+            table[row, DETAIL] += 4 * (seen >> 4 * part & 15)
+            seen += 1 << 4 * part
+    return True
+
+
+@kernel
 def assemble_frames(data: Bytes, held: Bytes, table: Int64s, final: bool) -> tuple[Int64s, int]:
     """One row per frame, with its first datagram's row as OFFSET; and the datagrams used."""
     frames = np.empty((len(table), RECORD_COLUMNS), np.int64)
     values, measures = np.empty(512, np.float32), np.empty((4, 2))
-    count = first = 0
+    count = first = int(np.int64(0))  # a literal would have each callee compiled twice
     while first < len(table):
         shape, last = table[first, SHAPE], first + 1
+        has_several_cores = shape >> _CHIP_AT & 3 >= _BCM4358
+        if has_several_cores and not _number_cores(table, first, final):
+            break
         parts = 1 << table[first, DETAIL]
         while (
             last < len(table)
