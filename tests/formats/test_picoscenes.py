@@ -22,7 +22,7 @@ from tests.formats.samples import (
 
 DATA_FRAME = b"\x08\0\0\0" + b"\xff" * 6 + bytes.fromhex(MAC.replace(":", "")) + bytes(range(8))
 AX_VALUES = np.arange(2 * 56 * 2, dtype="<i2")
-AX_CSI = AX_VALUES.astype("f4").view("c8").reshape(2, 56)
+AX_CSI = (AX_VALUES[1::2] + 1j * AX_VALUES[::2]).reshape(2, 56)
 USRP_TONES = np.array([-3, -1, 2, 5], "<i2")
 USRP_CSI = (np.arange(24) / 64 - 1j * np.arange(24)).reshape(6, 4)
 

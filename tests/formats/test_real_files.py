@@ -1,6 +1,7 @@
 """Real captures, against the published counts and values and against csiread."""
 
 import csv
+import struct
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from stillroom.formats import ReadOptions, open_capture
 from stillroom.formats.decoding.parser import CLOCK_NS, Tally
 from stillroom.formats.reader import collect
 from stillroom.formats.registry import RADIO_FORMATS, find_parser
-from tests.formats.samples import BINARY
+from tests.formats.samples import BINARY, only_stream
 
 PACKED_FLOAT_MEANS = {"bcm4358": 1.28044, "bcm4366c0": 0.69517}
 """The table's means for these chips are after a normalising that discards the level."""
@@ -115,10 +116,10 @@ def test_feitcsi_check_values(files):
 @pytest.mark.parametrize(
     ("name", "shape", "first", "mean", "clock_us"),
     [
-        ("pico_ax200.csi", (20, 2, 56), [-112 + 39j], 148.404, 147832169),
+        ("pico_ax200.csi", (20, 2, 56), [39 - 112j], 148.404, 147832169),
         ("pico_iwl5300.csi", (10, 2, 30), [1 - 13j, -6 - 7j], 25.387, 134709900285),
         ("pico_qca9300.csi", (10, 3, 56), [60 + 53j], 163.729, 5152882),
-        ("iax.csi", (48, 2, 56), [99 - 70j], 144.988, 332828014),
+        ("iax.csi", (48, 2, 56), [-70 + 99j], 144.988, 332828014),
     ],
 )
 def test_picoscenes_and_iax_check_values(real_recordings, name, shape, first, mean, clock_us):
@@ -155,6 +156,18 @@ def test_the_ht_ltf_shows_the_same_channel_as_the_lltf(files, name, primary_cent
     shared = np.isin(wide.subcarriers, legacy.subcarriers + primary_centre)
     profiles = wide.amplitude.mean(axis=(0, 1))[shared], legacy.amplitude.mean(axis=(0, 1))
     assert np.corrcoef(profiles)[0, 1] > 0.95
+
+
+def test_echoes_follow_the_direct_path_when_an_ax_card_is_read_imaginary_first(files):
+    data = (files / "feitcsi/HESU80_5500.csi").read_bytes()
+    size = int.from_bytes(data[:4], "little")
+    as_iax = struct.pack(">I", 272) + data[:272] + struct.pack(">I", size) + data[272:][:size]
+    capture, spectrum = only_stream(as_iax), np.zeros(1024, complex)
+    tones = np.arange(-500, 501)
+    spectrum[tones] = np.interp(tones, capture.subcarriers, capture.csi[0, 0]) * np.blackman(1001)
+    power = np.abs(np.fft.ifft(spectrum)) ** 2
+    power = np.roll(power, -power.argmax())
+    assert power[4:16].sum() > 10 * power[-15:-3].sum()
 
 
 def test_feitcsi_drops_exactly_the_empty_pilots(files):

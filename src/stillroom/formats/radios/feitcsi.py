@@ -25,9 +25,9 @@ class FeitCsi(BinaryParser):
         return ax_layout("feitcsi", sender, shape, raw=raw, reported=("antenna_rssi_dbm",))
 
     def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_ax(values, table, layout)
+        return unpack_ax(values, table, layout, real_first=True)
 
 
 def feitcsi_records(capture: Capture, first_number: int) -> list[bytes]:
     """One record per packet."""
-    return [header + values for header, values in ax_reports(capture, with_filler=False)]
+    return [header + values for header, values in ax_reports(capture, for_feitcsi=True)]

@@ -64,13 +64,13 @@ class Iax(BinaryParser):
         return replace(layout, stream=replace(layout.stream, channel=channel or None))
 
     def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_ax(values, table, layout)
+        return unpack_ax(values, table, layout, real_first=False)
 
 
 def iax_records(capture: Capture, first_number: int) -> list[bytes]:
     """One record per packet."""
     hosts_ns = (1000 * (EPOCH_S * 10**6 + clocks_us_of(capture))).tolist()
-    reports = zip(hosts_ns, ax_reports(capture, with_filler=True), strict=True)
+    reports = zip(hosts_ns, ax_reports(capture, for_feitcsi=False), strict=True)
     return [
         struct.pack(">II", 8 + len(header) + len(values), len(header))
         + header[:_HOST_TIME_AT]

@@ -1,4 +1,8 @@
-"""The CSI report of Intel's AX200 and AX210, which FeitCSI, IAX and PicoScenes all carry."""
+"""The CSI report of Intel's AX200 and AX210, which FeitCSI, IAX and PicoScenes all carry.
+
+Each is read as its makers read it. IAX and PicoScenes take a value's imaginary part first, which
+puts echoes after the direct path. FeitCSI takes the real part first, and so mirrors the phase.
+"""
 
 import struct
 from typing import Any, NamedTuple
@@ -121,27 +125,28 @@ def ax_layout(
     )
 
 
-def unpack_ax(data: Bytes, table: Int64s, layout: RecordLayout) -> Csi:
-    """Pairs of 16-bit numbers, real first: antenna slowest, then stream, then tone."""
+def unpack_ax(data: Bytes, table: Int64s, layout: RecordLayout, *, real_first: bool) -> Csi:
+    """Pairs of 16-bit numbers: antenna slowest, then stream, then tone."""
     csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
-    _unpack(data, table, layout.slots, csi.view(np.float32))
+    _unpack(data, table, layout.slots, int(not real_first), csi.view(np.float32))
     return csi
 
 
-def pack_ax(capture: Capture, *, with_filler: bool) -> tuple[FrameKind, NDArray[np.int16]]:
-    """The kind of frame that holds the capture, and `(time, link, slot, real and imaginary)`."""
+def pack_ax(capture: Capture, *, for_feitcsi: bool) -> tuple[FrameKind, NDArray[np.int16]]:
+    """The kind of frame that holds the capture, and `(time, link, slot, part)`."""
     antenna_counts(capture, 2)
     kinds = sorted(FRAME_KINDS, key=lambda kind: kind.width_mhz != capture.stream.bandwidth_mhz)
     kind = kinds[choose_tones(capture, [kind.tones for kind in kinds])]
     pairs = integer_pairs(capture, kind.tones, 32767)
-    middle = np.full(kind.filler * with_filler, len(kind.tones) // 2)
-    return kind, np.insert(pairs, middle, 0, axis=2).astype("<i2")
+    if not for_feitcsi:
+        pairs = np.insert(pairs[..., ::-1], [len(kind.tones) // 2] * kind.filler, 0, axis=2)
+    return kind, pairs.astype("<i2", "C")
 
 
-def ax_reports(capture: Capture, *, with_filler: bool) -> list[tuple[bytes, bytes]]:
+def ax_reports(capture: Capture, *, for_feitcsi: bool) -> list[tuple[bytes, bytes]]:
     """The header and the values of each packet."""
     receivers, transmitters = antenna_counts(capture, 2)
-    kind, pairs = pack_ax(capture, with_filler=with_filler)
+    kind, pairs = pack_ax(capture, for_feitcsi=for_feitcsi)
     rate = kind.modulation << 8 | (20, 40, 80, 160).index(kind.width_mhz) << 11
     shape = struct.pack("<I42xBB4xI4x", pairs[0].nbytes, receivers, transmitters, pairs.shape[2])
     mac = mac_bytes(capture.stream)
@@ -198,7 +203,7 @@ def ax_headers(data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
 
 
 @kernel
-def _unpack(data: Bytes, table: Int64s, slots: Int64s, parts: Any) -> None:
+def _unpack(data: Bytes, table: Int64s, slots: Int64s, real_place: int, parts: Any) -> None:
     for row in range(len(table)):
         link_bytes = 4 * (table[row, SHAPE] & (1 << STORED_BITS) - 1)
         for link in range(parts.shape[1]):
@@ -206,6 +211,6 @@ def _unpack(data: Bytes, table: Int64s, slots: Int64s, parts: Any) -> None:
             for tone in range(len(slots)):
                 at = np.uint64(start + 4 * slots[tone])
                 for part in range(2):
-                    low = at + np.uint64(2 * part)
+                    low = at + np.uint64(2 * (part ^ real_place))
                     number = np.int16(data[low] | data[low + np.uint64(1)] << 8)
                     parts[row, link, np.uint64(2 * tone + part)] = number

@@ -148,7 +148,7 @@ class PicoScenes(BinaryParser):
                 csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
                 unpack_floats(values, table, csi.view(np.float32).reshape(len(table), -1))
                 return csi
-        return intel_ax.unpack_ax(values, table, layout)
+        return intel_ax.unpack_ax(values, table, layout, real_first=False)
 
 
 def picoscenes_records(capture: Capture, first_number: int) -> list[bytes]:
@@ -194,7 +194,7 @@ def _pack(capture: Capture, device: str) -> tuple[int, int, int, NDArray[Any]]:
         count, matrices = atheros.pack_atheros(capture)
         return 1, 20 if count == 56 else 40, count, matrices
     if device != "USRP":
-        kind, pairs = intel_ax.pack_ax(capture, with_filler=True)
+        kind, pairs = intel_ax.pack_ax(capture, for_feitcsi=False)
         return kind.modulation - 1, kind.width_mhz, pairs.shape[2], pairs
     count, (receivers, transmitters) = len(capture.subcarriers), antenna_counts(capture, 15)
     if count >> intel_ax.STORED_BITS or np.abs(capture.subcarriers).max() >= TONE_OFFSET_BIAS:
