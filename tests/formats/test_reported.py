@@ -1,5 +1,6 @@
 """What radios say of each packet beside its CSI, and the ESP32's second training field."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,7 +12,15 @@ from stillroom.errors import CaptureError
 from stillroom.formats import DatagramDecoder
 from stillroom.formats.radios import tones
 from stillroom.formats.writing import FILE_FORMATS, datagrams, encode
-from tests.formats.samples import by_stream, decode, esp32_line, only_stream, pieces, sample
+from tests.formats.samples import (
+    assert_same,
+    by_stream,
+    decode,
+    esp32_line,
+    only_stream,
+    pieces,
+    sample,
+)
 
 VALUES = [5] * 128
 NOISE, ANTENNAS, WALL_CLOCK = "noise_dbm", "antenna_rssi_dbm", "wall_clock_s"
@@ -123,3 +132,22 @@ def test_asking_for_an_ht_ltf_that_is_not_there_is_an_error(tmp_path):
     (tmp_path / "log").write_bytes(encode(sample(), "esp_csi"))
     with pytest.raises(CaptureError, match=r"no such sender or stream.*LLTF"):
         stillroom.read(tmp_path / "log", stream="HT-LTF")
+
+
+@pytest.mark.parametrize("ending", ["npz", "mat"])
+@pytest.mark.parametrize(("packets", "antennas"), [(1, 3), (20, 1), (3000, 3)])
+def test_what_was_reported_is_written_and_read_back(ending, packets, antennas, tmp_path):
+    random = np.random.default_rng(0)
+    reported = {
+        "agc_gain": random.integers(0, 60, packets),
+        "fft_gain": random.integers(-9, 9, packets),
+        NOISE: np.where(np.arange(packets) % 3, -92, np.nan),
+        ANTENNAS: random.integers(-320, -160, (packets, antennas)) / 4,
+        WALL_CLOCK: 1.7e9 + 7 + np.arange(packets) / 64,
+    }
+    capture = replace(sample(packets=packets, shape=(antennas, 1, tones.HT20)), reported=reported)
+    stillroom.write(capture, tmp_path / f"capture.{ending}")
+    found = stillroom.read(tmp_path / f"capture.{ending}")
+    assert_same(found, capture)
+    assert_array_equal(found.rssi_dbm, capture.rssi_dbm)
+    assert_equal(found.reported, capture.reported)

@@ -71,9 +71,9 @@ def datagrams(capture: Capture, format: str) -> list[bytes]:
 def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = False) -> None:
     """Write .npz, .mat or .csv, as the name ends. `stillroom.read` reads each of them back.
 
-    .npz and .mat hold `csi` as `(time, link, subcarrier)`, `time_s`, `subcarriers`, `rssi_dbm` and
-    the stream. CSV has a row per packet. A failure leaves an older file of that name as it was,
-    and a `private` file is readable by its owner only.
+    .npz and .mat hold `csi` as `(time, link, subcarrier)`, `time_s`, `subcarriers`, `rssi_dbm`,
+    each array of `reported` and the stream. CSV has a row per packet. A failure leaves an older
+    file of that name as it was, and a `private` file is readable by its owner only.
 
     >>> from pathlib import Path
     >>> from tempfile import TemporaryDirectory
@@ -117,7 +117,8 @@ def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], N
 
 def _arrays(capture: Capture) -> dict[str, Any]:
     names = ("csi", "time_s", "subcarriers", "rssi_dbm")
-    return {name: array for name in names if (array := getattr(capture, name)) is not None}
+    arrays = {name: array for name in names if (array := getattr(capture, name)) is not None}
+    return {**arrays, **capture.reported}
 
 
 def _metadata(capture: Capture) -> dict[str, Any]:

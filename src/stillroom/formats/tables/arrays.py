@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.capture import Capture, Stream
+from stillroom.capture import REPORTED_TYPES, Capture, Stream
 from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import ABSENT, CLOCK_NS, RECORD_COLUMNS, Tally
 from stillroom.formats.options import ReadOptions
@@ -49,12 +49,14 @@ class StoredStream:
     """What the file calls its time stamps, if it has any."""
     declared: int | None
     """How many packets the file says it has."""
+    reported: Iterable[dict[str, NDArray[Any]]] = ()
+    """What the radio said of each part of `packets`, if the file has any of that."""
 
     def blocks(self, options: ReadOptions, tally: Tally) -> Iterator[Capture]:
         """With tones and time put in order, and packets that hold NaN counted and dropped."""
         order = np.argsort(self.subcarriers, kind="stable")
         in_order = bool((order[1:] > order[:-1]).all())
-        clock, seen = _StampClock(), 0
+        clock, seen, reported = _StampClock(), 0, iter(self.reported)
         for stored, stamps, rssi_dbm in self.packets:
             with np.errstate(over="ignore", invalid="ignore"):
                 csi = stored.astype(np.complex64 if stored.dtype.kind == "c" else np.float32, "C")
@@ -75,6 +77,10 @@ class StoredStream:
                 self.subcarriers[order],
                 None if rssi_dbm is None else rssi_dbm.astype(np.float32),
                 self.stream,
+                {
+                    name: values[: len(csi)].astype(REPORTED_TYPES[name])
+                    for name, values in next(reported, {}).items()
+                },
             )
             if not usable.all():
                 tally.skipped["packet with a value that is not a number"] += int((~usable).sum())
@@ -194,7 +200,24 @@ def csi_stream(
         subcarriers = np.arange(tones)
     receivers = csi.shape[roles.index(LINK)] if {LINK, TRANSMITTER} <= set(roles) else 1
     stream = _stream(variables.get("metadata"), receivers, links)
-    return StoredStream(stream, subcarriers, packets(), time_name=time_name, declared=count)
+    reported = _reported_parts(variables, count, rows)
+    return StoredStream(stream, subcarriers, packets(), time_name, count, reported)
+
+
+def _reported_parts(
+    variables: Variables, count: int, rows: int
+) -> Iterator[dict[str, NDArray[Any]]]:
+    """The variables that are named as in `Capture.reported` and fit it, `rows` at a time."""
+    parts = {}
+    for name in filter(variables.__contains__, REPORTED_TYPES):
+        variable = variables[name]
+        if name == "antenna_rssi_dbm":
+            if variable.kind in "iuf" and variable.shape[:-1] == (count,):
+                parts[name] = rows_of(variable, rows)
+        elif _is_vector(variable) and variable.size == count:
+            parts[name] = map(np.ravel, rows_of(variable, rows, variable.shape.index(count)))
+    for arrays in zip(*parts.values(), strict=True):
+        yield dict(zip(parts, arrays, strict=True))
 
 
 def _time_name(variables: Variables, csi: str) -> str | None:
