@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-SPEED = ("commands", "reading", "correlation_svm", "simulator", "sources", "http_api", "service")
+SPEED = (
+    "commands",
+    "reading",
+    "correlation_svm",
+    "signal_functions",
+    "simulator",
+    "sources",
+    "http_api",
+    "service",
+)
 
 for name in SPEED:
     print(f"\n# {name}\n", flush=True)

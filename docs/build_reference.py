@@ -17,6 +17,7 @@ WIDTH = 90
 # Each module's names; with none given, its `__all__`.
 MODULES = {
     "stillroom": "",
+    "stillroom.signal": "",
     "stillroom.evaluate.run": "Evaluation Result",
     "stillroom.evaluate.intrusion_metrics": "IntrusionMetrics",
     "stillroom.evaluate.recognition": "RecognitionMetrics",
@@ -29,7 +30,9 @@ MODULES = {
     "stillroom.detect.verdicts": "Detector Verdicts State",
     "stillroom.detect.windowed": "WindowMethod",
     "stillroom.recognise.timeline": "Timeline Sighting",
-    "stillroom.recognise.estimators": "KalmanFilter ToneStatistics MotionFeatures CsiClassifier",
+    "stillroom.recognise.estimators": (
+        "ClipEstimator KalmanFilter ToneStatistics MotionFeatures CsiClassifier"
+    ),
     "stillroom.store.fingerprints": "FingerprintDatabase",
     "stillroom.formats": "ReadOptions open_capture CaptureFile ByteDecoder DatagramDecoder",
     "stillroom.formats.decoders": "ReadCounts",

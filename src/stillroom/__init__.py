@@ -4,12 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from stillroom import signal as signal
     from stillroom.capture import Capture as Capture
     from stillroom.capture import Stream as Stream
     from stillroom.detect.watch import watch as watch
     from stillroom.errors import StillroomError as StillroomError
     from stillroom.evaluate.candidates import Candidate as Candidate
     from stillroom.evaluate.comparison import compare as compare
+    from stillroom.evaluate.labelled_windows import LabelledWindows as LabelledWindows
+    from stillroom.evaluate.labelled_windows import read_windows as read_windows
+    from stillroom.evaluate.report.capture_plot import plot as plot
     from stillroom.formats import read as read
     from stillroom.formats import read_streams as read_streams
     from stillroom.formats import write as write
@@ -30,6 +34,7 @@ _HOMES = {
     "read": "formats",
     "read_streams": "formats",
     "write": "formats",
+    "plot": "evaluate.report.capture_plot",
     "Capture": "capture",
     "Stream": "capture",
     "watch": "detect.watch",
@@ -37,6 +42,8 @@ _HOMES = {
     "Label": "labels",
     "read_examples": "store.fingerprints",
     "Example": "methods.examples",
+    "read_windows": "evaluate.labelled_windows",
+    "LabelledWindows": "evaluate.labelled_windows",
     "train": "training",
     "Model": "methods.model",
     "save_model": "store.models",
@@ -50,10 +57,12 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
+    if name == "signal":
+        return import_module(f"{__name__}.signal")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "signal", "__version__"]

@@ -1,14 +1,19 @@
 """`Capture`: packets of one stream, be they a whole file or a live block."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stillroom.errors import CaptureError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 GAP_S = 3.0
 """A stream that is silent for longer has a gap. At 2 packets/s this is five lost in a row."""
@@ -149,6 +154,16 @@ class Capture:
             raise CaptureError(f"a span needs two times, not {start_s} and {end_s}")
         first, last = np.searchsorted(self.time_s, [start_s, end_s])
         return self[first:last]
+
+    # Both go through the package's lazy names, so that this module needs no higher layer to load.
+    def plot(self, path: str | os.PathLike[str] | None = None, **options: Any) -> "Figure":
+        """As `stillroom.plot`: `capture.plot("walk.png", show="doppler")`."""
+        figure: Figure = import_module("stillroom").plot(self, path, **options)
+        return figure
+
+    def write(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """As `stillroom.write`: `capture.write("walk.npz")`."""
+        import_module("stillroom").write(self, path, **options)
 
     @property
     def amplitude(self) -> NDArray[np.float32]:

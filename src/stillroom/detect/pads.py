@@ -19,21 +19,12 @@ from stillroom.methods.model import Fitted
 from stillroom.signal.correlation import correlation_matrices
 from stillroom.signal.eigenvalues import largest_eigenvalues, packet_decorrelation
 from stillroom.signal.outliers import remove_outliers
+from stillroom.signal.phase import detrended_phase
 from stillroom.signal.stored import Arrays, Floats
 
 _TONE_EIGENVALUES = 10
 _AMPLITUDE = 2
 _WITH_PHASE = "with_phase"
-
-
-def detrended_phase(csi: NDArray[np.complex64], subcarriers: NDArray[Any]) -> NDArray[np.float32]:
-    """Each packet's phase less its best straight line over the tones, which clock errors add."""
-    phase = np.unwrap(np.angle(csi), axis=-1)
-    phase -= phase.mean(axis=-1, keepdims=True)
-    tones = subcarriers - subcarriers.mean()
-    slope = (phase * tones).sum(axis=-1, keepdims=True) / (tones**2).sum()
-    detrended: NDArray[np.float32] = (phase - slope * tones).astype(np.float32)
-    return detrended
 
 
 def _packet_features(window: NDArray[Any]) -> Floats:

@@ -8,11 +8,11 @@ A fixture scatters as a body does, but casts no shadow.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.signal.tones import phasor
 from stillroom.simulate.body import Body
 from stillroom.simulate.fixtures import Fixture
 from stillroom.simulate.room import CEILING_M, RADIO_HEIGHT_M, Position, Room
@@ -38,14 +38,6 @@ SHADOW_SCALE = np.array([1, 1, 0.45], np.float32)
 # rooms show, and much more over hours, as walls and radios warm and cool.
 DRIFT_PERIODS_S = np.array([1.9, 5.3, 17.0, 110.0, 2100.0, 5300.0, 13000.0, 31000.0])
 DRIFT_RADIANS = np.array([0.008, 0.014, 0.02, 0.02, 0.05, 0.05, 0.05, 0.05])
-
-
-def phasor(radians: NDArray[Any]) -> NDArray[np.complex64]:
-    """exp(j radians); several times faster than numpy's complex exponential."""
-    radians = radians.astype(np.float32, copy=False)
-    result = np.empty(radians.shape, np.complex64)
-    result.real, result.imag = np.cos(radians), np.sin(radians)
-    return result
 
 
 class Channel:

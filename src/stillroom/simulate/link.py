@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.formats.decoding.parser import SIMULATED_MAC_PREFIX
+from stillroom.signal.tones import phasor
 from stillroom.simulate.body import Body
-from stillroom.simulate.channel import Channel, phasor
+from stillroom.simulate.channel import Channel
 from stillroom.simulate.fixtures import Fixture
 from stillroom.simulate.link_disturbances import ROUTER_ANTENNAS, LinkDisturbances
 from stillroom.simulate.radios import TONE_SPACING_HZ, Radio

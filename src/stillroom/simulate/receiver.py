@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.simulate.channel import phasor
+from stillroom.signal.tones import phasor
 from stillroom.simulate.faults import Episodes
 from stillroom.simulate.link_disturbances import Pacing
 from stillroom.simulate.radios import TONE_SPACING_HZ, Radio

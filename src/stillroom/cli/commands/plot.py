@@ -11,8 +11,6 @@ from stillroom.cli.output import for_each_file, printable
 if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
 
-_SUFFIXES = (".png", ".svg", ".pdf")
-
 
 @reading.with_read_options
 def command(
@@ -21,6 +19,18 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help=".png, .svg or .pdf; by default NAME.png, here."),
     ] = None,
+    show: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PANELS",
+            help="Any of amplitude, phase, doppler, delay and score, with commas between. "
+            "By default amplitude,score.",
+        ),
+    ] = None,
+    tone_spacing: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="For the delay, if the file names no tones."),
+    ] = None,
     mode: detecting.ModeOption = "away",
     sensitivity: detecting.SensitivityOption = 5,
     method: detecting.MethodOption = None,
@@ -28,19 +38,27 @@ def command(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Draw amplitude over time, with the detector's score, threshold and events."""
-    from stillroom.evaluate.report.capture_plot import plot_capture
+    """Draw amplitude, phase, Doppler shift, delay, or the detector's score and events."""
+    from stillroom.evaluate.report.capture_plot import (
+        DEFAULT_PANELS,
+        SUFFIXES,
+        panel_names,
+        plot_capture,
+    )
     from stillroom.files import check_output
 
     target = output or Path("capture.png" if file == "-" else f"{Path(file).name}.png")
-    check_output(target, {Path(file)}, _SUFFIXES)
+    check_output(target, {Path(file)}, SUFFIXES)
+    names = panel_names(show or DEFAULT_PANELS)
     make_detector = detecting.detector_maker(method, model, mode, sensitivity)
 
     def plot(name: str) -> None:
         blocks = detecting.read_blocks(name, options)
-        found = plot_capture(blocks, make_detector, printable(Path(name).name), target)
-        events.warn_of_gaps(name, found)
-        events.print_events(name, found)
+        title = printable(Path(name).name)
+        _, found = plot_capture(blocks, make_detector, title, target, names, tone_spacing)
+        if found:
+            events.warn_of_gaps(name, found)
+            events.print_events(name, found)
         print(f"Wrote {printable(str(target))}")
 
     for_each_file([file], plot)

@@ -1,98 +1,124 @@
-"""One capture's amplitude, score and events over time, in memory that does not grow with it."""
+"""One capture over time, in memory that does not grow with it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
+from matplotlib.figure import Figure
 
 from stillroom.capture import Capture, Stream
-from stillroom.detect.verdicts import GAP_S, Detector, Span
+from stillroom.detect.methods import new_detector
+from stillroom.detect.verdicts import Detector, Span
 from stillroom.detect.watch import Watch
+from stillroom.errors import CaptureError, SettingError
+from stillroom.evaluate.report.capture_panels import Columns, Panel, panel_makers
 from stillroom.evaluate.report.page import COLOURS, drawing
-from stillroom.files import write_atomically
+from stillroom.files import check_output, checked_path, write_atomically
+from stillroom.signal.checks import require_packets, require_positive
 
-MOST_COLUMNS = 3000
-MOST_ROWS = 360
+SUFFIXES = (".png", ".svg", ".pdf")
+SCORE = "score"
+PANELS = (*panel_makers(None), SCORE)
+DEFAULT_PANELS = ("amplitude", SCORE)
+
+_VALUES_PER_BLOCK = 2**20
 
 
-class _Columns:
-    """Values over time, merged into ever wider columns so that their number stays bounded."""
+def plot(
+    capture: Capture,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    show: str | Sequence[str] = DEFAULT_PANELS,
+    title: str = "",
+    tone_spacing_hz: float | None = None,
+) -> Figure:
+    """Draw a capture as a matplotlib figure, and save it if `path` names a .png, .svg or .pdf.
 
-    def __init__(self, merge: np.ufunc | None = None) -> None:
-        self.time_s = np.empty(0)
-        self.values: NDArray[Any] = np.empty(0)
-        self.width_s = 0.005
-        self.added = 0
-        self._merge = merge
+    `show` lists the panels, from the top: `amplitude`, `phase`, `doppler`, `delay`, and the default
+    detector's `score`. By default it is the first and the last. `tone_spacing_hz` is that of
+    `signal.impulse_response`.
 
-    def add(self, time_s: NDArray[np.float64], values: NDArray[Any]) -> None:
-        if not len(time_s):
-            return
-        if self.added:
-            values = np.concatenate([self.values, values])
-        self.added += len(time_s)
-        time_s = np.concatenate([self.time_s, time_s])
-        while len(firsts := np.unique(time_s // self.width_s, return_index=True)[1]) > MOST_COLUMNS:
-            self.width_s *= 2
-        self.time_s = time_s[firsts]
-        self.values = self._merge.reduceat(values, firsts) if self._merge else values[firsts]
+    >>> from stillroom.simulate import simulate
+    >>> figure = plot(simulate("walk", seconds=3).capture, show="doppler")
+    >>> figure.axes[0].get_ylabel()
+    'Doppler shift (Hz, + approaching)'
+    """
+    require_packets(capture)
+    target = None if path is None else checked_path(path)
+    if target:
+        check_output(target, (), SUFFIXES)
+    size = max(1, _VALUES_PER_BLOCK // capture.csi[0].size)
+    blocks = (capture[first : first + size] for first in range(0, len(capture), size))
+    names = panel_names(show)
+    return plot_capture(blocks, new_detector, title, target, names, tone_spacing_hz)[0]
 
-    def broken_at_gaps(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """With a column of NaN where each gap begins, so that nothing is drawn across it."""
-        after = np.flatnonzero(np.diff(self.time_s) > GAP_S + 2 * self.width_s) + 1
-        time_s = np.insert(self.time_s, after, self.time_s[after - 1] + self.width_s)
-        return time_s, np.insert(self.values, after, np.nan, axis=0)
+
+def panel_names(show: str | Sequence[str]) -> list[str]:
+    parts = show if isinstance(show, list | tuple) else [show]
+    names = " ".join(map(str, parts)).replace(",", " ").lower().split()
+    if not names or not set(names) <= set(PANELS):
+        raise SettingError(f"cannot show {','.join(names)!r:.60}; choose from {', '.join(PANELS)}")
+    return list(dict.fromkeys(names))
 
 
 def plot_capture(
-    blocks: Iterable[Capture], make_detector: Callable[[], Detector], title: str, path: Path
-) -> Watch:
-    """Write the picture in the format that `path` names, and return what was found."""
-    watch = Watch(make_detector)
-    amplitudes: dict[Stream, _Columns] = defaultdict(_Columns)
-    scores: dict[Stream, _Columns] = defaultdict(lambda: _Columns(np.fmax))
-    for block in blocks:
-        verdicts = watch.process(block)
-        scores[block.stream].add(verdicts.time_s, verdicts.score)
-        rows = block.csi.reshape(len(block), -1)
-        amplitudes[block.stream].add(
-            block.time_s, np.abs(rows[:, :: 1 + rows.shape[1] // MOST_ROWS])
-        )
-    busiest = max(amplitudes, key=lambda stream: amplitudes[stream].added)
-    with drawing(11, 5.5) as figure:
-        above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-        figure.suptitle(f"{title} (simulated)" if watch.simulated else title)
-        _draw_amplitude(above, amplitudes[busiest], busiest)
-        _draw_scores(below, scores.values(), watch, make_detector())
-        figure.legend(loc="outside lower center", ncols=6)
-        with write_atomically(path) as file:
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
-    return watch
+    blocks: Iterable[Capture],
+    make_detector: Callable[[], Detector],
+    title: str,
+    path: Path | None,
+    names: Sequence[str],
+    tone_spacing_hz: float | None,
+) -> tuple[Figure, Watch | None]:
+    """The picture, written as `path` names it, and what was found if the score is in it.
 
-
-def _draw_amplitude(axes: Axes, columns: _Columns, stream: Stream) -> None:
-    time_s, amplitude = columns.broken_at_gaps()
-    with np.errstate(all="ignore"):
-        # Relative to each packet's mean, or the receiver's gain steps would hide the room.
-        level_db = np.ma.masked_invalid(20 * np.log10(amplitude.T / amplitude.mean(axis=1)))
-    low_db, high_db = (
-        np.percentile(level_db.compressed(), [2, 99.5]) if level_db.count() else (0, 1)
+    The score is of every stream, and the other panels are of the busiest.
+    """
+    require_positive(tone_spacing_hz=tone_spacing_hz)
+    watch = Watch(make_detector) if SCORE in names else None
+    makers = panel_makers(tone_spacing_hz)
+    panels: dict[Stream, dict[str, Panel]] = defaultdict(
+        lambda: {name: makers[name]() for name in names if name != SCORE}
     )
-    edges_s = np.append(time_s, time_s[-1] + columns.width_s)
-    rows = np.arange(len(level_db) + 1)
-    mesh = axes.pcolormesh(edges_s, rows, level_db, vmin=low_db, vmax=high_db, rasterized=True)
-    axes.figure.colorbar(mesh, ax=axes, label="amplitude (dB from the packet's mean)", pad=0.01)
-    axes.set(title=stream.name, ylabel="subcarriers, link by link", yticks=[])
+    scores: dict[Stream, Columns] = defaultdict(lambda: Columns(np.fmax))
+    packets: Counter[Stream] = Counter()
+    for block in blocks:
+        packets[block.stream] += len(block)
+        if watch:
+            verdicts = watch.process(block)
+            scores[block.stream].add(verdicts.time_s, verdicts.score)
+        for panel in panels[block.stream].values():
+            panel.add(block)
+    if not packets:
+        raise CaptureError("there are no packets to draw")
+    [(busiest, _)] = packets.most_common(1)
+    heights = [2 if name == SCORE else 3 for name in names]
+    with drawing(11, 1 + 0.9 * sum(heights)) as figure:
+        rows = figure.subplots(len(names), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+        heading = title or busiest.name
+        figure.suptitle(f"{heading} (simulated)" if busiest.simulated else heading)
+        for name, axes in zip(names, rows, strict=True):
+            if watch and name == SCORE:
+                _draw_scores(axes, scores.values(), watch, make_detector())
+                figure.legend(loc="outside lower center", ncols=6)
+            else:
+                panels[busiest][name].draw(axes)
+        rows[0].set(title=busiest.name if title and panels[busiest] else "")
+        rows[-1].set(xlabel="time (s)")
+        if path:
+            with write_atomically(path) as file:
+                figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+    return figure, watch
 
 
-def _draw_scores(axes: Axes, scores: Iterable[_Columns], watch: Watch, detector: Detector) -> None:
+def _draw_scores(axes: Axes, scores: Iterable[Columns], watch: Watch, detector: Detector) -> None:
     for number, columns in enumerate(scores):
         label = None if number else "score"
-        axes.plot(*columns.broken_at_gaps(), color=COLOURS[0], linewidth=1, label=label)
+        axes.plot(
+            *columns.broken_at_gaps(columns.values), color=COLOURS[0], linewidth=1, label=label
+        )
     axes.axhline(detector.threshold, color="black", linestyle="--", linewidth=1, label="threshold")
     if (level := detector.confirming_threshold) != detector.threshold:
         axes.axhline(level, color=COLOURS[1], linestyle=":", linewidth=1, label="to confirm")
@@ -109,5 +135,5 @@ def _draw_scores(axes: Axes, scores: Iterable[_Columns], watch: Watch, detector:
         bars = [(span.start_s, span.end_s - span.start_s) for span in spans]
         across = axes.get_xaxis_transform()
         axes.broken_barh(bars, (0, 1), transform=across, color=colour, alpha=0.25, label=label)
-    axes.set(xlabel="time (s)", ylabel="score")
+    axes.set(ylabel="score")
     axes.margins(x=0)
