@@ -11,7 +11,7 @@ from stillroom.errors import SettingError
 
 UNATTENDED_S = 3.0
 NEXT_STEPS = """
-On a capture of your own (ESP32, Nexmon, Intel, Atheros, FeitCSI):
+On a capture of your own (ESP32, Nexmon, Intel, Atheros, PicoScenes and more):
   stillroom detect CAPTURE    when did someone move?
   stillroom plot CAPTURE      the same, as a picture
 With a radio plugged in:

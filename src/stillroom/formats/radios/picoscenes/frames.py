@@ -81,17 +81,22 @@ class PicoScenes(BinaryParser):
 
     def accept(self, records: Records, *, final: bool) -> Records:
         data, table = records
-        if (is_faulty := table[:, SHAPE] < 0).any():
-            counts = np.bincount(-1 - table[is_faulty, SHAPE], minlength=len(PICOSCENES_FAULTS))
+        shapes = table[:, SHAPE]
+        changes = (shapes[1:] != shapes[:-1]).nonzero()[0].tolist()
+        rows = {shapes.item(row): row for row in [*changes, -1][: len(table)]}
+        usrp_tones = {
+            shape: np.frombuffer(
+                data, "<i2", intel_ax.stored_shape(shape)[2], table.item(row, DETAIL)
+            ).astype(np.int64)
+            for shape, row in rows.items()
+            if shape >= 0 and _DEVICES[shape >> DEVICE_AT & 7] == "USRP"
+        }
+        if usrp_tones:
+            self._earlier_usrp_tones, self._usrp_tones = self._usrp_tones, usrp_tones
+        if min(rows, default=0) < 0:
+            counts = np.bincount(-1 - shapes[shapes < 0], minlength=len(PICOSCENES_FAULTS))
             self.tally.skip(PICOSCENES_FAULTS, counts)
-            table = table[~is_faulty]
-        if (is_usrp := table[:, SHAPE] >> DEVICE_AT & 7 == _DEVICES.index("USRP")).any():
-            lists_at = zip(*(table[is_usrp, c].tolist() for c in (SHAPE, DETAIL)), strict=True)
-            self._earlier_usrp_tones = self._usrp_tones
-            self._usrp_tones = {
-                shape: np.frombuffer(data, "<i2", intel_ax.stored_shape(shape)[2], at).astype(int)
-                for shape, at in dict(lists_at).items()
-            }
+            table = table[shapes >= 0]
         return super().accept(Records(data, table), final=final)
 
     def layout(self, sender: int, shape: int) -> RecordLayout:

@@ -159,9 +159,11 @@ def _usrp_shape(
         return -1 - _UNSOUND
     # A number's last two bytes hold its exponent: this refuses NaN, and what float32 cannot hold.
     too_large = 0x47E0 if bits == 64 else 0x7F00
+    largest = 0
     for last in range(values + bits // 8 - 2, end, bits // 8):
-        if _u16(data, last) & 0x7FFF >= too_large:
-            return -1 - _UNSOUND
+        largest = max(largest, _u16(data, last) & 0x7FFF)
+    if largest >= too_large:
+        return -1 - _UNSOUND
     digest, previous = 0, -1
     for place in range(numbers, numbers + 2 * tones, 2):
         tone = _u16(data, place) ^ TONE_OFFSET_BIAS
