@@ -35,6 +35,8 @@ SAVED_AS = {
     "spaces": CLEAN.replace(",", " , "),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "value case": CLEAN.replace(",,hall", ",,Hall"),
+    "a full stop": CLEAN.replace("25,hall", "25,hall."),
+    "full-width letters": CLEAN.replace("25,hall", "25,\N{FULLWIDTH LATIN SMALL LETTER H}all"),
     "repeated header": CLEAN.replace("b.dat", "path,label,start_s,end_s,site\nb.dat"),
 }
 

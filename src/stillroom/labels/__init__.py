@@ -238,14 +238,11 @@ def _plain_cell(cell: str) -> str:
 
 def _labels(table: _Table) -> list[Label]:
     mark = _decimal_mark(table)
-    spellings: dict[tuple[str, str], str] = {}
-
-    def first_spelling(column: str, text: str) -> str:
-        """`Walk` and `walk` are one class."""
-        key = unicodedata.normalize("NFC", " ".join(text.split())).casefold()
-        return spellings.setdefault((column, key), text)
-
     group_names = [n for n in table.header if n and n not in ("path", "label", *_NUMBER_COLUMNS)]
+    spellings = {
+        name: _spellings(row.get(name, "") for row in table.rows.values())
+        for name in ("label", *group_names)
+    }
     labels = []
     for number, row in table.rows.items():
         where = f"{table.path}: row {number}"
@@ -264,18 +261,30 @@ def _labels(table: _Table) -> list[Label]:
         labels.append(
             Label(
                 path=_recording_path(row["path"], table.path.parent, where),
-                label=first_spelling("label", row["label"]),
+                label=spellings["label"][row["label"]],
                 start_s=start_s,
                 end_s=end_s,
                 x_m=x_m,
                 y_m=y_m,
-                groups={name: first_spelling(name, row.get(name, "")) for name in group_names},
+                groups={name: spellings[name][row.get(name, "")] for name in group_names},
                 row=number,
                 file=str(table.path),
             )
         )
     check_no_span_is_ignored(str(table.path), table.header, group_names, table.rows)
     return labels
+
+
+def _spellings(texts: Iterable[str]) -> dict[str, str]:
+    """`Walk`, `walk` and `walk.` are one class, which is spelled as the first tidy one is."""
+    tidy = {
+        text: unicodedata.normalize("NFKC", " ".join(text.split())).removesuffix(".")
+        for text in dict.fromkeys(texts)
+    }
+    chosen: dict[str, str] = {}
+    for text in sorted(tidy, key=lambda text: text != tidy[text]):
+        chosen.setdefault(tidy[text].casefold(), text)
+    return {text: chosen[tidy[text].casefold()] for text in tidy}
 
 
 def _recording_path(text: str, folder: Path, where: str) -> Path:
