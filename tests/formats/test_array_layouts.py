@@ -215,6 +215,15 @@ def test_long_chunks_are_read_whole_and_once(path):
     assert found.duration_s == pytest.approx(999.9)
 
 
+def test_a_wrong_type_of_element_does_not_reach_scipy(path):
+    savemat(path, {"csi": CSI})
+    data = bytearray(path.read_bytes())
+    data[data.index(b"csi") + 4] = 200
+    path.write_bytes(data)
+    with pytest.raises(CaptureError, match="lacks the parts"):
+        stillroom.read(path)
+
+
 @pytest.mark.parametrize(
     ("save", "variables"),
     [

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
+from stillroom.formats.tables.mat_structure import check_mat_structure
 from stillroom.npz import read_npy_header
 
 MAX_ARRAY_BYTES = 4 << 30
@@ -129,6 +130,7 @@ def mat_variables(file: IO[bytes], size_bytes: int) -> dict[str, StoredArray]:
 
     if file.read(10) == b"MATLAB 7.3":
         raise ValueError("it lacks the HDF5 header that MATLAB 7.3 writes")
+    check_mat_structure(file, size_bytes)
 
     def load(name: str, declared_bytes: int) -> NDArray[Any]:
         check_size(f"variable {name!r}", declared_bytes, size_bytes)
