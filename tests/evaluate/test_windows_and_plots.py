@@ -75,6 +75,14 @@ def test_no_panel_paints_across_a_gap(panel):
     assert np.flatnonzero(blank).tolist() == [column]
 
 
+def test_packets_in_bursts_give_no_blank_picture_but_the_way_out():
+    bursts = scene("walk")[scene("walk").time_s % 0.6 < 0.2]
+    with pytest.raises(StillroomError, match="max_gap_s"):
+        bursts.plot(show="doppler")
+    [mesh] = bursts.plot(show="doppler", max_gap_s=1).axes[0].collections
+    assert not np.ma.is_masked(mesh.get_array())
+
+
 def test_the_command_draws_what_is_asked_or_says_why_not(run_cli, tmp_path):
     scene("walk").write(walk := tmp_path / "walk.npz")
     signal.drop_phase(scene("walk")).write(plain := tmp_path / "plain.npz")

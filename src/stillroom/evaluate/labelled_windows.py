@@ -77,7 +77,7 @@ def read_windows(
     if not len(tones):
         raise LabelError("the streams have no tone in common; choose one with sender or stream")
     rates_hz = [default_rate_hz(pairs[0].time_s) for pairs in usable]
-    rate_hz = resample_hz or median_low(rates_hz)
+    rate_hz = resample_hz or float(f"{median_low(rates_hz):.4g}")
 
     parts: dict[int, Windows] = {}
     values = left_out = 0

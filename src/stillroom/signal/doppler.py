@@ -102,6 +102,11 @@ def doppler_spectrogram(
         moving = (part - (taper.T / taper.sum()) @ part) * taper
         parts = fft.fft(moving, length, axis=1).view(np.float32)
         power[rows] = np.einsum("wfs,wfs->wf", parts, parts)
+    if np.isnan(power[:, 0]).all():
+        raise CaptureError(
+            f"every window of {size / rate_hz:.3g} s touches a gap in the packets; "
+            "raise max_gap_s (--max-gap) to interpolate across longer silences"
+        )
     power /= series.shape[1] * length * (taper**2).sum()
     if signed:
         power, bins = fft.fftshift(power, axes=1), np.arange(length) - length // 2

@@ -31,6 +31,10 @@ def command(
         float | None,
         typer.Option(metavar="HZ", help="For the delay, if the file names no tones."),
     ] = None,
+    max_gap: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="For the Doppler shift: bridge silences up to this."),
+    ] = None,
     mode: detecting.ModeOption = "away",
     sensitivity: detecting.SensitivityOption = 5,
     method: detecting.MethodOption = None,
@@ -39,6 +43,7 @@ def command(
     options: "ReadOptions",
 ) -> None:
     """Draw amplitude, phase, Doppler shift, delay, or the detector's score and events."""
+    from stillroom.evaluate.report.capture_panels import panel_makers
     from stillroom.evaluate.report.capture_plot import (
         DEFAULT_PANELS,
         SUFFIXES,
@@ -50,12 +55,13 @@ def command(
     target = output or Path("capture.png" if file == "-" else f"{Path(file).name}.png")
     check_output(target, {Path(file)}, SUFFIXES)
     names = panel_names(show or DEFAULT_PANELS)
+    makers = panel_makers(tone_spacing, max_gap)
     make_detector = detecting.detector_maker(method, model, mode, sensitivity)
 
     def plot(name: str) -> None:
         blocks = detecting.read_blocks(name, options)
         title = printable(Path(name).name)
-        _, found = plot_capture(blocks, make_detector, title, target, names, tone_spacing)
+        _, found = plot_capture(blocks, make_detector, title, target, names, makers)
         if found:
             events.warn_of_gaps(name, found)
             events.print_events(name, found)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from stillroom import signal
 from stillroom.capture import GAP_S, Capture, concatenate
 from stillroom.errors import CaptureError
+from stillroom.signal.checks import require_positive
 
 MOST_COLUMNS = 3000
 MOST_ROWS = 360
@@ -108,7 +109,8 @@ class DelayPanel(_PacketPanel):
 
 
 class DopplerPanel:
-    def __init__(self) -> None:
+    def __init__(self, max_gap_s: float | None) -> None:
+        self._max_gap_s = max_gap_s
         self._columns = Columns(np.fmax)
         self._waiting: list[Capture] = []
         self._values = 0
@@ -123,13 +125,16 @@ class DopplerPanel:
 
     def _transform(self) -> None:
         packets = concatenate(self._waiting)
-        bounds = np.flatnonzero(np.diff(packets.time_s, prepend=-np.inf, append=np.inf) > GAP_S)
+        intervals_s = np.diff(packets.time_s, prepend=-np.inf, append=np.inf)
+        bounds = np.flatnonzero(intervals_s > max(GAP_S, self._max_gap_s or 0))
         for run in map(slice, bounds, bounds[1:]):
             try:
                 rate_hz = self._found.rate_hz if self._found else None
-                self._found = found = signal.doppler_spectrogram(packets[run], rate_hz=rate_hz)
-            except CaptureError as error:  # Too short: a fault only if no other stretch will do.
-                self._problem = error
+                self._found = found = signal.doppler_spectrogram(
+                    packets[run], rate_hz=rate_hz, max_gap_s=self._max_gap_s
+                )
+            except CaptureError as error:  # A fault only if no other stretch will do.
+                self._problem = error if run.stop - run.start > 1 else self._problem or error
                 continue
             is_new = found.time_s > self._columns.time_s.max(initial=-np.inf)
             self._columns.add(found.time_s[is_new], found.power[is_new])
@@ -153,11 +158,14 @@ class DopplerPanel:
         axes.set(ylabel=f"Doppler shift (Hz, {'+ approaching' if found.signed else 'unsigned'})")
 
 
-def panel_makers(tone_spacing_hz: float | None) -> dict[str, Callable[[], Panel]]:
+def panel_makers(
+    tone_spacing_hz: float | None = None, max_gap_s: float | None = None
+) -> dict[str, Callable[[], Panel]]:
+    require_positive(tone_spacing_hz=tone_spacing_hz, max_gap_s=max_gap_s)
     return {
         "amplitude": AmplitudePanel,
         "phase": PhasePanel,
-        "doppler": DopplerPanel,
+        "doppler": lambda: DopplerPanel(max_gap_s),
         "delay": lambda: DelayPanel(tone_spacing_hz),
     }
 

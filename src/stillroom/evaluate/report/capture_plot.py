@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,11 @@ from stillroom.errors import CaptureError, SettingError
 from stillroom.evaluate.report.capture_panels import Columns, Panel, panel_makers
 from stillroom.evaluate.report.page import COLOURS, drawing
 from stillroom.files import check_output, checked_path, write_atomically
-from stillroom.signal.checks import require_packets, require_positive
+from stillroom.signal.checks import require_packets
 
 SUFFIXES = (".png", ".svg", ".pdf")
 SCORE = "score"
-PANELS = (*panel_makers(None), SCORE)
+PANELS = (*panel_makers(), SCORE)
 DEFAULT_PANELS = ("amplitude", SCORE)
 
 _VALUES_PER_BLOCK = 2**20
@@ -34,12 +34,13 @@ def plot(
     show: str | Sequence[str] = DEFAULT_PANELS,
     title: str = "",
     tone_spacing_hz: float | None = None,
+    max_gap_s: float | None = None,
 ) -> Figure:
     """Draw a capture as a matplotlib figure, and save it if `path` names a .png, .svg or .pdf.
 
     `show` lists the panels, from the top: `amplitude`, `phase`, `doppler`, `delay`, and the default
     detector's `score`. By default it is the first and the last. `tone_spacing_hz` is that of
-    `signal.impulse_response`.
+    `signal.impulse_response`, and `max_gap_s` that of `signal.doppler_spectrogram`.
 
     >>> from stillroom.simulate import simulate
     >>> figure = plot(simulate("walk", seconds=3).capture, show="doppler")
@@ -52,8 +53,8 @@ def plot(
         check_output(target, (), SUFFIXES)
     size = max(1, _VALUES_PER_BLOCK // capture.csi[0].size)
     blocks = (capture[first : first + size] for first in range(0, len(capture), size))
-    names = panel_names(show)
-    return plot_capture(blocks, new_detector, title, target, names, tone_spacing_hz)[0]
+    names, makers = panel_names(show), panel_makers(tone_spacing_hz, max_gap_s)
+    return plot_capture(blocks, new_detector, title, target, names, makers)[0]
 
 
 def panel_names(show: str | Sequence[str]) -> list[str]:
@@ -70,15 +71,13 @@ def plot_capture(
     title: str,
     path: Path | None,
     names: Sequence[str],
-    tone_spacing_hz: float | None,
+    makers: Mapping[str, Callable[[], Panel]],
 ) -> tuple[Figure, Watch | None]:
     """The picture, written as `path` names it, and what was found if the score is in it.
 
     The score is of every stream, and the other panels are of the busiest.
     """
-    require_positive(tone_spacing_hz=tone_spacing_hz)
     watch = Watch(make_detector) if SCORE in names else None
-    makers = panel_makers(tone_spacing_hz)
     panels: dict[Stream, dict[str, Panel]] = defaultdict(
         lambda: {name: makers[name]() for name in names if name != SCORE}
     )
