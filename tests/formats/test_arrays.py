@@ -224,8 +224,7 @@ def test_csv_without_names(tmp_path):
     with pytest.raises(CaptureError, match="--axes"):
         stillroom.read(path, rate_hz=10)
     path.write_text(table_text([], lambda i: [str(i)]))
-    with pytest.raises(CaptureError, match="first column"):
-        stillroom.read(path, rate_hz=10)
+    np.testing.assert_array_equal(stillroom.read(path, rate_hz=10).csi, CSI[:, :1])
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

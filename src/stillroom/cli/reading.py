@@ -22,6 +22,13 @@ _OPTIONS = {
     "clip": (int, "--clip", "N", "One clip of an array with a clip axis, from 0."),
     "clip_labels": (str, "--clip-labels", "NAME", "The variable or file with the clips' labels."),
     "chip": (str, "--chip", "NAME", "The Nexmon chip, if its id is unknown."),
+    "csi_columns": (str, "--csi-columns", "NAMES", "A table's CSI: a,b or 'amp*' or FIRST:LAST."),
+    "values": (str, "--values", "FORM", "What they are: amplitude, db, imag-real and others."),
+    "links": (int, "--links", "COUNT", "How many links share each row of a table."),
+    "time_column": (str, "--time-column", "NAME", "A table's clock, or none."),
+    "time_unit": (str, "--time-unit", "UNIT", "Its unit: s, ms, us or ns."),
+    "sender_column": (str, "--sender-column", "NAME", "A table's sender, or none."),
+    "rssi_column": (str, "--rssi-column", "NAME", "A table's signal strength, or none."),
 }
 
 

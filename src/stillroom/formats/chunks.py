@@ -43,6 +43,10 @@ class Chunks:
             yield chunk
             chunk = self.read(CHUNK_BYTES)
 
+    def is_last(self, chunk: bytes) -> bool:
+        """Whether its length shows that no other follows it."""
+        return len(chunk) < CHUNK_BYTES
+
     def read(self, size: int) -> bytes:
         """The stored bytes; `GzipFile` calls this too."""
         if unread := self._unread.read(size):

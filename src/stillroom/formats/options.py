@@ -9,6 +9,21 @@ from stillroom.capture import Stream
 from stillroom.errors import SettingError
 
 NEXMON_CHIPS = ("bcm43455c0", "bcm4339", "bcm4358", "bcm4366c0")
+TIME_UNITS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+VALUE_FORMS = (
+    "amplitude",
+    "db",
+    "real-imag",
+    "imag-real",
+    "amplitude-phase",
+    "db-phase",
+    "real-then-imag",
+    "imag-then-real",
+    "amplitude-then-phase",
+    "db-then-phase",
+)
+"""Two parts take turns, or with `then` each has half of the numbers."""
+COLUMN_OPTIONS = ("csi_columns", "time_column", "sender_column", "rssi_column")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -28,6 +43,20 @@ class ReadOptions(TypedDict, total=False):
     """Which clip of an array with a clip axis, counting from 0."""
     clip_labels: str | None
     """The variable or array file with a label for each clip, where no variable is named so."""
+    csi_columns: str | None
+    """A table's CSI: names, patterns such as `amp*`, `FIRST:LAST`, or positions from 1."""
+    values: str | None
+    """What a table's numbers are, such as `amplitude`, `db`, `imag-real` or `real-then-imag`."""
+    links: int | None
+    """How many links share each row of a table."""
+    time_column: str | None
+    """A table's clock; `none` for no column, as in the next two."""
+    sender_column: str | None
+    """The column that keeps a table's streams apart."""
+    rssi_column: str | None
+    """A table's signal strength in dBm."""
+    time_unit: str | None
+    """Of a table's clock: `s`, `ms`, `us` or `ns`."""
     chip: str | None
     """The Nexmon chip, where its firmware reports an unknown id."""
     scaled: bool
@@ -47,9 +76,14 @@ def checked_options(options: ReadOptions) -> ReadOptions:
         choices = ", ".join(get_close_matches(unknown, known, 1) or known)
         raise SettingError(f"{unknown!r} is not an option for reading; use {choices}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name in ("stream", "variable", "axes", "clip_labels"):
+    for name in ("stream", "variable", "axes", "clip_labels", *COLUMN_OPTIONS):
         if not isinstance(given.get(name, ""), str):
             raise SettingError(f"{name} must be text, not {given[name]!r}")
+    for name, allowed in (("values", VALUE_FORMS), ("time_unit", tuple(TIME_UNITS_S))):
+        if given.get(name, allowed[0]) not in allowed:
+            raise SettingError(f"unknown {name} {given[name]!r}; choose {', '.join(allowed)}")
+    if not (isinstance(links := given.get("links", 1), Integral) and int(links) >= 1):
+        raise SettingError(f"links must be a whole number from 1, not {links!r}")
     rate_hz = given.get("rate_hz", 1)
     if not (isinstance(rate_hz, Real) and 1e-3 <= float(rate_hz) < math.inf):
         raise SettingError(f"the rate must be at least 0.001 packets/s, not {rate_hz!r}")

@@ -15,14 +15,15 @@ from stillroom.files import checked_path
 from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import BlockCollector
 from stillroom.formats.decoders import ByteDecoder, ReadCounts
-from stillroom.formats.options import ReadOptions, is_selected
+from stillroom.formats.options import COLUMN_OPTIONS, ReadOptions, is_selected
 from stillroom.formats.registry import resembled_format
 from stillroom.formats.tables import array_files
 from stillroom.formats.tables.array_formats import is_array_file, open_variables
 from stillroom.formats.tables.arrays import ASK_FOR_RATE, StoredStream, array_stream
 from stillroom.formats.tables.espectre import espectre_stream
 from stillroom.formats.tables.intel_cells import intel_records, intel_structs
-from stillroom.formats.tables.numeric_csv import csv_stream
+from stillroom.formats.tables.text.plan import TablePlan, TableReading
+from stillroom.formats.tables.text.table import find_table, table_blocks
 
 MAX_BYTES_BEFORE_A_RECORD = 64 << 20
 _STUCK_PACKETS = 10_000
@@ -40,13 +41,16 @@ class CaptureFile(ReadCounts):
     def __init__(self, name: str, file: IO[bytes], options: ReadOptions, timed: bool) -> None:
         self.name = name
         self.has_time_stamps = True
+        self.table: TableReading | None = None
+        """How its columns were read, if it is a table."""
         self._timed = timed
         self._decoder = ByteDecoder(**options)
         self._options, self.tally = self._decoder.options, self._decoder.tally
         self._chunks = Chunks(file, self.tally)
-        self._array_stream: Stream | None = None
+        self._stored_streams: list[Stream] | None = None
         self._array_fraction_read: float | None = None
         self._head = b""
+        self._table_doubt = ""
 
     @property
     def size_bytes(self) -> int | None:
@@ -62,7 +66,7 @@ class CaptureFile(ReadCounts):
 
     @property
     def streams(self) -> list[Stream]:
-        return [self._array_stream] if self._array_stream else self._decoder.streams
+        return self._decoder.streams if self._stored_streams is None else self._stored_streams
 
     def __iter__(self) -> Iterator[Capture]:
         packets, clock_moved = 0, False
@@ -76,7 +80,7 @@ class CaptureFile(ReadCounts):
             if not packets:
                 raise CaptureError(self._why_no_packets())
             if self._timed and not clock_moved and packets > 1:
-                raise no_clock_error(self.has_time_stamps)
+                raise no_clock_error(self.has_time_stamps, self.table)
 
     def _blocks(self) -> Iterator[Capture]:
         rest = iter(self._chunks)
@@ -85,19 +89,43 @@ class CaptureFile(ReadCounts):
         if is_array_file(head):
             yield from self._array_blocks(chunks)
             return
-        yield from self._decoder.feed(head)
-        if not (self.records or self.skipped):
-            table = csv_stream(head, chunks, self._options, self.tally)
-            if table:
-                yield from self._blocks_of(table)
-                return
+        skipped_before = self.tally.skipped.copy()
+        first_blocks = self._decoder.feed(head)
+        if is_whole := self._chunks.is_last(head):
+            first_blocks += self._decoder.finish()
+        if plan := self._table_in(head):
+            self.tally.records, self.tally.skipped = 0, skipped_before
+            self.tally.record_bytes, self.tally.lost = 0, None
+            self.table, self._stored_streams = plan.reading, []
+            self.has_time_stamps = bool(self.table.time_unit or self._options.get("rate_hz"))
+            yield from table_blocks(plan, chunks, self._stored_streams, self._options, self.tally)
+            return
+        yield from first_blocks
+        if is_whole:
+            return
         unpacked_bytes = 0
         for chunk in rest:
             yield from self._decoder.feed(chunk)
             unpacked_bytes += len(chunk)
             if not self.records and unpacked_bytes > MAX_BYTES_BEFORE_A_RECORD:
-                raise CaptureError(f"no CSI in its first {MAX_BYTES_BEFORE_A_RECORD >> 20} MiB")
+                limit = f"no CSI in its first {MAX_BYTES_BEFORE_A_RECORD >> 20} MiB"
+                raise CaptureError(self._table_doubt or limit)
         yield from self._decoder.finish()
+
+    def _table_in(self, head: bytes) -> TablePlan | None:
+        """A home-made log may have a firmware's marker, and fields of its own after it."""
+        if any(self._options.get(name) for name in COLUMN_OPTIONS):
+            return find_table(head, self._options)
+        if self.records > self.skipped / 4:
+            return None
+        try:
+            plan = find_table(head, self._options)
+        except CaptureError as doubt:
+            self._table_doubt = str(doubt)  # a radio's records may yet follow
+            return None
+        # Where the lines are a firmware's, but damaged, few of them agree with each other.
+        sound = sum(len(rows) for rows, _ in plan.csi.run.groups[:3]) if plan else 0
+        return plan if sound >= min(self.skipped / 5 + 2 * self.records, 40) else None
 
     def _array_blocks(self, chunks: Iterator[bytes]) -> Iterator[Capture]:
         with open_variables(self._head, chunks, self._chunks.plain_file) as variables:
@@ -110,7 +138,7 @@ class CaptureFile(ReadCounts):
                 yield from self._blocks_of(array_stream(variables, self._options))
 
     def _blocks_of(self, array: StoredStream) -> Iterator[Capture]:
-        self._array_stream = array.stream
+        self._stored_streams = [array.stream]
         self.has_time_stamps = bool(array.time_name or self._options.get("rate_hz"))
         if not is_selected(array.stream, self._options):
             return
@@ -124,7 +152,10 @@ class CaptureFile(ReadCounts):
             names = ", ".join(stream.name for stream in self.streams[:12])
             return f"has no such sender or stream; it has: {names}"
         if self.skipped:
-            return f"has no usable CSI; skipped {describe_skipped(self.skipped_causes)}"
+            as_table = self._table_doubt and f". As a table: {self._table_doubt}"
+            return f"has no usable CSI; skipped {describe_skipped(self.skipped_causes)}{as_table}"
+        if self._table_doubt:
+            return self._table_doubt
         if not self._head:
             return "is empty"
         if self._head.startswith(_PCAP_STARTS):
@@ -181,7 +212,7 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
                 collectors[block.stream] = BlockCollector(block)
             on_block()
         if not file.has_time_stamps:
-            raise no_clock_error(has_time_stamps=False)
+            raise no_clock_error(has_time_stamps=False, table=file.table)
     return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
 
 
@@ -203,8 +234,8 @@ def log_skipped(name: str, causes: Counter[str]) -> None:
 def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
     """The busiest stream of a capture in any supported format, which its content tells.
 
-    The keywords are those of `ReadOptions`: `sender`, `stream`, `rate_hz`, `variable`, `axes`,
-    `chip`, `scaled` and `raw`. Damaged records are left out, and logged as one warning.
+    The keywords are those of `ReadOptions`, such as `sender`, `stream`, `rate_hz`, `axes` and
+    `csi_columns`. Damaged records are left out, and logged as one warning.
     `CaptureError` names the file and the cause if nothing can be read.
 
     >>> import tempfile
@@ -218,9 +249,14 @@ def read(path: FilePath, **options: Unpack[ReadOptions]) -> Capture:
     return read_streams(path, **options)[0]
 
 
-def no_clock_error(has_time_stamps: bool) -> CaptureError:
+def no_clock_error(has_time_stamps: bool, table: TableReading | None = None) -> CaptureError:
     """Asks for the rate."""
     problem = "its clock stands still" if has_time_stamps else "has no time stamps"
+    if table and table.time and not table.time_unit:
+        problem = f"the unit of {table.time!r} is unclear"
+        return CaptureError(f"{problem}; give it with --time-unit, or {ASK_FOR_RATE}")
+    if table and not has_time_stamps:
+        return CaptureError(f"{problem}; name their column with --time-column, or {ASK_FOR_RATE}")
     return CaptureError(f"{problem}; {ASK_FOR_RATE}")
 
 

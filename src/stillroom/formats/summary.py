@@ -7,6 +7,7 @@ from stillroom.capture import Capture
 from stillroom.formats.diagnosis import serial_problems, stream_problems
 from stillroom.formats.meter import StreamSummary, meter_streams
 from stillroom.formats.reader import CaptureFile
+from stillroom.formats.tables.text.plan import TableReading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,8 @@ class FileSummary:
     """None for a single frame or a stuck clock."""
     streams: list[StreamSummary]
     """The busiest first."""
+    table: TableReading | None
+    """How its columns were read, if it is a table."""
     advice: list[str]
 
 
@@ -45,6 +48,7 @@ def summarise_file(file: CaptureFile, on_block: Callable[[], None] = lambda: Non
         lost=file.tally.lost,
         duration_s=duration_s,
         streams=streams,
+        table=file.table,
         advice=[*_advice(file, streams, duration_s)],
     )
 

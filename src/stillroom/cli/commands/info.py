@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stillroom.formats import ReadOptions
     from stillroom.formats.meter import StreamSummary
     from stillroom.formats.summary import FileSummary
+    from stillroom.formats.tables.text.plan import TableReading
 
 _TITLES = (
     "Stream",
@@ -66,9 +67,25 @@ def _print_summary(name: str, summary: "FileSummary") -> None:
         facts.append("simulated")
     print(printable(f"{name}: {', '.join(facts)}"))
     print_table(_TITLES, map(_row, summary.streams))
+    if summary.table:
+        print(*map(printable, _table_lines(summary.table)), sep="\n")
     for cause, count in summary.skipped_causes.items():
         print(f"Skipped {count} x {cause}.")
     print(*summary.advice, "", sep="\n")
+
+
+def _table_lines(table: "TableReading") -> list[str]:
+    unit = {"date": "dates or times of day", None: "unit unclear"}.get(table.time_unit)
+    time = table.time and f"{table.time}, {unit or f'{table.time_unit} {table.time_unit_evidence}'}"
+    facts = [
+        ("CSI", table.csi, "--csi-columns"),
+        ("Values", f"{table.values}; tones by {table.tones}", "--values, --links"),
+        ("Time", time, "--time-column, --time-unit"),
+        ("Sender", table.sender, "--sender-column"),
+        ("RSSI", table.rssi, "--rssi-column"),
+    ]
+    lines = [f"  {title + ':':8}{fact or 'none'} ({flags})" for title, fact, flags in facts]
+    return [f"Read as a table of {table.rows}:", *lines]
 
 
 def _row(stream: "StreamSummary") -> list[str]:

@@ -1,0 +1,64 @@
+"""Tells from the places of the null tones which tone each value of a packet belongs to."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillroom.formats.decoding.parser import Int64s
+from stillroom.formats.radios import tones
+
+ESP32_SLOT_COUNTS = (64, 128, 188, 190, 192, 256, 306)
+"""Of the buffers that begin with a field of 64 slots."""
+_USED = {57: tones.HT20, 64: tones.HT20, 117: tones.HT40, 128: tones.HT40, 245: tones.HE20}
+_USED[256] = tones.VHT80
+
+
+def has_esp32_nulls(csi: NDArray[Any]) -> bool:
+    """Whether most of `(packet, slot)` begin with 64 slots whose guard band is zero."""
+    if csi.shape[1] not in ESP32_SLOT_COUNTS:
+        return False
+    is_zero = csi == 0
+    has_guard = is_zero[:, [30, 31, 33, 34]].all(1) | is_zero[:, [2, 3, 61, 62]].all(1)
+    return bool(has_guard.mean() > 0.5 and is_zero[:, 8:24].mean() < 0.5)
+
+
+def esp32_spans(values: NDArray[Any]) -> Iterator[tuple[int, int]]:
+    """The spans of `(packet, value)` that have an ESP32's length and exactly its nulls."""
+    is_zero = (values == 0).mean(axis=0) > 0.7
+    for per_slot in (2, 1):
+        for start in range(min(40, values.shape[1] - 64 * per_slot + 1)):
+            zero = is_zero[start : start + 64 * per_slot].reshape(64, per_slot).all(axis=1)
+            room = (values.shape[1] - start) // per_slot
+            count = max(count for count in (64, 128, 192, 306) if count <= room)
+            if room - count <= 8 and any((zero[2:] == null[2:]).all() for null in _NULL_MASKS):
+                yield start, start + count * per_slot
+
+
+_NULL_MASKS = [
+    ~np.isin(np.arange(64), tones.slots_of(used, 64, centred=centred))
+    for used in (tones.LEGACY, tones.HT20)
+    for centred in (False, True)
+]
+
+
+def used_slots(csi: NDArray[Any]) -> tuple[Int64s, Int64s] | None:
+    """The tones of `(packet, slot)` and their slots, if its guard band is weak, huge or frozen."""
+    count = csi.shape[1]
+    if count not in _USED:
+        return None
+    amplitude = np.abs(csi)
+    level = np.median(amplitude, axis=0) / (np.median(amplitude) or 1)
+    is_frozen = np.ptp(amplitude, axis=0) == 0
+    is_junk = (level > 8) | (is_frozen & (is_frozen.mean() < 0.3 and len(csi) >= 10))
+    is_dead = is_junk | (level < 0.2)
+    for centred in (False, True):
+        used = _USED[count]
+        slots = tones.slots_of(used, count, centred=centred)
+        if np.delete(is_dead, slots).mean() >= 0.75 and is_dead[slots].mean() < 0.25:
+            kept = ~is_junk[slots]
+            if count == 64 and is_dead[slots[abs(used) > 26]].sum() >= 3:
+                kept &= abs(used) <= 26
+            return used[kept], slots[kept]
+    return None

@@ -1,0 +1,275 @@
+"""Splits lines into rows of cells, and finds the names of the columns."""
+
+import csv
+import json
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from stillroom.formats.tables.text.cells import MAC_ADDRESS, Spelling, is_number, moment_s
+from stillroom.formats.tables.text.columns import is_time_name, words_of
+from stillroom.text_table import (
+    MAX_LINE_CHARACTERS,
+    SEPARATORS,
+    is_blank,
+    plain_numbers,
+    split_rows,
+)
+
+Row = list[str]
+"""Empty for a line that is damaged."""
+
+_SAMPLE_LINES = 400
+_MOST_FAULTS_IN_A_LINE = 8
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_BRACKETS = re.compile(r"\[(?:[^][]++|\[(?:[^][]++|\[(?:[^][]++|\[[^][]*+\])*+\])*+\])*+\]")
+_SHORTEST_BRACKETS = 21
+_HELD = "\x01"
+"""Stands in for what is in brackets while a line is split."""
+_NAME_END = re.compile(r"=|->|:(?![0-9A-Fa-f])|(?<=[G-Zg-z_)\]]):|(?<=[A-Za-z]{3})[:-]")
+_WORD_GAPS = str.maketrans(dict.fromkeys(",;|\"'(){}<>", " "))
+_MANY_NUMBERS = re.compile(r"(?:\d[\s,;|()-]++(?:np\.\w+\(-?)?(?:[\d.](?=[\d.]))*+){8}")
+_SEVERAL_FIELDS = re.compile(r"\d[\s,;|]+-?\d|[=:>]\s*-?\d|[a-z]--\d")
+
+
+def is_message(text: str) -> bool:
+    """Whether text that is no row is words, such as a boot message, and so not damage."""
+    start = text[:400]
+    is_wordy = 2 * sum(map(str.isalpha, start)) >= sum(map(str.isdigit, start))
+    return is_wordy and not _MANY_NUMBERS.search(start)
+
+
+def whole_lines(lines: Iterable[str]) -> Iterator[str]:
+    """Without blank lines and colour codes, and with lists that numpy wrapped on one line again."""
+    held: list[str] = []
+    open_brackets = size = 0
+    for coloured in lines:
+        line = _COLOUR.sub("", coloured) if "\x1b" in coloured else coloured
+        line = line.replace("\0", "")
+        if is_blank(line):
+            continue
+        if held and not (line[0] == " " and size < MAX_LINE_CHARACTERS):
+            yield "".join(held)
+            held, open_brackets, size = [], 0, 0
+        if held or "[" in line:
+            open_brackets += line.count("[") - line.count("]")
+        if open_brackets > 0:
+            held.append(line)
+            size += len(line)
+            continue
+        yield "".join([*held, line])
+        held, open_brackets, size = [], 0, 0
+    if held:
+        yield "".join(held)
+
+
+class RowSplitter(ABC):
+    """One way to split a table's lines."""
+
+    description: str
+    names: Row
+    """Empty if there is no header. There may be fewer than there are cells."""
+
+    @abstractmethod
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """Of all the file's `whole_lines`."""
+
+
+class Delimited(RowSplitter):
+    """Cells between separators. What stands in quotes or brackets is one cell."""
+
+    def __init__(self, separator: str, lines: Sequence[str]) -> None:
+        self._separator = separator
+        name = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+        self.description = f"cells between {name.get(separator, 'spaces or punctuation')}"
+        self.names, self._header, self._first_line = [], "", 0
+        if separator:
+            self._find_header(lines)
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        for line in islice(lines, self._first_line, None):
+            if line != self._header and ((cells := self.cells(line)) or not is_message(line)):
+                yield cells
+
+    def cells(self, line: str) -> Row:
+        """Empty if a quote or a bracket is left open."""
+        if '"' in line and line.count('"') % 2:
+            return []
+        if "[" not in line and "]" not in line:
+            return self._split(line)
+        if line.count("[") != line.count("]") or _HELD in line:
+            return []
+        held: list[str] = []
+
+        def hold(found: re.Match[str]) -> str:
+            if len(found[0]) < _SHORTEST_BRACKETS:
+                return found[0]
+            held.append(found[0])
+            return _HELD if self._separator else f" {_HELD} "
+
+        cells = self._split(_BRACKETS.sub(hold, line))
+        lists = iter(held)
+        for index, cell in enumerate(cells):
+            if _HELD in cell:
+                first, *rest = cell.split(_HELD)
+                cells[index] = first + "".join(next(lists) + after for after in rest)
+        return cells
+
+    def _split(self, line: str) -> Row:
+        if self._separator and self._separator != " " and '"' not in line:
+            return line.split(self._separator)
+        if not self._separator:
+            return _NAME_END.sub(" ", line).translate(_WORD_GAPS).split()
+        try:
+            if self._separator == " " and '"' in line:
+                return next(csv.reader([line.strip()], delimiter=" ", skipinitialspace=True))
+            return next(split_rows([line], self._separator))
+        except csv.Error:
+            return []
+
+    def _find_header(self, lines: Sequence[str]) -> None:
+        rows = [self.cells(line.removeprefix("#").lstrip(" ")) for line in lines[:_SAMPLE_LINES]]
+        width = usual_width(rows[1:] or rows)
+        best = (False, False, 0)
+        for number, cells in enumerate(rows):
+            if not _is_header(cells, may_be_numbers=not best[0]):
+                if len(cells) == width:
+                    return
+                continue
+            filled = len(cells) - next((i for i, c in enumerate(cells[::-1]) if c.strip()), 0)
+            is_whole = len(cells) >= width or filled >= width - 1 > 1
+            # A shorter one gives a single name to the values at the end of each row.
+            if is_whole or (len(cells) > 1 and all(len(words_of(c)) <= 3 for c in cells)):
+                # Of titles, names and units, the names differ most from each other.
+                merit = (is_whole, any(map(is_time_name, cells[:64])), len(set(cells)))
+                if merit > best:
+                    best, self._header, self._first_line = merit, lines[number], number + 1
+                    self.names = [cell.strip() for cell in cells[:filled]]
+                    self.names += [""] * (len(cells) - filled) * is_whole
+
+
+def usual_width(rows: Iterable[Row]) -> int:
+    """The number of cells in the rows that hold most of the text."""
+    sizes: Counter[int] = Counter()
+    for row in rows:
+        sizes[len(row)] += sum(map(len, row))
+    return max(sizes, key=sizes.__getitem__, default=0)
+
+
+def _is_header(cells: Row, *, may_be_numbers: bool) -> bool:
+    numbers = [plain_numbers(cell) for cell in cells if is_number(cell)]
+    if not cells or any(_is_value(cell.strip()) for cell in cells[:64]):
+        return False
+    if len(numbers) < 3 or len(cells) < 6:
+        return not numbers or (2 * len(numbers) < len(cells) and any(map(is_time_name, cells)))
+    if any(map(is_time_name, cells)) or 4 * len(numbers) < len(cells):
+        return True
+    # Column or tone numbers, as a data frame writes them, perhaps without their minus signs.
+    try:
+        steps = np.diff([int(cell) for cell in numbers])
+    except ValueError:
+        return False
+    rises = ((steps > 0) & (steps <= 4)).all()
+    is_even = len(steps) > 20 and any((abs(steps) != n).sum() <= 3 for n in (1, 2, 4))
+    return may_be_numbers and bool(rises or is_even)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(MAC_ADDRESS.fullmatch(cell) or Spelling.of_list(cell) or moment_s(cell) >= 0)
+
+
+class JsonLines(RowSplitter):
+    """An object is a row. Nested keys are joined by dots, and a list is one cell."""
+
+    description = "JSON lines"
+    _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).raw_decode
+
+    def __init__(self, typical: str) -> None:
+        cells = max(self._objects(typical), key=lambda each: len(str(each)), default={})
+        self.names = list(cells)
+        self._main_key = max(cells, key=lambda key: len(cells[key]), default="")
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        for line in lines:
+            if "{" not in line and not is_message(line):
+                yield []
+            for cells in self._objects(line):
+                if not cells:
+                    yield []
+                elif self._main_key in cells:
+                    yield [cells.get(name, "") for name in self.names]
+
+    def _objects(self, line: str) -> Iterator[dict[str, str]]:
+        """With one that is empty if some of the line cannot be decoded."""
+        line = line if '"' in line else line.replace("'", '"')  # as Python prints a dict
+        start, faults = line.find("{"), 0
+        prefix = line[: max(start, 0)].strip(" \t,;:->[]")
+        while start >= 0 and faults < _MOST_FAULTS_IN_A_LINE:
+            cells = {"prefix": prefix} if prefix else {}
+            try:
+                found, end = self._decode(line, start)
+                _flatten(found, "", cells)
+            except (ValueError, RecursionError):
+                faults, end = faults + 1, start + 1
+            else:
+                yield cells
+            start = line.find("{", end)
+        if faults:
+            yield {}
+
+
+def _flatten(value: Any, name: str, cells: dict[str, str]) -> None:
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        value = {key: [item.get(key) for item in value] for key in value[0]}
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _flatten(item, f"{name}.{key}" if name else key, cells)
+    else:
+        cells[name] = _text(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, list):
+        return "nan" if value is None else str(value)
+    try:
+        return f"[{','.join(value)}]"
+    except TypeError:
+        return f"[{','.join(map(_text, value))}]"
+
+
+def splitters(lines: Sequence[str]) -> Iterator[RowSplitter]:
+    """The ways in which the first `whole_lines` of a file may be meant, the likeliest first."""
+    by_length = sorted(lines[1:] or lines, key=len)
+    if not by_length:
+        return
+    sizes = np.cumsum([len(line) for line in by_length])
+    middle = int(sizes.searchsorted(sizes[-1] / 2))
+    typical = by_length[max(middle - 2, 0) : middle + 3]
+    objects = max(map(JsonLines, typical), key=lambda splitter: len(splitter.names))
+    if sum(name != "prefix" for name in objects.names) and "{" in by_length[middle]:
+        yield objects
+    outside = _BRACKETS.sub("", by_length[middle])
+    separators = [each for each in SEPARATORS + " " if each in outside.strip()] or [","]
+
+    def doubts(splitter: Delimited) -> tuple[int, bool]:
+        mixed = min(sum(map(_is_mixed, splitter.cells(line) or ["0 0"])) for line in typical)
+        return mixed, not splitter.names
+
+    best = min((Delimited(separator, lines) for separator in separators), key=doubts)
+    words = Delimited("", lines)
+    yield from (words, best) if all(doubts(best)) else (best, words)
+
+
+def _is_mixed(cell: str) -> bool:
+    """Whether a cell holds several fields, or a field and its name."""
+    cell = cell.strip()
+    if is_number(cell) or MAC_ADDRESS.fullmatch(cell) or Spelling.of_list(cell):
+        return False
+    if moment_s(cell) >= 0:
+        return ">" in cell or len(cell) > 36
+    return "[" in cell[1:] or bool(_SEVERAL_FIELDS.search(cell))
