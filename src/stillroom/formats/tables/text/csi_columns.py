@@ -11,8 +11,8 @@ from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import Int64s
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.arrays import MAX_PACKET_VALUES
+from stillroom.formats.tables.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls, used_slots
 from stillroom.formats.tables.text.columns import Column, chosen_columns, words_of
-from stillroom.formats.tables.text.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls, used_slots
 from stillroom.formats.tables.text.runs import (
     TONE_NAME,
     Run,
@@ -20,7 +20,7 @@ from stillroom.formats.tables.text.runs import (
     unnamed_run,
     without_other_fields,
 )
-from stillroom.formats.tables.text.values import ValueForm, find_form, find_links, named_form
+from stillroom.formats.tables.values import ValueForm, find_form, find_links, named_form
 
 COUNTED = "counting from 0"
 CSI_WORDS = {"csi", "raw", "data", "buf", "buffer", "iq", "values", "payload", "subcarriers"}

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
+from stillroom.formats.tables.nulls import esp32_spans, has_esp32_nulls, used_slots
 from stillroom.formats.tables.text.cells import Spelling, nesting_of
 from stillroom.formats.tables.text.columns import Column, describe_columns
-from stillroom.formats.tables.text.nulls import esp32_spans, has_esp32_nulls, used_slots
 
 FEWEST_COLUMNS = 6
 """A narrower table is something else."""

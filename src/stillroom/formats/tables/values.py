@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
-from stillroom.formats.tables.text.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls
+from stillroom.formats.tables.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls
 
 _FEW = 0.01
 """A filter may leave this share of amplitudes below zero."""
