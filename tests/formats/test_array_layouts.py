@@ -148,6 +148,60 @@ def test_a_shape_that_leaves_doubt_asks_for_the_axes(path, shape):
         stillroom.read(path, rate_hz=10)
 
 
+AMPLITUDE = abs(CSI[:, 0])
+NO_CSI = {
+    "between -3.14 and 3.14, like phases": RANDOM.uniform(-np.pi, np.pi, (500, 30)),
+    "6.28, like phases": RANDOM.uniform(0, 2 * np.pi, (500, 30)),
+    "like labels": np.eye(7)[np.arange(50) % 7],
+    "standardised features": (AMPLITUDE - AMPLITUDE.mean()) / AMPLITUDE.std(),
+    "like features": AMPLITUDE * np.logspace(-4, 4, 30),
+    "value 0 of each packet counts upwards": np.column_stack([TIME_S, AMPLITUDE]),
+}
+
+
+@pytest.mark.parametrize(("seen", "values"), NO_CSI.items(), ids=NO_CSI)
+def test_values_that_are_no_csi_are_refused_until_they_are_named(path, seen, values):
+    save_npz(path, {"data": values})
+    with pytest.raises(CaptureError, match=f"{seen}.*--values"):
+        stillroom.read(path, rate_hz=10)
+    found = stillroom.read(path, rate_hz=10, values="amplitude")
+    np.testing.assert_allclose(found.csi[:, 0], values, rtol=1e-6)
+
+
+def test_phases_are_passed_over_by_name_and_refused_under_any(path):
+    save_npz(path, {"csi_phase": AMPLITUDE / 50, "csi_amp": AMPLITUDE, "time_s": TIME_S})
+    np.testing.assert_array_equal(stillroom.read(path).csi[:, 0], AMPLITUDE)
+    with pytest.raises(CaptureError, match="named as phases"):
+        stillroom.read(path, variable="csi_phase")
+    save_npz(path, {"csi": RANDOM.uniform(-np.pi, np.pi, CSI.shape), "time_s": TIME_S})
+    with pytest.raises(CaptureError, match="like phases"):
+        stillroom.read(path)
+    save_npz(path, {"csi": RANDOM.integers(-40, 40, (50, 1, 128)), "time_s": TIME_S})
+    with pytest.raises(CaptureError, match="like I and Q"):
+        stillroom.read(path)
+
+
+@pytest.mark.parametrize(
+    ("values", "stored", "expected"),
+    [
+        ("real-imag", np.stack([CSI.real, CSI.imag], -1), CSI),
+        ("imag-then-real", np.concatenate([CSI.imag, CSI.real], -1), CSI),
+        ("db", 20 * np.log10(abs(CSI)), abs(CSI)),
+    ],
+)
+def test_the_values_may_be_in_another_form(path, values, stored, expected):
+    save_npz(path, {"data": stored, "time_s": TIME_S})
+    np.testing.assert_allclose(stillroom.read(path, values=values).csi, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1)])
+def test_links_that_share_the_tone_axis_are_parted(path, order):
+    smooth = 40 + 9 * np.sin(np.arange(30) / 5 + 2 * np.arange(3)[:, None]) + abs(CSI) / 200
+    save_npz(path, {"data": smooth.transpose(order).reshape(50, 90), "time_s": TIME_S})
+    np.testing.assert_allclose(stillroom.read(path).csi, smooth, rtol=1e-6)
+    assert stillroom.read(path, links=1).csi.shape == (50, 1, 90)
+
+
 @pytest.mark.parametrize("shape", [(5, 30, 3), (40, 1, 1), (3, 40, 2)])
 def test_what_we_wrote_keeps_its_axes_whatever_its_shape(tmp_path, shape):
     capture = stillroom.Capture(

@@ -71,7 +71,7 @@ def test_each_missing_option_is_named(tmp_path):
 
 
 def test_antenna_axes_become_links(tmp_path):
-    np.save(tmp_path / "a", np.stack([CSI, -CSI], 1))
+    np.save(tmp_path / "a", np.stack([CSI, 2 * CSI], 1))
     found = stillroom.read(tmp_path / "a.npy", rate_hz=10, axes="time,tx,rx,subcarrier")
     np.testing.assert_array_equal(found.csi[:, ::2], CSI)
     assert found.stream.receive_antennas == 3

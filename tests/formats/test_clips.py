@@ -120,10 +120,10 @@ def test_ntu_fi_is_labelled_by_its_folders(tmp_path):
         (folder := tmp_path / "train_amp" / label).mkdir(parents=True, exist_ok=True)
         amplitude = clip.reshape(100, 90).T
         savemat(folder / f"{number}.mat", {"CSIamp": amplitude, "CSIphase": np.sin(amplitude)})
-    pattern, options = tmp_path / "{split}_amp/{label}/*.mat", {"rate_hz": 100}
-    found = stillroom.read_examples(pattern, axes="subcarrier,time", **options)
+    pattern = tmp_path / "{split}_amp/{label}/*.mat"
+    found = stillroom.read_examples(pattern, axes="subcarrier,time", rate_hz=100)
     assert (found[0].label, found[0].groups) == ("sit", {"split": "train"})
-    np.testing.assert_array_equal(found[0].pairs[0].csi.ravel(), CLIPS[0].ravel())
+    np.testing.assert_array_equal(found[0].pairs[0].csi, CLIPS[0])
 
 
 def test_a_model_learns_from_clips_and_names_one(tmp_path, run_cli):

@@ -24,7 +24,7 @@ _OPTIONS = {
     "chip": (str, "--chip", "NAME", "The Nexmon chip, if its id is unknown."),
     "csi_columns": (str, "--csi-columns", "NAMES", "A table's CSI: a,b or 'amp*' or FIRST:LAST."),
     "values": (str, "--values", "FORM", "What they are: amplitude, db, imag-real and others."),
-    "links": (int, "--links", "COUNT", "How many links share each row of a table."),
+    "links": (int, "--links", "COUNT", "How many links share each row of values."),
     "time_column": (str, "--time-column", "NAME", "A table's clock, or none."),
     "time_unit": (str, "--time-unit", "UNIT", "Its unit: s, ms, us or ns."),
     "sender_column": (str, "--sender-column", "NAME", "A table's sender, or none."),

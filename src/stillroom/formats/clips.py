@@ -22,7 +22,8 @@ from stillroom.formats.tables.array_axes import CLIP, shape_text
 from stillroom.formats.tables.array_choice import Variables, csi_and_neighbours, label_counts
 from stillroom.formats.tables.array_files import StoredArray
 from stillroom.formats.tables.array_formats import is_array_file, open_variables
-from stillroom.formats.tables.arrays import TIME_NAMES, csi_roles, csi_stream
+from stillroom.formats.tables.array_values import as_csi
+from stillroom.formats.tables.arrays import TIME_NAMES, csi_roles, csi_stream, inspect_values
 
 
 class Clip(NamedTuple):
@@ -105,6 +106,10 @@ def _names(option: str | None) -> list[str]:
 def _captures(
     name: str, variables: Variables, labels: int, options: ReadOptions, tally: Tally
 ) -> Iterator[Capture]:
+    variables = {
+        key: replace(one, load=cache(one.load), stream=None) for key, one in variables.items()
+    }
+    variables[name] = as_csi(name, variables[name], options.get("values"))
     roles = csi_roles(name, variables, options, labels=[labels])
     shape = variables[name].shape
     if CLIP not in roles:
@@ -112,10 +117,9 @@ def _captures(
             f"its array of {shape_text(shape)} is one recording; name an axis clip in --axes,"
             " or list the file in a label file"
         )
-    kept = {key: replace(one, load=cache(one.load), stream=None) for key, one in variables.items()}
+    split = inspect_values(name, variables, roles, options | {"clip": 0})
     for clip in range(shape[roles.index(CLIP)]):
-        # One clip vouches for the rest: a rare look among thousands is chance.
-        stored = csi_stream(name, kept, roles, options | {"clip": clip}, is_vouched_for=clip > 0)
+        stored = csi_stream(name, variables, roles, split, options | {"clip": clip})
         if not (stored.time_name or options.get("rate_hz")):
             raise no_clock_error(has_time_stamps=False)
         if not (blocks := list(stored.blocks(options, tally))):

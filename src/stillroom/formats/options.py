@@ -46,9 +46,9 @@ class ReadOptions(TypedDict, total=False):
     csi_columns: str | None
     """A table's CSI: names, patterns such as `amp*`, `FIRST:LAST`, or positions from 1."""
     values: str | None
-    """What a table's numbers are, such as `amplitude`, `db`, `imag-real` or `real-then-imag`."""
+    """What the numbers are, such as `amplitude`, `db`, `imag-real` or `real-then-imag`."""
     links: int | None
-    """How many links share each row of a table."""
+    """How many links share each row of a table, or the tone axis of an array."""
     time_column: str | None
     """A table's clock; `none` for no column, as in the next two."""
     sender_column: str | None

@@ -20,9 +20,8 @@ _ROLES = {
 _MOST_LINKS = 16
 _MOST_ANTENNAS = 4
 _FEWEST_TONES = 6
-_SEVERAL_ANTENNA_TONES = (30, 56, 114)
-"""What radios with several links report for each."""
-_RADIO_TONES = {*_SEVERAL_ANTENNA_TONES, 52, 64, 128, 242, 256}
+_RADIO_TONES = {30, 52, 56, 64, 90, 114, 128, 242, 256, 342}
+"""What radios report for a link, or for three."""
 
 
 class AxisEvidence(NamedTuple):
@@ -82,17 +81,6 @@ def find_roles(shape: tuple[int, ...], evidence: AxisEvidence) -> list[int]:
         f"its array is {shape_text(shape)}; name the axes in order with --axes, such as "
         + example.get(len(shape), "link,subcarrier,time or clip,time,subcarrier")
     )
-
-
-def check_one_link(values: int) -> None:
-    """Refuse an axis that no radio's tones fill, but those of several links do."""
-    for tones in _SEVERAL_ANTENNA_TONES:
-        links, rest = divmod(values, tones)
-        if not rest and 2 <= links <= 9:
-            raise CaptureError(
-                f"a packet has {values} values, as {links} links of {tones} tones would; "
-                f"give --links {links} if they lie link after link, or else --links 1"
-            )
 
 
 def _of_one_capture(shape: tuple[int, ...], evidence: AxisEvidence) -> list[int] | None:

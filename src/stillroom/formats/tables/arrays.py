@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -25,6 +26,8 @@ from stillroom.formats.tables.array_axes import (
 )
 from stillroom.formats.tables.array_choice import Variables, csi_and_neighbours, label_counts
 from stillroom.formats.tables.array_files import StoredArray, as_stored_array
+from stillroom.formats.tables.array_values import SAMPLE_VALUES, as_csi, check_amplitudes
+from stillroom.formats.tables.values import find_links
 
 ARRAY_FILE_VERSION = 1
 MAX_PACKET_VALUES = 1 << 17
@@ -34,6 +37,8 @@ ASK_FOR_RATE = "give the packets per second with --rate (rate_hz in Python)"
 
 _LONGEST_SPAN_S = 4e9
 
+LinkSplit = tuple[int, ...] | None
+"""How the tone axis divides into links, as `find_links` gives it; None if it holds tones alone."""
 StoredPackets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 """CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
 
@@ -134,8 +139,12 @@ class _StampClock:
 def array_stream(variables: Variables, options: ReadOptions) -> StoredStream:
     """Find the CSI, its axes, time, tones and RSSI; an error names the option to settle it."""
     name, variables = csi_and_neighbours(variables, options.get("variable"))
+    once = replace(variables[name], load=cache(variables[name].load))
+    variables[name] = as_csi(name, once, options.get("values"))
     roles = csi_roles(name, variables, options, label_counts(variables, name).values())
-    return csi_stream(name, variables, roles, options)
+    return csi_stream(
+        name, variables, roles, inspect_values(name, variables, roles, options), options
+    )
 
 
 def csi_roles(
@@ -159,26 +168,39 @@ def csi_roles(
     return find_roles(shape, evidence)
 
 
+def inspect_values(
+    name: str, variables: Variables, roles: list[int], options: ReadOptions
+) -> LinkSplit:
+    """From the first packets: refuse what is no CSI, and find the links among the tones."""
+    csi, roles = _one_clip(variables[name], roles, options.get("clip"))
+    order, (_, links, tones) = _ordered(csi, roles)
+    has_our_names = (name, _time_name(variables, name)) == ("csi", "time_s")
+    if has_our_names and {"metadata", "subcarriers"} <= set(variables):  # `write` vouches for it
+        return None
+    first = next(rows_of(csi, max(SAMPLE_VALUES // (links * tones), 1), order[0]), None)
+    if first is None:
+        return None
+    packets = first.transpose(order).reshape(-1, links * tones)
+    if first.dtype.kind != "c" and not options.get("values"):
+        check_amplitudes(name, packets, is_promised=has_our_names)
+    asked = options.get("links")
+    if links > 1 and asked not in (None, links):
+        raise CaptureError(f"its axes give {links} links, not {asked}; check --axes and --links")
+    if links > 1 or (asked is None and (LINK in roles or "subcarriers" in variables)):
+        return None
+    return find_links(packets.astype(np.complex64), asked)
+
+
 def csi_stream(
-    name: str,
-    variables: Variables,
-    roles: list[int],
-    options: ReadOptions,
-    *,
-    is_vouched_for: bool = False,
+    name: str, variables: Variables, roles: list[int], split: LinkSplit, options: ReadOptions
 ) -> StoredStream:
-    """The variable's packets. Unless it `is_vouched_for`, values that are no CSI are refused."""
+    """The variable's packets, with what the variables beside it say of them."""
     csi, roles = _one_clip(variables[name], roles, options.get("clip"))
     time_name = _time_name(variables, name)
     stamps = variables[time_name] if time_name else None
-    order = sorted(range(len(roles)), key=roles.__getitem__)
-    count = csi.shape[order[0]]
-    tones = csi.shape[order[-1]] if SUBCARRIER in roles else 1
-    links = csi.size // count // tones
-    if links * tones > MAX_PACKET_VALUES:
-        raise CaptureError(
-            f"a packet of {links * tones} values is past the limit of {MAX_PACKET_VALUES}"
-        )
+    order, (count, links, tones) = _ordered(csi, roles)
+    if split:
+        links, tones = max(split), tones // max(split)
     if stamps and stamps.size != count and not options.get("rate_hz"):
         raise CaptureError(f"has {count} packets but {stamps.size} time stamps; check --axes")
     rows = max(BLOCK_VALUES // (links * tones), 1)
@@ -191,7 +213,10 @@ def csi_stream(
     def packets() -> Iterator[StoredPackets]:
         parts = rows_of(csi, rows, order[0]), beside(stamps), beside(variables.get("rssi_dbm"))
         for part, time_s, rssi_dbm in zip(*parts, strict=False):
-            yield part.transpose(order).reshape(-1, links, tones), time_s, rssi_dbm
+            values = part.transpose(order)
+            if split and split[0] == -1:
+                values = values.reshape(-1, tones, links).swapaxes(1, 2)
+            yield values.reshape(-1, links, tones), time_s, rssi_dbm
 
     named = variables.get("subcarriers")
     is_named = named and _is_vector(named) and named.size == tones
@@ -218,6 +243,16 @@ def _reported_parts(
             parts[name] = map(np.ravel, rows_of(variable, rows, variable.shape.index(count)))
     for arrays in zip(*parts.values(), strict=True):
         yield dict(zip(parts, arrays, strict=True))
+
+
+def _ordered(csi: StoredArray, roles: list[int]) -> tuple[list[int], tuple[int, int, int]]:
+    """The axes in our order, and the numbers of packets, links and tones."""
+    order = sorted(range(len(roles)), key=roles.__getitem__)
+    count = csi.shape[order[0]]
+    tones = csi.shape[order[-1]] if SUBCARRIER in roles else 1
+    if (values := csi.size // count) > MAX_PACKET_VALUES:
+        raise CaptureError(f"a packet of {values} values is past the limit of {MAX_PACKET_VALUES}")
+    return order, (count, values // tones, tones)
 
 
 def _time_name(variables: Variables, csi: str) -> str | None:

@@ -93,4 +93,6 @@ def _as_array(
             return _row_by_row(plan, chain(parts, packets))
     flat = [csi.reshape(len(csi), -1) for csi, _, _ in parts]
     array = np.concatenate(flat) if flat else np.empty((0, len(plan.columns)))
-    return array_stream({"table": as_stored_array(array)}, options)
+    # The table's reader has judged the numbers, and made CSI of them.
+    values = None if array.dtype.kind == "c" else "amplitude"
+    return array_stream({"table": as_stored_array(array)}, options | {"values": values})
