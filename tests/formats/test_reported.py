@@ -134,8 +134,8 @@ def test_asking_for_an_ht_ltf_that_is_not_there_is_an_error(tmp_path):
         stillroom.read(tmp_path / "log", stream="HT-LTF")
 
 
-@pytest.mark.parametrize("ending", ["npz", "mat"])
-@pytest.mark.parametrize(("packets", "antennas"), [(1, 3), (20, 1), (3000, 3)])
+@pytest.mark.parametrize("ending", ["npz", "mat", "csv"])
+@pytest.mark.parametrize(("packets", "antennas"), [(1, 3), (20, 1), (1600, 3)])
 def test_what_was_reported_is_written_and_read_back(ending, packets, antennas, tmp_path):
     random = np.random.default_rng(0)
     reported = {
@@ -151,3 +151,11 @@ def test_what_was_reported_is_written_and_read_back(ending, packets, antennas, t
     assert_same(found, capture)
     assert_array_equal(found.rssi_dbm, capture.rssi_dbm)
     assert_equal(found.reported, capture.reported)
+
+
+def test_a_home_made_log_keeps_its_noise_floor_and_gain(tmp_path):
+    buffer = " ".join(map(str, field(tones.LEGACY, tones.LEGACY % 64, 64)))
+    rows = [f"{10 * row},159,{row or ''},[{buffer}]\n" for row in range(30)]
+    (tmp_path / "log").write_text("".join(["time_ms,noise_floor,agc_gain,csi\n", *rows]))
+    expected = {NOISE: [-97] * 30, "agc_gain": [np.nan, *range(1, 30)]}
+    assert_equal(stillroom.read(tmp_path / "log").reported, expected)

@@ -151,6 +151,11 @@ def _write_csv(capture: Capture, file: IO[bytes]) -> None:
     columns: dict[str, Any] = {"time_s": capture.time_s}
     if capture.rssi_dbm is not None:
         columns["rssi_dbm"] = capture.rssi_dbm
+    for name, values in capture.reported.items():
+        if values.ndim == 1:
+            columns[name] = values
+        else:
+            columns |= {f"antenna{index}_rssi_dbm": own for index, own in enumerate(values.T)}
     if capture.stream.simulated:
         columns["simulated"] = np.ones(len(capture))
     file.write(",".join([*columns, *names]).encode() + b"\n")
@@ -162,7 +167,7 @@ def _write_csv(capture: Capture, file: IO[bytes]) -> None:
         values = csi.view(np.float32).reshape(len(csi), -1)
         # Whole numbers, which is what radios give, print several times faster as such.
         is_whole = bool((values == np.rint(values)).all())
-        line = b",".join([b"%.6f"] + [b"%g"] * (len(columns) - 1))
+        line = b",".join(b"%.6f" if name.endswith("_s") else b"%g" for name in columns)
         line += (b",%d" if is_whole else b",%.9g") * len(names) + b"\n"
         cells = values.astype(np.int64) if is_whole and np.abs(values).max() < 1e18 else values
         pairs: Any = zip(leading[first : first + rows].tolist(), cells.tolist(), strict=True)

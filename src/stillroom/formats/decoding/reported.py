@@ -41,7 +41,7 @@ class ReportedColumns:
         reported: dict[str, NDArray[Any]] = {}
         if self._has_wall_clock:
             reported["wall_clock_s"] = _wall_clock_s(table)
-        if not self._has_rssi:
+        if not (self._has_rssi or self._rows):
             return None, reported
         levels = np.empty((len(self._columns), len(table)), np.float32)
         _convert(table, self._columns, levels)
@@ -49,7 +49,7 @@ class ReportedColumns:
             reported[name] = levels[row]
         if self._antennas:
             reported["antenna_rssi_dbm"] = levels[-self._antennas :].T
-        return levels[0], reported
+        return levels[0] if self._has_rssi else None, reported
 
 
 @kernel

@@ -39,8 +39,10 @@ _LONGEST_SPAN_S = 4e9
 
 LinkSplit = tuple[int, ...] | None
 """How the tone axis divides into links, as `find_links` gives it; None if it holds tones alone."""
-StoredPackets = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
-"""CSI as `(time, link, subcarrier)`, with time stamps and RSSI where there are any."""
+StoredPackets = tuple[
+    NDArray[Any], NDArray[Any] | None, NDArray[Any] | None, dict[str, NDArray[Any]]
+]
+"""CSI as `(time, link, subcarrier)`, with time stamps, RSSI and `reported`, if it has them."""
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,13 @@ class StoredStream:
     """What the file calls its time stamps, if it has any."""
     declared: int | None
     """How many packets the file says it has."""
-    reported: Iterable[dict[str, NDArray[Any]]] = ()
-    """What the radio said of each part of `packets`, if the file has any of that."""
 
     def blocks(self, options: ReadOptions, tally: Tally) -> Iterator[Capture]:
         """With tones and time put in order, and packets that hold NaN counted and dropped."""
         order = np.argsort(self.subcarriers, kind="stable")
         in_order = bool((order[1:] > order[:-1]).all())
-        clock, seen, reported = _StampClock(), 0, iter(self.reported)
-        for stored, stamps, rssi_dbm in self.packets:
+        clock, seen = _StampClock(), 0
+        for stored, stamps, rssi_dbm, reported in self.packets:
             with np.errstate(over="ignore", invalid="ignore"):
                 csi = stored.astype(np.complex64 if stored.dtype.kind == "c" else np.float32, "C")
             usable: Any = np.ones(len(csi), np.bool_)
@@ -84,7 +84,7 @@ class StoredStream:
                 self.stream,
                 {
                     name: values[: len(csi)].astype(REPORTED_TYPES[name])
-                    for name, values in next(reported, {}).items()
+                    for name, values in reported.items()
                 },
             )
             if not usable.all():
@@ -212,11 +212,12 @@ def csi_stream(
 
     def packets() -> Iterator[StoredPackets]:
         parts = rows_of(csi, rows, order[0]), beside(stamps), beside(variables.get("rssi_dbm"))
+        reported = _reported_parts(variables, count, rows)
         for part, time_s, rssi_dbm in zip(*parts, strict=False):
             values = part.transpose(order)
             if split and split[0] == -1:
                 values = values.reshape(-1, tones, links).swapaxes(1, 2)
-            yield values.reshape(-1, links, tones), time_s, rssi_dbm
+            yield values.reshape(-1, links, tones), time_s, rssi_dbm, next(reported, {})
 
     named = variables.get("subcarriers")
     is_named = named and _is_vector(named) and named.size == tones
@@ -225,8 +226,7 @@ def csi_stream(
         subcarriers = np.arange(tones)
     receivers = csi.shape[roles.index(LINK)] if {LINK, TRANSMITTER} <= set(roles) else 1
     stream = _stream(variables.get("metadata"), receivers, links)
-    reported = _reported_parts(variables, count, rows)
-    return StoredStream(stream, subcarriers, packets(), time_name, count, reported)
+    return StoredStream(stream, subcarriers, packets(), time_name=time_name, declared=count)
 
 
 def _reported_parts(

@@ -56,7 +56,7 @@ def espectre_stream(
                 part[:, 2 * layout.slots],
                 part[:, 2 * layout.slots + 1],
             )
-            yield csi, np.arange(done, done + len(part)) * interval_s, None
+            yield csi, np.arange(done, done + len(part)) * interval_s, None, {}
             done += len(part)
 
     return StoredStream(

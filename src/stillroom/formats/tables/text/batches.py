@@ -13,6 +13,7 @@ from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.tables.text.cells import MAC_ADDRESS, real_number
 from stillroom.formats.tables.text.columns import Column
 from stillroom.formats.tables.text.plan import TablePlan
+from stillroom.formats.tables.text.reported import read_reported
 from stillroom.formats.tables.text.rows import Row, is_message
 
 _BATCH_CHARACTERS = 1 << 20
@@ -31,6 +32,7 @@ class RowBatch:
     stamps_s: NDArray[np.float64]
     rssi_dbm: NDArray[np.float64]
     senders: Sequence[tuple[str, ...]]
+    reported: dict[str, NDArray[np.float64]]
 
 
 def row_batches(plan: TablePlan, lines: Iterable[str], tally: Tally) -> Iterator[RowBatch]:
@@ -102,7 +104,9 @@ def _parsed(
     if garbled := int((is_read & ~is_sound).sum()):
         tally.skipped[_BAD_FIELD] += garbled
     keys = list(zip(*senders, strict=True)) or [()] * len(rows)
-    return RowBatch(groups, stamps_s, numbers(plan.rssi), keys)
+    return RowBatch(
+        groups, stamps_s, numbers(plan.rssi), keys, read_reported(plan.reported, numbers)
+    )
 
 
 def _lost_its_start(stamps: Sequence[str], stamps_s: NDArray[np.float64]) -> bool:

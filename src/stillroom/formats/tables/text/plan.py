@@ -11,6 +11,7 @@ from stillroom.formats.tables.text.clocks import TableClock, find_clock
 from stillroom.formats.tables.text.columns import Column, is_time_name, list_columns, words_of
 from stillroom.formats.tables.text.csi_columns import COUNTED, CSI_WORDS, CsiColumns, find_csi
 from stillroom.formats.tables.text.fields import find_length, find_rssi, find_senders
+from stillroom.formats.tables.text.reported import find_reported
 from stillroom.formats.tables.text.rows import Row, RowSplitter, is_message, splitters, usual_width
 from stillroom.formats.tables.text.runs import part_named
 from stillroom.formats.tables.text.tone_rows import ToneRows
@@ -46,6 +47,7 @@ class TablePlan:
     clock: TableClock | None
     senders: Sequence[Column]
     rssi: Column | None
+    reported: dict[str, list[Column]]
     length: tuple[Column, float] | None
 
     @property
@@ -185,6 +187,7 @@ def _completed(
         clock=None if options.get("rate_hz") else find_clock(columns, others, keys, options),
         senders=senders,
         rssi=find_rssi(columns, others, options),
+        reported=find_reported(others),
         length=find_length(others, csi.run) if csi.tones is None else None,
     )
 

@@ -33,6 +33,7 @@ from stillroom.formats.radios.esp32.buffers import accept_values
 from stillroom.formats.radios.esp32.slots import NO_RSSI, layout_of, requested_field
 from stillroom.formats.tables.text.batches import RowBatch
 from stillroom.formats.tables.text.plan import TablePlan
+from stillroom.formats.tables.text.reported import fill_reported
 
 
 def sorted_blocks(
@@ -80,6 +81,7 @@ class _RowLayouts(Parser):
     def __init__(self, plan: TablePlan, options: ReadOptions, tally: Tally) -> None:
         super().__init__(options, tally)
         self._plan = plan
+        self._reported: tuple[str, ...] = ()
         self._numbers: dict[tuple[str, ...], int] = {}
         self._links = plan.csi.packets(plan.csi.run.numbers[:1]).shape[1]
         self.clock_period_ns = plan.clock.period_ns if plan.clock else 0
@@ -94,6 +96,7 @@ class _RowLayouts(Parser):
             table[places, CLOCK_NS] = np.rint(batch.stamps_s[places] * 1e9)
             offset += csi.size
         table[:, RSSI_MILLI_DBM] = np.rint(np.nan_to_num(batch.rssi_dbm).clip(-999, 999) * 1000)
+        self._reported = fill_reported(table, batch.reported)
         sound = np.flatnonzero(table[:, DETAIL])
         if not len(sound):
             return NO_RECORDS
@@ -142,7 +145,9 @@ class _RowLayouts(Parser):
             )
         rest = [f"{column} {name}" for column, name in zip(plan.senders, names, strict=True)][1:]
         stream = replace(layout.stream, kind=" ".join([*rest, layout.stream.kind]).strip())
-        return replace(layout, stream=stream, has_rssi=plan.rssi is not None)
+        return replace(
+            layout, stream=stream, has_rssi=plan.rssi is not None, reported=self._reported
+        )
 
     def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
         starts = table[:, OFFSET, None] + table[:, DETAIL, None] * np.arange(layout.links)

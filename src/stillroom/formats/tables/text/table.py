@@ -72,7 +72,9 @@ def _packets(plan: TablePlan, batches: Iterable[RowBatch]) -> Iterator[StoredPac
             if len(batch.groups) > 1:
                 places, csi = np.sort(places), csi[np.argsort(places)]
             rssi_dbm = batch.rssi_dbm[places] if plan.rssi else None
-            yield csi.take(np.asarray(plan.csi.slots), 2), batch.stamps_s[places], rssi_dbm
+            reported = {name: values[places] for name, values in batch.reported.items()}
+            csi = csi.take(np.asarray(plan.csi.slots), 2)
+            yield csi, batch.stamps_s[places], rssi_dbm, reported
 
 
 def _row_by_row(plan: TablePlan, packets: Iterable[StoredPackets]) -> StoredStream:
@@ -91,7 +93,7 @@ def _as_array(
         check_size("the table", size_bytes, size_bytes)
         if rows > part[0][0].size and "axes" not in options:
             return _row_by_row(plan, chain(parts, packets))
-    flat = [csi.reshape(len(csi), -1) for csi, _, _ in parts]
+    flat = [csi.reshape(len(csi), -1) for csi, *_ in parts]
     array = np.concatenate(flat) if flat else np.empty((0, len(plan.columns)))
     # The table's reader has judged the numbers, and made CSI of them.
     values = None if array.dtype.kind == "c" else "amplitude"
