@@ -39,8 +39,10 @@ class Clip(NamedTuple):
 def holds_arrays(path: Path) -> bool:
     """Whether it is an .npy, .npz, MATLAB or HDF5 file, whatever its name."""
     try:
+        if not path.is_file():  # Looking into a pipe would use it up.
+            return False
         with path.open("rb") as file:
-            return path.is_file() and is_array_file(next(iter(Chunks(file, Tally())), b""))
+            return is_array_file(next(iter(Chunks(file, Tally())), b""))
     except OSError:
         return False
 
