@@ -55,7 +55,7 @@ def main() -> None:
     asked = sys.argv[1] if len(sys.argv) > 1 else None
     known = any(asked in names for names in PANELS.values())
     try:
-        for number in [signal.SIGTERM, *([] if sys.platform == "win32" else [signal.SIGHUP])]:
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has SIGHUP ignored
                 signal.signal(number, _stop)
         build_app(asked if known else None)()
