@@ -5,7 +5,7 @@ import numpy as np
 from fitting import movers, radio
 from fitting.clip import GRID_S, Clip
 from stillroom.capture import Capture
-from stillroom.detect.coherent.cues import CueStage
+from stillroom.detect.coherent.cues import CUES, CueStage
 from stillroom.detect.coherent.ticks import TIME_S, TickStage
 
 FEWEST_PACKETS = 16
@@ -50,7 +50,8 @@ def make_example(seed, rooms):
     capture = Capture(csi=amplitude[:, None], time_s=time_s, subcarriers=np.arange(len(clip.tones)))
     stage = TickStage(capture)
     ticks = stage.process(capture)
-    cues = CueStage(stage.bands, stage.tones).process(ticks)[:, 0]
+    cues = np.empty((len(ticks.tallies), CUES), np.float32)
+    CueStage(stage.bands, stage.tones).bind(cues[:, None], ticks)()
     alive = ~np.isnan(cues[:, 0])
     tick_s = ticks.tallies[alive, TIME_S]
     truth = clip.truth.take((tick_s / GRID_S).astype(int), axis=0, mode="clip")

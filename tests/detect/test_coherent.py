@@ -208,6 +208,19 @@ def test_a_link_that_could_not_see_a_walker_has_a_gap_with_a_cause(fault, spoil)
     assert not found.events()
 
 
+@pytest.mark.parametrize("spoilt", [np.nan, np.inf])
+@pytest.mark.parametrize("tones", [[0], [20, 21, -1]])
+def test_a_few_tones_that_are_no_numbers_blind_nothing(tones, spoilt):
+    def spoil(capture):
+        csi = capture.csi.copy()
+        csi[..., tones] = spoilt
+        return replace(capture, csi=csi)
+
+    empty = watch(spoil(recording("empty")))
+    assert (empty.events(), empty.gaps()) == ([], [])
+    assert alarms_s(spoil(recording("walk", seconds=6)))
+
+
 @pytest.mark.parametrize("level", [0.03, 0.1, 0.3, 1])
 def test_at_no_level_of_noise_is_a_walk_called_quiet(level):
     verdicts = new_detector().process(with_noise(recording("walk", rate_hz=20), level))

@@ -155,6 +155,20 @@ def test_its_output_is_its_latest_verdict(model):
     )
 
 
+def test_retuning_keeps_the_evidence_unless_it_is_stricter(model):
+    capture, detector = quiet_then_walking(), new_detector(model=model)
+    states = []
+    for step, first in enumerate(range(0, len(capture), 10)):
+        detector.retune(Tuning("away", 5 + step / 1e6))
+        states += detector.process(capture[first : first + 10]).state.tolist()
+    assert states == run(model, capture).state.tolist()
+    assert states[-1] == State.CONFIRMED
+
+    detector.retune(Tuning("home", 5))
+    more = replace(capture[-30:], time_s=capture.time_s[-30:] + capture[-31:].duration_s)
+    assert State.CONFIRMED not in detector.process(replace(more, csi=more.csi * 1.01)).state
+
+
 def test_retuning_takes_effect_with_no_blind_moment(model):
     capture, tuning = quiet_then_walking(), Tuning("home", 3)
     detector = new_detector(model=model)

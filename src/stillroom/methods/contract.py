@@ -41,6 +41,10 @@ class Tuning:
         if not (isinstance(level, Real) and 0 <= self.sensitivity <= MAX_SENSITIVITY):
             raise SettingError(f"sensitivity runs from 0 to {MAX_SENSITIVITY:g}, not {level}")
 
+    def covers(self, other: "Tuning") -> bool:
+        """Whether whatever counts as motion under `other` counts under this one too."""
+        return self.mode in ("away", other.mode) and self.sensitivity >= other.sensitivity
+
 
 class Output(NamedTuple):
     """What a processor says now under one name, such as `motion` or `activity`."""
@@ -107,7 +111,7 @@ class Processor(ABC, Generic[News]):
         """Its latest word under each of its names; None where it cannot tell."""
 
     def retune(self, tuning: Tuning) -> None:
-        """Go on with all that has been learnt. Evidence weighed under the old tuning is dropped."""
+        """Go on with all that has been learnt, and with its evidence if this `covers` the last."""
         return
 
     def save(self) -> Arrays:

@@ -222,8 +222,7 @@ class AlarmSystem:
         now, renames = self._clock.now(), self._follow_renames(config)
         self.sources, self.clips.quota_bytes = sources, config.limits.clips_mb * 1e6
         self.registry.checkpoint()
-        is_armed = self.controller.panel.mode is not None
-        self.registry.configure(config, setups, renames.sensors, now.steady_s, is_armed=is_armed)
+        self.registry.configure(config, setups, renames.sensors, now.steady_s)
         self.controller.reconfigure(config, renames, now)
         self._reviewed_s = -inf
 

@@ -4,10 +4,12 @@ Nobody can teach it to ignore them. It learns only long after anyone was seen, f
 minute, climbs by about 1 dB an hour, and stops where walks in real rooms begin.
 """
 
+from functools import partial
+
 import numpy as np
 
 from stillroom.detect.coherent.network import PERSON, SIZE_DB
-from stillroom.detect.coherent.ticks import TIME_S, Doubles, Singles, Ticks
+from stillroom.detect.coherent.ticks import TIME_S, Doubles, Singles, Step, Ticks
 from stillroom.jit import kernel
 
 CALM_DB = -33.0
@@ -34,14 +36,13 @@ class BackgroundStage:
     def raised_db(self, raised_db: float) -> None:
         self._running[_RAISED_DB] = min(max(raised_db, 0.0), MOST_RAISED_DB)
 
-    def process(self, ticks: Ticks, opinions: Singles) -> Doubles:
+    def bind(self, raised_db: Doubles, ticks: Ticks, opinions: Singles) -> Step:
         """How far the bar is raised at each tick."""
-        return _learn(ticks.tallies, opinions, self._running)
+        return partial(_learn, ticks.tallies, opinions, raised_db, self._running)
 
 
 @kernel
-def _learn(tallies: Doubles, opinions: Singles, run: Doubles) -> Doubles:
-    raised_db = np.empty(len(tallies))
+def _learn(tallies: Doubles, opinions: Singles, raised_db: Doubles, run: Doubles) -> None:
     for tick in range(len(tallies)):
         raised_db[tick] = run[_RAISED_DB]
         if np.isnan(opinions[tick, PERSON]):
@@ -59,4 +60,3 @@ def _learn(tallies: Doubles, opinions: Singles, run: Doubles) -> Doubles:
             step_db = STEP_DB if run[_PEAK_DB] > CALM_DB + run[_RAISED_DB] else -STEP_DB
             run[_RAISED_DB] = min(max(run[_RAISED_DB] + step_db, 0.0), MOST_RAISED_DB)
         run[_WATCHED_S], run[_PEAK_DB] = 0.0, -np.inf
-    return raised_db

@@ -5,6 +5,9 @@ switches keeps coming back to a few shapes, and noise is as far from the last ti
 No cue depends on which way the shape moves, and only one on the unit of the signal.
 """
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from stillroom.detect.coherent.ticks import (
@@ -21,6 +24,7 @@ from stillroom.detect.coherent.ticks import (
     WEIGHTED_SHAPE,
     Doubles,
     Singles,
+    Step,
     Ticks,
 )
 from stillroom.jit import vector_kernel
@@ -56,16 +60,18 @@ _COUNT, _LAST_S, _LEVEL = range(3)
 class CueStage:
     def __init__(self, bands: int, tones: int) -> None:
         self._tones = tones
-        self._state = (
+        self._state: tuple[Any, ...] = (
             np.zeros((bands, 3, COSINES, HISTORY_TICKS), np.float32),
             np.zeros((bands, HISTORY_TICKS), np.float32),
             np.zeros((bands, COSINES, COSINES)),
             np.zeros((bands, 3)),
+            np.empty(HISTORY_TICKS, np.float32),
+            np.empty((COSINES + 1, COSINES)),
         )
 
-    def process(self, ticks: Ticks) -> Singles:
+    def bind(self, cues: Singles, ticks: Ticks) -> Step:
         """`(tick, band, CUES)`; NaN for a dead band."""
-        return _cues(ticks.tallies, ticks.terms, self._tones, *self._state)
+        return partial(_cues, *ticks, cues, self._tones, *self._state)
 
 
 @vector_kernel
@@ -155,19 +161,21 @@ def _quick_powers(shapes: Singles, distance: Singles, periods: Singles, powers: 
 def _cues(
     tallies: Doubles,
     terms: Singles,
+    cues: Singles,
     tones: int,
     histories: Singles,
     periods: Singles,
     directions: Doubles,
     running: Doubles,
-) -> Singles:
+    distance: Singles,
+    root: Doubles,
+) -> None:
     ticks, bands, _ = terms.shape
-    cues = np.full((ticks, bands, CUES), np.nan, np.float32)
-    distance, root = np.empty(HISTORY_TICKS, np.float32), np.empty((COSINES + 1, COSINES))
     for tick in range(ticks):
         for band in range(bands):
             own, out, run = terms[tick, band], cues[tick, band], running[band]
             if own[NOISE] <= 0:
+                out[:] = np.nan
                 continue
             quick, smooth, plain = histories[band, 0], histories[band, 1], histories[band, 2]
             if not run[_COUNT]:
@@ -212,4 +220,3 @@ def _cues(
             out[LOG_INTERVAL] = np.log10(min(interval_s, LONGEST_INTERVAL_S))
             out[LOG_TONES] = np.log10(tones / TONES_PER_BAND)
             out[LOG_SEEN] = np.log10(seen / HISTORY_TICKS)
-    return cues

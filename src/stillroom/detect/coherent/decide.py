@@ -30,7 +30,7 @@ MOST_SIZE_DB = 8.0
 """...up to this far above the usual size: a slammed door is large too."""
 LEAST_SIZE_DB = -33.0
 """Smaller motion never counts, however like a person. A stricter bar moves this up with it."""
-SPARSE_STRICTER_DB = 6.0
+SPARSE_STRICTER_DB = 8.0
 """Between bursts an empty room has time to drift as far as a walker would move it in a tick."""
 PLAINLY_NEW_DB = -25.5
 NOVELTY_RANGE_DB = (-40.0, -18.0)
@@ -93,13 +93,25 @@ class DecisionStage:
     def __init__(
         self, confirming: Tier, stricter_db: float = 0.0, motion: Tier = MOTION_TIER
     ) -> None:
+        self.retune(confirming, stricter_db, motion)
+        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, NOVELTY_RANGE_DB[0], 0.0, 0.0])
+
+    def retune(self, confirming: Tier, stricter_db: float, motion: Tier = MOTION_TIER) -> None:
+        """The sums are shares of what a tier needs, so they carry over."""
         self._tiers = np.array([motion, confirming], float)
         self._stricter_db = float(stricter_db)
-        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, NOVELTY_RANGE_DB[0], 0.0, 0.0])
 
     def process(self, evidence: Evidence) -> Decisions:
         """Each tick's time, score, state and reason."""
-        return _decide(*evidence, self._tiers, self._stricter_db, self._running)
+        count = len(evidence.sight)
+        decisions = (
+            np.empty(count),
+            np.empty(count),
+            np.zeros(count, np.int8),
+            evidence.sight.copy(),
+        )
+        _decide(*evidence, *decisions, self._tiers, self._stricter_db, self._running)
+        return decisions
 
 
 @kernel
@@ -136,13 +148,17 @@ def _decide(
     opinions: Singles,
     sight: NDArray[np.int8],
     raised_db: Doubles,
+    time_s: Doubles,
+    score: Doubles,
+    state: NDArray[np.int8],
+    reason: NDArray[np.int8],
     tiers: Doubles,
     stricter_db: float,
     run: Doubles,
-) -> Decisions:
-    time_s = tallies[:, TIME_S].copy()
-    score, state, reason = np.full(len(sight), np.nan), np.zeros(len(sight), np.int8), sight.copy()
-    for tick, now_s in enumerate(time_s):
+) -> None:
+    for tick in range(len(sight)):
+        now_s = time_s[tick] = tallies[tick, TIME_S]
+        score[tick] = np.nan
         if np.isnan(opinions[tick, MOVING]):
             continue
         interval_s, run[_LAST_S] = now_s - run[_LAST_S], now_s
@@ -182,4 +198,3 @@ def _decide(
             reason[tick] = Reason.JOLT.value + noticed - JOLT  # Both run in one order.
         elif sight[tick] != Reason.BURSTS.value:
             reason[tick] = Reason.NONE.value
-    return time_s, score, state, reason

@@ -40,10 +40,10 @@ class KnownStage:
         self._shapes = unseen_shapes(self._ellipsoids.shape[1])
         self._reach = np.zeros(len(known))
 
-    def process(self, ticks: Ticks, raised_db: Doubles) -> Doubles:
-        """The bar, raised further at the ticks whose change fits a known disturbance."""
+    def raise_bar(self, raised_db: Doubles, ticks: Ticks) -> None:
+        """Raise it further at the ticks whose change fits a known disturbance."""
         fits = reaches(slow_changes(ticks.terms, self._shapes), self._ellipsoids, self._reach) < 1
-        return np.asarray(np.maximum(raised_db, (fits * self._raised_db).max(axis=1)))
+        np.maximum(raised_db, (fits * self._raised_db).max(axis=1), out=raised_db)
 
 
 def unseen_shapes(bands: int) -> Doubles:

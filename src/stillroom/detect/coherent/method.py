@@ -12,6 +12,7 @@ from stillroom.detect.coherent.decide import (
     CONFIRMING_TIERS,
     MOTION_SCORE,
     DecisionStage,
+    Tier,
 )
 from stillroom.detect.coherent.evidence import EvidenceStage
 from stillroom.detect.coherent.ripple import RippleMeter
@@ -37,7 +38,7 @@ class CoherentDetector(Detector):
         self._background = BackgroundStage()
         self._ripple = RippleMeter()
         self._evidence: EvidenceStage | None = None
-        self.retune(tuning)
+        self._tuning, self._decisions = tuning, DecisionStage(*self._bars(tuning))
 
     @property
     def confirming_threshold(self) -> float:
@@ -47,15 +48,21 @@ class CoherentDetector(Detector):
         if self._evidence is None:
             self._evidence = EvidenceStage(block, self._site.known_on(block), self._background)
         self._ripple.hear(block)
-        if not (evidence := self._evidence.process(block)):
+        if not (ticks := self._evidence.ticks.process(block)):
             return NO_VERDICTS
-        time_s, score, state, reason = self._decisions.process(evidence)
+        time_s, score, state, reason = self._decisions.process(self._evidence.weigh(ticks))
         return Verdicts(time_s, score, state, reason, self._ripple.process(time_s, reason))
 
     def retune(self, tuning: Tuning) -> None:
+        if tuning.covers(self._tuning):
+            self._decisions.retune(*self._bars(tuning))
+        else:
+            self._decisions = DecisionStage(*self._bars(tuning))
+        self._tuning = tuning
+
+    def _bars(self, tuning: Tuning) -> tuple[Tier, float]:
         asked_db = (DEFAULT_SENSITIVITY - tuning.sensitivity) * DB_PER_SENSITIVITY
-        stricter_db = self._site.stricter_db[tuning.mode] + asked_db
-        self._decisions = DecisionStage(CONFIRMING_TIERS[tuning.mode], stricter_db)
+        return CONFIRMING_TIERS[tuning.mode], self._site.stricter_db[tuning.mode] + asked_db
 
     def save(self) -> Arrays:
         return {"raised_db": np.array([self._background.raised_db])}

@@ -3,13 +3,13 @@
 `python -m fitting` makes its weights from simulated clips alone.
 """
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from stillroom.detect.coherent.cues import FROM_THE_LATEST, FROM_THE_OLDER, LEFT_NOISE, LOG_NOISE
-from stillroom.detect.coherent.ticks import TICK_NOISE, Singles, Ticks
+from stillroom.detect.coherent.ticks import TICK_NOISE, Singles, Step, Ticks
 from stillroom.jit import vector_kernel
 
 WEIGHTS_PATH = Path(__file__).with_name("weights.npz")
@@ -38,11 +38,15 @@ def _weights() -> tuple[Singles, ...]:
 class NetworkStage:
     def __init__(self, bands: int) -> None:
         self._weights = _weights()
-        self._memory = np.zeros((bands, len(self._weights[-1]) - 1), np.float32)
+        units = len(self._weights[-1]) - 1
+        self._memory = np.zeros((bands, units), np.float32)
+        self._work = np.empty((4, 3 * units), np.float32)
 
-    def process(self, cues: Singles, ticks: Ticks) -> Singles:
+    def bind(self, opinions: Singles, cues: Singles, ticks: Ticks) -> Step:
         """`(tick, opinion)`: the mean over the bands that can see; NaN for a blank tick."""
-        return _judge(cues, ticks.terms, self._memory, *self._weights)
+        return partial(
+            _judge, cues, ticks.terms, opinions, self._memory, self._work, *self._weights
+        )
 
 
 @vector_kernel
@@ -75,20 +79,20 @@ def _novelty_db(cues: Singles) -> float:
 def _judge(
     cues: Singles,
     terms: Singles,
+    opinions: Singles,
     memory: Singles,
+    work: Singles,
     hidden: Singles,
     inward: Singles,
     recurrent: Singles,
     outward: Singles,
-) -> Singles:
+) -> None:
     """One rectified layer, then a gated recurrent unit (Cho et al. 2014), for each band."""
     (ticks, bands, _), units = cues.shape, memory.shape[1]
-    opinions = np.zeros((ticks, OPINIONS + 1), np.float32)
-    work = np.empty((4, 3 * units), np.float32)
     mixed, new, old, own = work[0, : hidden.shape[1]], work[1], work[2], work[3, : OPINIONS + 1]
     half, least = np.float32(0.5), np.float32(LEAST_UPDATE)
     for tick in range(ticks):
-        weights = 0.0
+        opinions[tick] = weights = 0.0
         for band in range(bands):
             if np.isnan(cues[tick, band, 0]):
                 continue
@@ -113,4 +117,3 @@ def _judge(
                 opinions[tick, opinion] += weight * own[opinion]
         for opinion in range(OPINIONS + 1):
             opinions[tick, opinion] /= weights
-    return opinions

@@ -21,8 +21,8 @@ class Replay(NamedTuple):
     def decide(self, site: SiteModel, mode: Mode) -> Verdicts:
         evidence = self.evidence
         if known := site.known_on(self.capture):
-            raised_db = KnownStage(known).process(self.ticks, evidence.raised_db)
-            evidence = evidence._replace(raised_db=raised_db)
+            evidence = evidence._replace(raised_db=evidence.raised_db.copy())
+            KnownStage(known).raise_bar(evidence.raised_db, self.ticks)
         stage = DecisionStage(CONFIRMING_TIERS[mode], site.stricter_db[mode])
         return Verdicts(*stage.process(evidence))
 

@@ -1,5 +1,7 @@
 """The one rule for whether a link could see a walker now, and if not, why."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,7 @@ from stillroom.detect.coherent.ticks import (
     TIME_S,
     Doubles,
     Singles,
+    Step,
     Ticks,
 )
 from stillroom.detect.reasons import Reason
@@ -43,9 +46,9 @@ class SightStage:
         self._running = np.zeros(7)
         self._lately = np.zeros(LOOPED + 1)
 
-    def process(self, ticks: Ticks) -> NDArray[np.int8]:
+    def bind(self, causes: NDArray[np.int8], ticks: Ticks) -> Step:
         """For each tick, a cause of blindness, `Reason.BURSTS` or `Reason.NONE`."""
-        return _look(*ticks, self._running, self._lately)
+        return partial(_look, *ticks, causes, self._running, self._lately)
 
 
 @kernel
@@ -57,8 +60,9 @@ def _want_of_packets(counts: Doubles) -> int:
 
 
 @kernel
-def _look(tallies: Doubles, terms: Singles, run: Doubles, lately: Doubles) -> NDArray[np.int8]:
-    causes = np.empty(len(tallies), np.int8)
+def _look(
+    tallies: Doubles, terms: Singles, causes: NDArray[np.int8], run: Doubles, lately: Doubles
+) -> None:
     for tick in range(len(tallies)):
         noise = np.inf
         for band in range(terms.shape[1]):
@@ -97,4 +101,3 @@ def _look(tallies: Doubles, terms: Singles, run: Doubles, lately: Doubles) -> ND
         else:
             cause = Reason.BURSTS.value if coverage < BURSTY_COVERAGE else Reason.NONE.value
         causes[tick] = run[_CAUSE] = cause
-    return causes

@@ -5,7 +5,9 @@ Noise is rough from tone to tone. The first few cosines across the band therefor
 and the roughness tells how much noise came with it.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +32,8 @@ MIN_TONES = 6
 TONES_PER_BAND = 56
 """A wider channel is cut into bands of about 20 MHz. Each link has one band or more."""
 MOST_BANDS_PER_LINK = 4
+MOST_PATCHED = 0.15
+"""A link is watched while no more than this share of its tones are no numbers."""
 RECENT_PACKETS = 16
 """Enough to hold an earlier packet from each of a few antennas or transmitters."""
 CHECKSUMS = 1 << 14
@@ -58,6 +62,8 @@ _FAR = 1e3
 
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
+Step = Callable[[], None]
+"""A stage bound to its input and output arrays. Each call takes in what they then hold."""
 
 
 class Ticks(NamedTuple):
@@ -100,7 +106,7 @@ class TickStage:
         self.tones = tones * links // self.bands
         progress = np.zeros(_RETURNS + 1)
         progress[_TICK_AT_S] = -np.inf
-        self._state = (
+        self._state: tuple[Any, ...] = (
             cosine_basis(self.tones),
             np.zeros((self.bands, RECENT_PACKETS + 1, self.tones), np.float32),
             np.full((self.bands, COSINES, RECENT_PACKETS), _FAR, np.float32),
@@ -108,13 +114,42 @@ class TickStage:
             np.zeros(CHECKSUMS, np.uint32),
             progress,
         )
+        self._make_room(MOST_PACKETS)
 
     def process(self, block: Capture) -> Ticks | None:
-        """None if no tick ends in this block, as is usual on a live link."""
-        amplitude = np.ascontiguousarray(block.amplitude, np.float32)
-        time_s = np.ascontiguousarray(block.time_s, np.float64)
-        ticks = _tick(amplitude, time_s, *self._state)
-        return ticks and Ticks(*ticks)
+        """None if no tick ends in this block, as is usual on a live link.
+
+        The next call overwrites them: making arrays would cost a live link more than its sums.
+        """
+        time_s = np.ascontiguousarray(block.time_s)
+        if len(time_s) > self._rows and self._rows < (most := block.duration_s / TICK_S + 2):
+            self._make_room(min(len(time_s), int(most)))
+        if not (count := self._tick(np.ascontiguousarray(block.amplitude), time_s)):
+            return None
+        if count != len(self._ticks.tallies):
+            self._ticks = Ticks(self._tallies[:count], self._terms[:count])
+        return self._ticks
+
+    def _make_room(self, rows: int) -> None:
+        self._rows, self._tallies = rows, np.empty((rows, TALLIES))
+        self._terms = np.empty((rows, self.bands, TERMS), np.float32)
+        self._ticks: Ticks = Ticks(self._tallies, self._terms)
+        self._tick: Callable[[Singles, Doubles], int] = partial(_tick, *self._ticks, *self._state)
+
+
+@vector_kernel
+def _patch(amplitude: Singles) -> bool:
+    """Give each tone that is no number its neighbour's value, unless there are too many."""
+    tones, good = len(amplitude), 0
+    last = np.float32(0)
+    for tone in range(tones - 1, -1, -1):
+        if amplitude[tone] < np.inf:
+            last, good = amplitude[tone], good + 1
+    if tones - good > MOST_PATCHED * tones:
+        return False
+    for tone in range(tones):
+        last = amplitude[tone] = amplitude[tone] if amplitude[tone] < np.inf else last
+    return bool(amplitude.sum() > 0)
 
 
 @vector_kernel
@@ -130,7 +165,7 @@ def _classify(amplitude: Singles, checksums: NDArray[np.uint32], progress: Doubl
             mixed = word(word(bits[link, tone] + word(link * tones + tone)) * word(0x9E3779B1))
             mixed = word(word(mixed ^ (mixed >> word(15))) * word(0x85EBCA77))
             checksum = word(checksum + (mixed ^ (mixed >> word(13))))
-        alive |= bool(0 < total < np.inf)
+        alive |= bool(total > 0) if total < np.inf else _patch(amplitude[link])
     if not alive:
         return INVALID
     if checksum == progress[_CHECKSUM]:
@@ -275,20 +310,20 @@ def _is_stranger(held: Singles, slot: int, progress: Doubles) -> bool:
 
 @vector_kernel
 def _tick(
-    amplitude: Singles,
-    time_s: Doubles,
+    tallies: Doubles,
+    terms: Singles,
     basis: Singles,
     profiles: Singles,
     recent: Singles,
     held: Singles,
     checksums: NDArray[np.uint32],
     progress: Doubles,
-) -> tuple[Doubles, Singles] | None:
+    amplitude: Singles,
+    time_s: Doubles,
+) -> int:
     """Close a tick at the first fresh packet that comes `TICK_S` after the last tick."""
     packets, links, _ = amplitude.shape
     bands, _, tones = profiles.shape
-    most = int(min(packets, (time_s[-1] - time_s[0]) / TICK_S + 2)) if packets else 0
-    tallies, terms = np.empty((most, TALLIES)), np.empty((most, bands, TERMS), np.float32)
     ticks = 0
     for packet in range(packets):
         now_s = time_s[packet]
@@ -318,6 +353,4 @@ def _tick(
             tallies[ticks, column], progress[column] = progress[column], 0
         progress[_TICK_AT_S], progress[_HELD] = now_s, 0
         ticks += 1
-    if ticks:
-        return tallies[:ticks], terms[:ticks]
-    return None
+    return ticks

@@ -37,10 +37,13 @@ class WindowDetector(Detector):
         self._scorer = scorer
         self._settings = settings
         self._judged_s = -math.inf
+        self._tuning, self._moving, self._differs_since_s = tuning, False, math.inf
         self.retune(tuning)
 
     def retune(self, tuning: Tuning) -> None:
-        self._moving, self._differs_since_s = False, math.inf
+        if not tuning.covers(self._tuning):
+            self._moving, self._differs_since_s = False, math.inf
+        self._tuning = tuning
         self.threshold = (DEFAULT_SENSITIVITY - tuning.sensitivity) * _THRESHOLD_PER_SENSITIVITY
         end_s = self._settings.debounce_s
         home_s = self._settings.window_s + HOME_CONFIRM_S if tuning.mode == "home" else 0.0

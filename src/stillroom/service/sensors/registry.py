@@ -29,9 +29,6 @@ log = logging.getLogger(__name__)
 LISTED_S = 600.0
 """A new sender is listed until it has been silent for this long."""
 
-RAISE_EVERY_S = 30.0
-"""Raising a sensitivity needs no PIN, and doing it again and again must not blind a sensor."""
-
 SENDER_REVIEW_S = 0.5
 PROFILE_S = 60.0
 
@@ -60,10 +57,9 @@ class SensorRegistry:
         self._mode: Mode = "away"
         self._keen: set[str] = set()
         self._new: dict[str, dict[str, NewSender]] = {}
-        self._reviewed_s = self._raised_s = -inf
+        self._reviewed_s = -inf
         self._profiled_s: dict[str, float] = {}
         self._untuned: set[str] = set()
-        self._raised: set[str] = set()
 
     def configure(
         self,
@@ -71,8 +67,6 @@ class SensorRegistry:
         setups: Sequence[SensorSetup],
         renamed: Mapping[str, str],
         now_s: float,
-        *,
-        is_armed: bool = False,
     ) -> None:
         """A board that is still listened to goes on as it was, under whichever name."""
         running = {self.id_of(name): sensor for name, sensor in self.sensors.items()}
@@ -88,7 +82,6 @@ class SensorRegistry:
         self._heard: dict[str, dict[str, Sensor]] = {setup.source: {} for setup in setups}
         self._new = {setup.source: {} for setup in setups}
         self.sensors, self._untuned = {}, set()
-        self._raised = {renamed.get(name, name) for name in self._raised}
         for name, (setup, sender) in self._bindings(renamed, running).items():
             old = running.get(setup.entry.lasting_id if name in self._setups else name)
             self._list(self._carried_on(old, setup, sender, now_s, name), name)
@@ -102,12 +95,6 @@ class SensorRegistry:
                 self._new[source][new.sender] = new
         self._form_zones()
         self.revision += 1
-        # A retuned detector gathers evidence anew, so while armed a rise waits for calm.
-        for name, sensor in self.sensors.items() if is_armed else ():
-            tuning = self._tuning(name, sensor.setup)
-            if tuning.mode == sensor.tuning.mode and tuning.sensitivity > sensor.tuning.sensitivity:
-                self._untuned.discard(name)
-                self._raised.add(name)
         self._retune(now_s)
 
     def id_of(self, name: str) -> str:
@@ -144,11 +131,6 @@ class SensorRegistry:
             self._reviewed_s = now_s
             self._review_new_senders(now_s)
             self._note_profiles(now_s)
-        if self._raised and now_s - self._raised_s >= RAISE_EVERY_S:
-            self._raised &= self.sensors.keys()
-            if calm := {name for name in self._raised if self.sensors[name].state != "motion"}:
-                self._raised, self._raised_s = self._raised - calm, now_s
-                self._untuned |= calm
         self._retune(now_s)
         if revision != self.revision:
             self._form_zones()

@@ -81,19 +81,18 @@ class WatchedStream:
         since_s: float = block.time_s.item(-1) - self.history.newest.time_s.item(-1)
         return min(self.health.heard_at_s + since_s, now_s)
 
-    def retune(self, tuning: Tuning) -> None:
-        """Motion that the old tuning saw must not count under the new one."""
-        self.detector.retune(tuning)
+    def forget_motion(self) -> None:
+        """What a keener tuning or another model took for motion must not count now."""
         self.state = min(self.state, _QUIET)
         self.moved_at_s = self.confirmed_at_s = -inf
 
-    def change_detector(self, detector: Detector, tuning: Tuning) -> None:
+    def change_detector(self, detector: Detector) -> None:
         """The new one takes over what was learnt and catches up, so there is no blind moment."""
         detector.restore(self.detector.save())
         self.detector = detector
         for part in self.history.parts():
             self._judge(part.capture)
-        self.retune(tuning)
+        self.forget_motion()
 
     def _judge(self, block: Capture) -> Verdicts:
         try:
@@ -175,19 +174,19 @@ class Sensor:
         self.is_confirmed = state == _CONFIRMED
 
     def retune(self, tuning: Tuning, now_s: float) -> None:
-        # What a keener tuning took for motion must not count as agreement under this one.
-        is_keener = tuning.mode in ("away", self.tuning.mode)
-        if not (is_keener and tuning.sensitivity >= self.tuning.sensitivity):
-            self.moved_at_s = self.confirmed_at_s = -inf
-        self.tuning = tuning
         for stream in self._streams.values():
-            stream.retune(tuning)
+            stream.detector.retune(tuning)
+        if not tuning.covers(self.tuning):
+            self.moved_at_s = self.confirmed_at_s = -inf
+            for stream in self._streams.values():
+                stream.forget_motion()
+        self.tuning = tuning
         self.settle(now_s)
 
     def use_model(self, model: Model | None) -> None:
         self.model = model
         for stream in self._streams.values():
-            stream.change_detector(self.setup.new_detector(self.tuning, model), self.tuning)
+            stream.change_detector(self.setup.new_detector(self.tuning, model))
 
     def save(self) -> dict[str, Arrays]:
         """What each of its detectors has learnt."""
