@@ -98,6 +98,9 @@ def count_bands(capture: Capture) -> int:
 class TickStage:
     """Keeps what must carry over from one block of a stream to the next."""
 
+    _ticks: Ticks
+    _tick: Callable[[Singles, Doubles], int]
+
     def __init__(self, first: Capture) -> None:
         _, links, tones = first.csi.shape
         if tones < MIN_TONES:
@@ -133,8 +136,8 @@ class TickStage:
     def _make_room(self, rows: int) -> None:
         self._rows, self._tallies = rows, np.empty((rows, TALLIES))
         self._terms = np.empty((rows, self.bands, TERMS), np.float32)
-        self._ticks: Ticks = Ticks(self._tallies, self._terms)
-        self._tick: Callable[[Singles, Doubles], int] = partial(_tick, *self._ticks, *self._state)
+        self._ticks = Ticks(self._tallies, self._terms)
+        self._tick = partial(_tick, self._tallies, self._terms, *self._state)
 
 
 @vector_kernel
