@@ -37,6 +37,7 @@ SAVED_AS = {
     "value case": CLEAN.replace(",,hall", ",,Hall"),
     "a full stop": CLEAN.replace("25,hall", "25,hall."),
     "full-width letters": CLEAN.replace("25,hall", "25,\N{FULLWIDTH LATIN SMALL LETTER H}all"),
+    "padded with NUL": CLEAN.replace("motion", "motion\0\0"),
     "repeated header": CLEAN.replace("b.dat", "path,label,start_s,end_s,site\nb.dat"),
 }
 
@@ -100,6 +101,10 @@ def test_groups_that_only_sound_like_a_span_are_kept(tmp_path):
         "30",
         "1",
     ]
+
+
+def test_accents_have_one_spelling_in_every_file(tmp_path):
+    assert read_labels(saved(tmp_path, "path,label\na,ku\u0308che"))[0].label == "k\xfcche"
 
 
 def touch(folder, *names):

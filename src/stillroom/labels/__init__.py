@@ -232,7 +232,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _plain_cell(cell: str) -> str:
-    cell = cell.strip()
+    cell = cell.rstrip("\0").strip()  # Fixed-width exports pad with NUL.
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -283,7 +283,7 @@ def _spellings(texts: Iterable[str]) -> dict[str, str]:
     }
     chosen: dict[str, str] = {}
     for text in sorted(tidy, key=lambda text: text != tidy[text]):
-        chosen.setdefault(tidy[text].casefold(), text)
+        chosen.setdefault(tidy[text].casefold(), unicodedata.normalize("NFC", text))
     return {text: chosen[tidy[text].casefold()] for text in tidy}
 
 
