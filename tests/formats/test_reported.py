@@ -98,6 +98,12 @@ def test_a_line_without_the_host_time_has_nan():
     assert_array_equal(only_stream(data).reported[WALL_CLOCK], [1619984033.75, np.nan, np.nan])
 
 
+def test_the_host_time_may_have_a_decimal_comma():
+    line = esp32_line(VALUES, layout=26)[:-1]
+    data = line.replace(b",", b";") + b";1619984033,75\n" + line + b",1619984034,75\n"
+    assert only_stream(data).reported[WALL_CLOCK].tolist() == [1619984033.75, 1619984034]
+
+
 def field(used, slots, count):
     """Each tone holds its own number."""
     pairs = np.zeros((count, 2), int)

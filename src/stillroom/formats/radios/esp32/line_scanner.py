@@ -301,8 +301,9 @@ def _digits(text: Bytes, at: int, count: int) -> int:
 
 
 @kernel
-def _fraction_ns(text: Bytes, at: int) -> int:
-    nanoseconds, weight = 0, 10**8 * (text[at] == _DOT)
+def _fraction_ns(text: Bytes, at: int, separator: int) -> int:
+    is_mark = text[at] in (_DOT, _COMMA) and text[at] != separator
+    nanoseconds, weight = 0, 10**8 * is_mark
     while weight and _digits(text, at + 1, 1) >= 0:
         nanoseconds += weight * _digits(text, at + 1, 1)
         at, weight = at + 1, weight // 10
@@ -314,13 +315,14 @@ def _unix_time_ns(text: Bytes, at: int) -> int:
     """The seconds that ESP32-CSI-Tool's script adds after the array, which ends at `at`; or 0."""
     while _IS_WRAPPING[text[at]]:
         at += 1
-    if not _IS_SEPARATOR[text[at]]:
+    separator = int(np.int64(text[at]))
+    if not _IS_SEPARATOR[separator]:
         return 0
     at += 1 + _IS_WRAPPING[text[at + 1]]
     seconds = _digits(text, at, 10)
     if not 10**9 <= seconds < 1 << 32 or _digits(text, at + 10, 1) >= 0:
         return 0
-    return seconds * 10**9 + _fraction_ns(text, at + 10)
+    return seconds * 10**9 + _fraction_ns(text, at + 10, separator)
 
 
 @kernel
@@ -338,7 +340,7 @@ def _date_ns(text: Bytes, start: int) -> int:
         year, month = year - (month < 3), (month + 9) % 12
         days = 1461 * year // 4 + (153 * month + 2) // 5 + day - _DAYS_BEFORE_1970
         seconds = ((24 * days + hour) * 60 + minute) * 60 + second
-        return seconds * 10**9 + _fraction_ns(text, at + 19)
+        return seconds * 10**9 + _fraction_ns(text, at + 19, _COMMA)
     return 0
 
 
