@@ -28,12 +28,28 @@ class State(IntEnum):
     """The motion was taken for a person. Only this raises an alarm."""
 
 
+class Presence(IntEnum):
+    """Whether someone is there, moving or not. From `HELD` on, they are.
+
+    Ordered so that the presence of several streams is the greatest of theirs.
+    """
+
+    UNKNOWN = 0
+    """The link is too poor to tell, has only just begun, or runs a method that cannot tell."""
+    CLEAR = 1
+    HELD = 2
+    """There is no sign of life now, but there was one, and nothing says that they have left."""
+    STIRRING = 3
+    """They move, be it only a little."""
+    BREATHING = 4
+
+
 class Span(NamedTuple):
     start_s: float
     end_s: float
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Verdicts:
     """A detector's decisions, in time order. Each holds until the next, for at most `GAP_S`."""
 
@@ -47,13 +63,22 @@ class Verdicts:
     """`Reason` values: the cause of `NO_DATA`, or else what is seen that is no person."""
     ripple_hz: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     """The frequency of a `Reason.RIPPLE`; otherwise, or where it is unknown, 0."""
+    presence: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
+    """`Presence` values. They raise no alarm."""
+    breaths_per_min: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    """The breathing rate while it can be trusted, and otherwise 0."""
 
     def __post_init__(self) -> None:
-        """A method need not give reasons."""
-        if len(self.reason) != len(self.state):
-            object.__setattr__(self, "reason", np.zeros(len(self.state), np.int8))
-        if len(self.ripple_hz) != len(self.state):
-            object.__setattr__(self, "ripple_hz", np.zeros(len(self.state), np.float32))
+        """A method need give no more than the first three."""
+        count = len(self.state)
+        if len(self.reason) != count:
+            self.reason = np.zeros(count, np.int8)
+        if len(self.ripple_hz) != count:
+            self.ripple_hz = np.zeros(count, np.float32)
+        if len(self.presence) != count:
+            self.presence = np.zeros(count, np.int8)
+        if len(self.breaths_per_min) != count:
+            self.breaths_per_min = np.zeros(count, np.float32)
 
     def __getitem__(self, chosen: slice | NDArray[Any]) -> Self:
         return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
