@@ -6,6 +6,7 @@ import sys
 SPEED = (
     "commands",
     "reading",
+    "tables",
     "correlation_svm",
     "signal_functions",
     "simulator",

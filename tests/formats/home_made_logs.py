@@ -263,6 +263,30 @@ LOGS = {
         lambda p: f"{p.s},{joined([p.tones.real, p.tones.imag], ' ')}",
         values="real-then-imag",
     ),
+    "fewer names than values": Log(
+        f"timestamp,rssi,{names('subcarrier_#', 64)}", lambda p: f"{p.unix},{p.rssi},{p.commas}"
+    ),
+    "seconds and their parts": Log(
+        "tv_sec,tv_usec,rssi,csi",
+        lambda p: (
+            f"{UNIX_S + (p.us + 700_000) // 10**6},{(p.us + 700_000) % 10**6},{p.rssi},{p.spaces}"
+        ),
+    ),
+    "indented JSON": Log(
+        "", lambda p: json.dumps({"t": p.s, "rssi": p.rssi, "csi": p.buffer.tolist()}, indent=1)
+    ),
+    "a line in JSON": Log(
+        "", lambda p: json.dumps({"t": p.unix, "raw": f"CSI,{p.n},{p.rssi},128,{p.commas}"})
+    ),
+    "a null that is not zero": Log(
+        "", lambda p: f"{p.unix},6,{p.rssi},{joined(p.buffer + 3 * (np.arange(128) == 54))},0"
+    ),
+    "grouped digits": Log(
+        "time_us;rssi;csi", lambda p: f"{p.us:_};{p.rssi};{p.spaces}".replace("_", ".")
+    ),
+    "another minus sign": Log(
+        "t,rssi,csi", lambda p: f"{p.s},{p.rssi},{p.spaces}".replace("-", "\N{MINUS SIGN}")
+    ),
     "named by options": Log(
         "a,b,c,d,e",
         lambda p: f"{p.n * 7},{p.ms},{p.rssi},{joined(p.amp * 2, ' ')},{p.spaces}",

@@ -159,6 +159,40 @@ def test_senders_and_nodes_are_kept_apart_each_on_its_own_clock(path):
     assert [len(each) for each in read_streams(path, sender_column="node")] == [120, 60]
 
 
+def test_ids_that_take_turns_are_senders_and_labels_are_not(path):
+    for header in ("", "id,t,csi"):
+        path.write_text(Log(header, lambda p: f"rx{p.n % 2},{p.unix},[{p.commas}]").text())
+        assert [each.stream.sender for each in read_streams(path)] == ["rx0", "rx1"]
+    path.write_text(Log("", lambda p: f"pose{p.n // 30},{p.unix},[{p.commas}]").text())
+    assert len(read_streams(path)) == 1
+
+
+def test_a_list_of_packets_in_one_object_is_not_one_packet(path):
+    log = LOGS["JSON"]
+    assert_true(read(path, '{"packets": [' + ",".join(log.lines()).replace("\n", "") + "]}"), log)
+    with pytest.raises(CaptureError, match="60 x 64, which is no one packet"):
+        read(path, json.dumps({"csi": np.arange(3840).reshape(60, 64).tolist()}), rate_hz=1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (lambda p: f"{p.s},({-p.rssi}),{joined(p.amp)}", "leading minus sign"),
+        (lambda p: f"{p.s},{-p.rssi}-,{joined(p.amp)}", "leading minus sign"),
+        (lambda p: f"{p.s} s,{p.rssi},{joined(p.amp)}", "t holds neither.* s'.*--rate"),
+        (lambda p: f"{p.s},{p.rssi},x,{joined(p.amp[1:])}", "a0 holds 'x'.*--csi-columns"),
+    ],
+)
+def test_cells_that_are_not_plain_numbers_are_named(path, cells, message):
+    with pytest.raises(CaptureError, match=message):
+        read(path, packet_rows(f"t,rssi,{names('a#', 64)}", cells))
+
+
+def test_unnamed_fields_alone_are_no_tones(path):
+    with pytest.raises(CaptureError, match="--csi-columns"):
+        read(path, packet_rows("", lambda p: f"{p.unix},{p.n},{-p.rssi},11,1,7,1,95,1,{p.us},128"))
+
+
 def packet_rows(header, cells):
     return Log(header, cells).text()
 
@@ -189,6 +223,11 @@ def packet_rows(header, cells):
             {"values": "db"},
         ),
         (
+            packet_rows(f"t,{names('v#', 20)}", lambda p: f"{p.s},{joined(p.phase[2:22] % 6.283)}"),
+            "to 6.2.*like phases.*--values",
+            {"values": "amplitude"},
+        ),
+        (
             packet_rows("t,left,right", lambda p: f"{p.s},{p.spaces},{p.spaces}"),
             "could be left or right.*--csi-columns",
             {"csi_columns": "left,right", "links": 2},
@@ -209,7 +248,17 @@ def packet_rows(header, cells):
             {"csi_columns": "4:26"},
         ),
     ],
-    ids=["no CSI", "phases", "unnamed phases", "dBm", "two lists", "unit", "clock", "unnamed"],
+    ids=[
+        "no CSI",
+        "phases",
+        "unnamed phases",
+        "dBm",
+        "to 2 pi",
+        "two lists",
+        "unit",
+        "clock",
+        "unnamed",
+    ],
 )
 def test_a_doubt_is_refused_with_the_option_that_settles_it(path, text, message, options):
     with pytest.raises(CaptureError, match=message):
@@ -228,6 +277,33 @@ def test_a_header_that_lost_its_minus_signs_is_refused(path, template, tones):
         assert read(path, text).subcarriers.tolist() == list(tones)
     with pytest.raises(CaptureError, match="minus signs"):
         read(path, text.replace("-", ""))
+
+
+@pytest.mark.parametrize("axes", ["time,subcarrier", "subcarrier,time", None])
+def test_decibels_are_undone_once_whichever_way_the_table_lies(path, axes):
+    amplitude = truth("esp32").amplitude[:, 0, :20] + 1
+    db = 20 * np.log10(amplitude) - 70
+    np.savetxt(path, db.T if axes == "subcarrier,time" else db)
+    found = stillroom.read(path, rate_hz=10, axes=axes, values="db")
+    np.testing.assert_allclose(found.csi[:, 0], amplitude * 10**-3.5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 0.16, 1, 6.5])
+def test_amplitudes_of_any_scale_are_not_taken_for_decibels_or_phases(path, scale):
+    amplitude = truth("esp32").amplitude[:, 0, :50] * scale
+    text = packet_rows(f"t,{names('v#', 50)}", lambda p: f"{p.s},{joined(amplitude[p.n])}")
+    np.testing.assert_allclose(read(path, text).csi[:, 0], amplitude)
+
+
+def test_unnamed_pairs_are_found_where_the_phase_turns_quickly(path):
+    csi = truth("intel").csi[:, 0] * np.exp(1.4j * np.arange(30))
+    text = packet_rows("", lambda p: f"{p.s},{p.rssi},{joined(csi[p.n].view(float))}")
+    np.testing.assert_allclose(read(path, text).csi[:, 0], csi, rtol=1e-6)
+
+
+def test_status_words_are_dropped_where_no_guard_band_shows(path):
+    log = Log("", lambda p: f"{p.s},{p.rssi},30000,{joined(np.resize(p.amp[2:27], 127))}")
+    assert read(path, log.text()).subcarriers.tolist() == list(range(1, 128))
 
 
 def test_wrong_options_are_named(path):

@@ -1,6 +1,5 @@
 """Tells from the places of the null tones which tone each value of a packet belongs to."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,16 +23,21 @@ def has_esp32_nulls(csi: NDArray[Any]) -> bool:
     return bool(has_guard.mean() > 0.5 and is_zero[:, 8:24].mean() < 0.5)
 
 
-def esp32_spans(values: NDArray[Any]) -> Iterator[tuple[int, int]]:
-    """The spans of `(packet, value)` that have an ESP32's length and exactly its nulls."""
+def esp32_span(values: NDArray[Any]) -> tuple[int, int] | None:
+    """The span of `(packet, value)` that has an ESP32's length and fits its nulls best."""
     is_zero = (values == 0).mean(axis=0) > 0.7
+    fits = []
     for per_slot in (2, 1):
+        nulls = np.repeat(np.array(_NULL_MASKS)[:, 2:], per_slot, axis=1)  # after the first word
         for start in range(min(40, values.shape[1] - 64 * per_slot + 1)):
-            zero = is_zero[start : start + 64 * per_slot].reshape(64, per_slot).all(axis=1)
-            room = (values.shape[1] - start) // per_slot
-            count = max(count for count in (64, 128, 192, 306) if count <= room)
-            if room - count <= 8 and any((zero[2:] == null[2:]).all() for null in _NULL_MASKS):
-                yield start, start + count * per_slot
+            zero = is_zero[start + 2 * per_slot : start + 64 * per_slot]
+            room = values.shape[1] - start
+            size = max(per_slot * n for n in (64, 128, 192, 306) if per_slot * n <= room)
+            # A null beside a used tone may hold something.
+            misfits = ((nulls & ~zero).sum(axis=1) + 2 * (zero & ~nulls).sum(axis=1)).min()
+            if room - size <= 8 and misfits <= 3 * per_slot:
+                fits.append((misfits / per_slot, room - size, start, start + size))
+    return min(fits)[2:] if fits else None
 
 
 _NULL_MASKS = [
@@ -41,6 +45,16 @@ _NULL_MASKS = [
     for used in (tones.LEGACY, tones.HT20)
     for centred in (False, True)
 ]
+# In ascending order, a chip leaves something in the centre and in the nulls beside the used tones.
+_NULL_MASKS.append(~np.isin(np.arange(64), range(5, 60)))
+
+
+def slots_without_junk(csi: NDArray[Any]) -> Int64s:
+    """Of `(packet, slot)`. In a whole FFT, a firmware's status words tower over the tones."""
+    level = np.median(np.abs(csi), axis=0)
+    usual = np.percentile(level, 85)
+    may_have_junk = csi.shape[1] in (64, 128, 256) and usual > 0
+    return np.flatnonzero(level <= (8 * usual if may_have_junk else np.inf))
 
 
 def used_slots(csi: NDArray[Any]) -> tuple[Int64s, Int64s] | None:

@@ -89,7 +89,7 @@ def find_form(numbers: NDArray[Any], title: str, *, are_pairs: bool = False) -> 
         if is_phase and amplitude.min() >= 0 and not _is_radians(amplitude):
             return named_form(name, finite, title)
     negative = float((finite < 0).mean())
-    if negative <= _FEW and not are_pairs:
+    if negative <= _FEW and not (are_pairs or _is_radians(finite)):
         return ValueForm("amplitude")
     if is_even and (pairs := _pair_form(finite, are_pairs=are_pairs)):
         return ValueForm(pairs)
@@ -118,7 +118,10 @@ def _pair_form(numbers: NDArray[Any], *, are_pairs: bool) -> str | None:
     if max(sizes) > 4 * min(sizes):
         return None
     next_step, step_over = _roughness(numbers, 1), _roughness(numbers, 2)
-    if are_pairs or step_over < 0.8 * next_step:
+    # Where the phase turns quickly, only the true pairs still have a smooth magnitude.
+    magnitude = np.hypot(numbers[:, :-1], numbers[:, 1:])
+    is_smooth = _roughness(magnitude[:, ::2], 1) < 0.6 * _roughness(magnitude[:, 1::2], 1)
+    if are_pairs or is_smooth or step_over < 0.8 * next_step:
         return in_turn
     in_halves = np.abs(ValueForm("real-then-imag").csi(numbers))
     # If the halves belong together, their magnitude is steady while each turns with the phase.
@@ -145,6 +148,7 @@ def _is_radians(values: Any) -> bool:
     low, high = values.min(), values.max()
     is_centred = -np.pi - _ROUNDING <= low < -2 and 2 < high <= np.pi + _ROUNDING
     is_positive = 0 <= low < 0.1 and 6.2 < high <= 2 * np.pi + _ROUNDING
+    is_positive = is_positive and (values > 5.5).mean() > 0.06  # amplitudes thin out at the top
     return bool((is_centred or is_positive) and (values % 1).any())
 
 
@@ -163,9 +167,10 @@ def _is_unsigned_bytes(numbers: NDArray[Any]) -> bool:
 
 def _is_power_in_db(numbers: NDArray[Any]) -> bool:
     """The squared magnitude of a radio's two whole numbers is whole again."""
-    levels = np.unique(numbers[(numbers > 0) & (numbers < 50) & (np.nan_to_num(numbers) % 10 > 0)])
+    levels = np.unique(numbers[(numbers > 5) & (numbers < 50) & (np.nan_to_num(numbers) % 10 > 0)])
     power = 10 ** (levels / 10)
-    return len(levels) >= 20 and bool((abs(power - np.rint(power)) < 0.05).mean() > 0.8)
+    is_varied = len(np.unique(np.rint(power))) >= 20
+    return is_varied and bool((abs(power - np.rint(power)) < 0.05).mean() > 0.8)
 
 
 def find_links(csi: NDArray[Any], links: int | None) -> tuple[int, ...]:

@@ -82,6 +82,8 @@ def _parsed(
     if plan.clock and plan.clock.unit:
         stamps = cells(plan.clock.column)
         stamps_s = plan.clock.stamps_s(stamps)
+        if plan.clock.fraction:
+            stamps_s += plan.clock.fraction.stamps_s(cells(plan.clock.fraction.column))
         if is_first and not plan.splitter.names and _lost_its_start(stamps, stamps_s):
             stamps_s[0] = np.nan
     is_sound = np.abs(stamps_s) < _LATEST_S
@@ -91,10 +93,11 @@ def _parsed(
             is_sound &= [bool(MAC_ADDRESS.fullmatch(cell)) for cell in own]
     declared = numbers(plan.length[0]) * plan.length[1] if plan.length else None
     is_read, groups = np.zeros(len(rows), np.bool_), []
-    for places, values in plan.csi.run.spelling.parse(texts):
+    for places, values in plan.csi.run.parse(texts):
         if values.shape[1] in plan.csi.lengths:
             csi = plan.csi.packets(values)
-            fits = np.isfinite(csi).all(axis=(1, 2))
+            # A single stream is stored like an array, whose packets with NaN are dropped later.
+            fits = np.isfinite(csi).all(axis=(1, 2)) | (not plan.has_streams)
             fits &= declared is None or declared[places] == values.shape[1]
             is_read[places[fits]] = True
             if (fits := fits & is_sound[places]).any():

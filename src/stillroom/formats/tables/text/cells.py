@@ -14,15 +14,18 @@ from numpy.typing import NDArray
 
 from stillroom.text_table import REAL_NUMBER, plain_numbers
 
-SHORTEST_LIST = 10
+_SHORTEST_LIST = 10
 """A cell with fewer numbers is a date, a position or the like."""
+_LONGEST_NUMBER = 80
 MAC_ADDRESS = re.compile(r"[0-9a-f]{2}([:-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}", re.IGNORECASE)
-TIME_OF_DAY = re.compile(r"(?<![\d:])(\d\d?):(\d\d):(\d\d)(?:[.,:](\d+))?(?![\d:])")
+_TIME_OF_DAY = re.compile(r"(?<![\d:])(\d\d?):(\d\d):(\d\d)(?:[.,:](\d+))?(?![\d:])")
 
 _NUMBER = re.compile(
     rf"\(?(?:{REAL_NUMBER}(?: ?(?=[-+])[-+] ?{REAL_NUMBER}[ij]|[ij])?|[-+]?nan|[-+]?inf)\)?",
     re.IGNORECASE,
 )
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3}){1,5}(?:(?!\1)[.,]\d+)?")
+"""A time stamp that a spreadsheet has grouped. A single mark is taken for the decimal one."""
 _PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;:|\"'\t", " "))
 _NUMPY_TYPE = re.compile(r"np\.\w+")
 _IMAGINARY = re.compile(r"[\d.][ij]\b")
@@ -32,12 +35,17 @@ _BYTES = {
     "hex": re.compile(r"(?=.*[a-fA-F])(?:[0-9a-fA-F]{2} ?){100,}"),
     "base64": re.compile(r"(?=.*[a-zA-Z])[A-Za-z0-9+/]{130,}={0,2}"),
 }
+_MINUTES = re.compile(r"\d\d:\d\d[.,]\d+")
+"""What a spreadsheet leaves of a time."""
 _COMPACT_DATE = re.compile(r"(\d{4}-?\d\d-?\d\d)[ T_-](\d\d)[-_]?(\d\d)[-_]?(\d\d)(?:[._-](\d+))?")
 
 
 def is_number(cell: str) -> bool:
     """Real or complex, with either decimal mark."""
-    return bool(_NUMBER.fullmatch(plain_numbers(cell.strip())))
+    cell = cell.strip()
+    if len(cell) > _LONGEST_NUMBER:
+        return False
+    return bool(_NUMBER.fullmatch(plain_numbers(cell)) or _THOUSANDS.fullmatch(cell))
 
 
 def real_number(cell: str) -> float:
@@ -45,7 +53,8 @@ def real_number(cell: str) -> float:
     try:
         return float(plain_numbers(cell))
     except ValueError:
-        return np.nan
+        found = _THOUSANDS.fullmatch(cell.strip())
+        return float(plain_numbers(found[0].replace(found[1], ""))) if found else np.nan
 
 
 def moment_s(cell: str) -> float:
@@ -62,7 +71,8 @@ def moment_s(cell: str) -> float:
     with suppress(ValueError):
         moment = datetime.fromisoformat(cell)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if not (found := TIME_OF_DAY.search(cell)):
+    cell = f"0:{cell}" if _MINUTES.fullmatch(cell) else cell
+    if not (found := _TIME_OF_DAY.search(cell)):
         return np.nan
     hours, minutes, seconds, fraction = found.groups("0")
     half = cell[found.end() :].strip().lower()
@@ -89,11 +99,13 @@ class Spelling:
     @classmethod
     def of_list(cls, cell: str) -> "Spelling | None":
         """None unless the cell holds a list of numbers."""
-        if len(cell) < 2 * SHORTEST_LIST - 1:
+        if len(cell) < 2 * _SHORTEST_LIST - 1:
             return None
         spelling = cls.of(cell, decimal_comma=_has_decimal_commas(cell))
         words = spelling.plain(cell).split()
-        return spelling if len(words) >= SHORTEST_LIST and all(map(is_number, words[:64])) else None
+        return (
+            spelling if len(words) >= _SHORTEST_LIST and all(map(is_number, words[:64])) else None
+        )
 
     def plain(self, text: str) -> str:
         """The numbers as Python spells them, with spaces between them."""
@@ -127,8 +139,11 @@ class Spelling:
     ) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
         """Found by halving the rows that are not."""
         try:
+            texts = plain[rows].tolist()
             kind = complex if self.kind == "complex" else float
-            yield rows, np.loadtxt(plain[rows].tolist(), kind, comments=None, ndmin=2)
+            is_whole = not "".join(texts).encode().translate(None, b"0123456789 -")  # much quicker
+            numbers = np.loadtxt(texts, np.int64 if is_whole else kind, comments=None, ndmin=2)
+            yield rows, numbers.astype(kind, copy=False)
         except ValueError:
             for half in np.array_split(rows, 2) if len(rows) > 1 else ():
                 yield from self._sound(plain, half)

@@ -1,7 +1,7 @@
 """Finds a table's clock and its unit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,9 @@ from stillroom.capture import GAP_S
 from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import U32_MICROSECONDS_NS
 from stillroom.formats.options import TIME_UNITS_S, ReadOptions
+from stillroom.formats.tables.arrays import ASK_FOR_RATE, TIME_NAMES
 from stillroom.formats.tables.text.cells import moment_s, real_number
-from stillroom.formats.tables.text.columns import Column, chosen_column, is_time_name
+from stillroom.formats.tables.text.columns import Column, chosen_column, is_time_name, words_of
 
 _UNIT_WORDS = {
     "s": ("s", "sec", "secs", "second", "seconds"),
@@ -20,10 +21,11 @@ _UNIT_WORDS = {
     "ns": ("ns", "nsec", "nanos", "nanoseconds"),
 }
 _UNIT_OF_WORD = {word: unit for unit, words in _UNIT_WORDS.items() for word in words}
+_PLAIN_NAMES = [words_of(name) for name in TIME_NAMES]
 _RADIO_CLOCKS = (["timestamp", "low"], ["tsf"])
 """In microseconds, as the Intel tool and 802.11 name them."""
 _UNIX_S = (1e9, 4e9)
-_USUAL_INTERVAL_S = (1 / 700, 0.999)
+_USUAL_INTERVAL_S = (0.0035, 0.999)
 """Less than a factor of 1000 wide, so that only one unit can fit."""
 _DAY_S = 86_400
 _IN_ORDER = 0.9
@@ -38,6 +40,8 @@ class TableClock:
     """A key of `TIME_UNITS_S`, or `date`; None if it is unclear."""
     evidence: str = ""
     """What told the unit."""
+    fraction: "TableClock | None" = None
+    """Another column with the parts of each second."""
 
     def stamps_s(self, cells: Sequence[str]) -> NDArray[np.float64]:
         """NaN for a cell that holds none."""
@@ -91,13 +95,17 @@ def find_clock(
         if not (column := chosen_column(columns, choice, "--time-column")):
             return None
         if not (clock := _as_clock(column, senders, unit)):
-            raise CaptureError(f"{column} holds no times, but {column.some_cells[0][:40]!r}")
+            raise CaptureError(_holds_no_times(column))
         return clock
     clocks = [
         clock
         for column in others
         if (clock := _as_clock(column, senders, unit)) and _is_meant_as_clock(clock, senders)
     ]
+    for column in others if not clocks else ():
+        if column.words in _PLAIN_NAMES and all(column.some_cells):
+            raise CaptureError(f"{_holds_no_times(column)}; {ASK_FOR_RATE}")
+    clocks = _with_fractions(clocks, others, senders) or clocks
     spans_s = [_span_s(clock) for clock in clocks if clock.is_wall_clock and clock.is_in_order()]
 
     def merit(clock: TableClock) -> tuple[float, ...]:
@@ -118,6 +126,24 @@ def find_clock(
         )
 
     return max(clocks, key=merit, default=None)
+
+
+def _holds_no_times(column: Column) -> str:
+    return f"{column} holds neither numbers nor times, but {column.some_cells[-1][:40]!r}"
+
+
+def _with_fractions(
+    clocks: Sequence[TableClock], others: Sequence[Column], senders: Sequence[object]
+) -> list[TableClock]:
+    """Whole seconds that are followed by their parts, as in `tv_sec,tv_usec`."""
+    following = {column.index - 1: column for column in others}
+    return [
+        replace(clock, fraction=parts)
+        for clock in clocks
+        if clock.unit and not (clock.sample_s % 1).any() and clock.column.index in following
+        if (parts := _as_clock(following[clock.column.index], senders, None))
+        if parts.evidence == "by its name" and 0 <= parts.sample_s.min() < parts.sample_s.max() < 1
+    ]
 
 
 def _as_clock(column: Column, senders: Sequence[object], unit: str | None) -> TableClock | None:
@@ -149,7 +175,7 @@ def _is_counter(steps: NDArray[np.float64]) -> bool:
 
 def _is_meant_as_clock(clock: TableClock, senders: Sequence[object]) -> bool:
     column = clock.column
-    if column.words in (["time"], ["t"], ["timestamp"], ["time", "s"]):
+    if column.words in _PLAIN_NAMES:
         return True
     steps = _steps(clock.sample_s, senders)
     if len(steps) and not clock.is_in_order(senders):
@@ -157,7 +183,7 @@ def _is_meant_as_clock(clock: TableClock, senders: Sequence[object]) -> bool:
     if clock.unit == "date" or is_time_name(column.name):
         return True
     if clock.evidence == "as Unix time" or not _UNIT_OF_WORD.keys().isdisjoint(column.words):
-        return bool(steps.any())
+        return bool(steps.any()) or clock.is_wall_clock
     if column.name or len(steps) < 5 or (steps > 0).mean() < _IN_ORDER:
         return False
     # Without a name, whole numbers in small or even steps may as well count packets.
@@ -178,7 +204,8 @@ def _steps(stamps: NDArray[np.float64], senders: Sequence[object] | None) -> NDA
 
 
 def _span_s(clock: TableClock) -> float:
-    return float(_steps(clock.sample_s, None).clip(min=0).sum())
+    """Without its longest step, which may be to a garbled stamp."""
+    return float(np.sort(_steps(clock.sample_s, None).clip(min=0))[:-1].sum())
 
 
 def _middle(values: NDArray[np.float64]) -> float:

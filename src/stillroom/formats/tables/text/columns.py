@@ -15,7 +15,7 @@ from stillroom.formats.tables.text.cells import MAC_ADDRESS, Spelling, is_number
 from stillroom.text_table import plain_title
 
 _TIME_WORD = re.compile(r"t|ts|tsf|clock|epoch|elapsed|millis|micros|\w*(?:time|stamp)s?")
-_WORD = re.compile(r"[^\W\d_]+|-?\d+")
+_WORD = re.compile(r"[^\W\d_]+|-?\d{1,9}")
 _CAPITAL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 

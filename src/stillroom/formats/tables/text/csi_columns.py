@@ -11,9 +11,15 @@ from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import Int64s
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.arrays import MAX_PACKET_VALUES
-from stillroom.formats.tables.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls, used_slots
+from stillroom.formats.tables.nulls import (
+    ESP32_SLOT_COUNTS,
+    has_esp32_nulls,
+    slots_without_junk,
+    used_slots,
+)
 from stillroom.formats.tables.text.columns import Column, chosen_columns, words_of
 from stillroom.formats.tables.text.runs import (
+    FEWEST_TONES,
     TONE_NAME,
     Run,
     named_runs,
@@ -76,7 +82,8 @@ def find_csi(columns: Sequence[Column], options: ReadOptions) -> CsiColumns | No
     if not found:
         return None
     best = _the_best(found)
-    if not (choice or best.form or best.run.is_ours or (values and len(best.run.columns) == 1)):
+    is_named = best.form or not _TONE_WORDS.isdisjoint(best.run.words)
+    if not (choice or is_named or (values and len(best.run.columns) == 1)):
         run = without_other_fields(best.run)
         best = _Candidate(run, "", str(run))
     run, title = best.run, best.title
@@ -105,7 +112,7 @@ class _Candidate:
         return (
             self.form not in ("phase", "real", "imag"),
             words.isdisjoint(_DERIVED_WORDS),
-            is_named and self.run.numbers.shape[1] >= 24,
+            is_named and self.run.numbers.shape[1] >= FEWEST_TONES,
             "real" in self.form or (not self.form and is_named),  # what the rest is made from
             "phase" in self.form,
             "csi" in words,
@@ -116,7 +123,6 @@ class _Candidate:
 
 
 def _candidates(runs: Sequence[Run]) -> Iterator[_Candidate]:
-    runs = [run for run in runs if run.groups]
     for first in runs[:64]:
         yield _Candidate(first, first.part or "", str(first))
         for second in runs[:64]:
@@ -195,14 +201,17 @@ def _with_tones(found: CsiColumns, columns: Sequence[Column], options: ReadOptio
     count = sample.shape[2]
     named = found.run.tones or _listed_tones(columns, count)
     named = named if named and len(named) == count else None
-    only_counts = not named or (min(named) >= 0 and max(named) - min(named) == count - 1)
+    slots = np.arange(count)
+    only_counts = not named or max(named) - min(named) == count - 1
     if only_counts and len(sample) and not found.run.is_ours:
         if sample.shape[1] == 1 and has_esp32_nulls(sample[:, 0]):
             return found
         if not options.get("raw") and (used := used_slots(sample.reshape(-1, count))):
             return replace(found, tones=used[0], slots=used[1], tone_evidence="the null tones")
+        if not options.get("raw"):
+            slots = slots_without_junk(sample.reshape(-1, count))
     tones = np.array(named or range(count), np.int64)
-    slots = np.argsort(tones)
+    slots = slots[np.argsort(tones[slots])]
     evidence = "their names" if named else COUNTED
     return replace(found, tones=tones[slots], slots=slots, tone_evidence=evidence)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,11 +36,22 @@ def find_senders(
         title = " ".join(column.words)
         # An ESP32 has one chain, whichever antenna it is switched to.
         is_antenna = ANTENNA_NAME.fullmatch(title) and not (is_esp32 and title == "ant")
-        if (SENDER_NAME.fullmatch(title) or is_antenna) and not column.is_address:
+        if (
+            SENDER_NAME.fullmatch(title) or is_antenna or _takes_turns(column)
+        ) and not column.is_address:
             distinct = len(set(column.cells))
             is_few = distinct <= _MOST_NODES and distinct <= max(len(column.cells) // 2, 1)
             found += [column] * (is_few and any(column.some_cells) and not column.list_spelling)
     return found
+
+
+def _takes_turns(column: Column) -> bool:
+    """Whether a column with a vague name, or none, has ids that alternate as no labels do."""
+    is_vague = column.words in (["id"], ["name"], ["source"], ["src"], ["from"])
+    if not (is_vague or not (column.name or column.is_numeric)) or ":" in column.cells[0]:
+        return False
+    changes = sum(earlier != later for earlier, later in pairwise(column.cells))
+    return changes >= max(10, len(column.cells) / 4)
 
 
 def find_rssi(

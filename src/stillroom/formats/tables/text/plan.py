@@ -1,12 +1,15 @@
 """Works out from a table's first lines how it is to be read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
+
+import numpy as np
 
 from stillroom.errors import CaptureError
 from stillroom.formats.options import ReadOptions
-from stillroom.formats.tables.text.cells import is_number
+from stillroom.formats.tables.text.cells import is_number, real_number
 from stillroom.formats.tables.text.clocks import TableClock, find_clock
 from stillroom.formats.tables.text.columns import Column, is_time_name, list_columns, words_of
 from stillroom.formats.tables.text.csi_columns import COUNTED, CSI_WORDS, CsiColumns, find_csi
@@ -17,6 +20,7 @@ from stillroom.formats.tables.text.runs import part_named
 from stillroom.formats.tables.text.tone_rows import ToneRows
 
 _SAMPLE_ROWS = 200
+_BOOKKEEPERS_SIGN = re.compile(r'[,;\t|]"?(\(\d[\d.]*+\)|\d[\d.]*+-)"?(?=[,;\t|]|$)')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +59,16 @@ class TablePlan:
         return any(column.words == ["simulated"] for column in self.columns)
 
     @property
+    def has_streams(self) -> bool:
+        """Whether its rows may differ in sender or in tones."""
+        return bool(self.senders) or self.csi.tones is None
+
+    @property
     def is_bare(self) -> bool:
         """Whether it is numbers alone, with nothing to say that its rows are packets."""
         csi = self.csi
         is_told = csi.form.numbers_per_value > 1 or csi.tone_evidence != COUNTED
+        is_told = is_told or np.asarray(csi.slots).size < csi.packets(csi.run.numbers[:1]).shape[2]
         is_whole = len(csi.run.columns) == len(self.columns) > 1
         return is_whole and not (self.splitter.names or is_told)
 
@@ -79,6 +89,7 @@ class TablePlan:
 
 def plan_table(lines: Sequence[str], options: ReadOptions) -> TablePlan | None:
     """None if the `whole_lines` are no table; `CaptureError` if they are one that leaves doubt."""
+    _refuse_bookkeepers_signs(lines[:_SAMPLE_ROWS])
     doubts: list[CaptureError] = []
     described: Sequence[Column] = ()
     for splitter in splitters(lines):
@@ -110,7 +121,15 @@ def plan_table(lines: Sequence[str], options: ReadOptions) -> TablePlan | None:
             f"is a table with no list of numbers or run of numbered columns among"
             f" {list_columns(described)}; if some hold CSI, name them with --csi-columns"
         )
+    if len(lines) == 1 and len(next(splitters(lines)).names) > 2 and "{" not in lines[0]:
+        raise CaptureError("has a header, but no rows")
     return None
+
+
+def _refuse_bookkeepers_signs(lines: Sequence[str]) -> None:
+    found = [each[1] for line in lines if (each := _BOOKKEEPERS_SIGN.search(line))]
+    if 3 * len(found) > len(lines):
+        raise CaptureError(f"has numbers such as {found[0]}; save them with a leading minus sign")
 
 
 def _has_text_of_numbers(columns: Sequence[Column]) -> bool:
@@ -144,8 +163,13 @@ def _names(header: Row, rows: Sequence[Row], width: int) -> Row:
     if not header:
         return _names_before_values(rows, width)
     missing = width - len(header)
-    if missing == 1:  # after a last separator, or else before the names of the rows
-        return ["", *header] if rows[0][-1].strip() else [*header, ""]
+    if missing == 1:  # a data frame's index, or else a last cell that was given no name
+        rising = [(np.diff([real_number(row[i]) for row in rows]) > 0).all() for i in (0, 1)]
+        has_index = rows[0][-1].strip() and rising[is_time_name(header[0])]
+        return ["", *header] if has_index else [*header, ""]
+    if header[-1][-1:].isdecimal():  # the rows have more values than the header numbers
+        header = list(takewhile(lambda name: not name[-1:].isdecimal(), header))
+        missing = width - len(header)
     for place in reversed(range(len(header))):
         words = words_of(header[place])
         is_csi = words and (words[-1] in CSI_WORDS or part_named(words[-1:]))

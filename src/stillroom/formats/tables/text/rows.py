@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,8 @@ Row = list[str]
 
 _SAMPLE_LINES = 400
 _MOST_FAULTS_IN_A_LINE = 8
+_LONGEST_TONE = 200
+"""In characters, of an object that describes one tone."""
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _BRACKETS = re.compile(r"\[(?:[^][]++|\[(?:[^][]++|\[(?:[^][]++|\[[^][]*+\])*+\])*+\])*+\]")
 _SHORTEST_BRACKETS = 21
@@ -45,20 +48,24 @@ def is_message(text: str) -> bool:
 
 
 def whole_lines(lines: Iterable[str]) -> Iterator[str]:
-    """Without blank lines and colour codes, and with lists that numpy wrapped on one line again."""
+    """Without blank lines and colour codes, and with wrapped lists and objects on one line."""
     held: list[str] = []
     open_brackets = size = 0
     for coloured in lines:
         line = _COLOUR.sub("", coloured) if "\x1b" in coloured else coloured
         line = line.replace("\0", "")
+        if not line.isascii():
+            line = plain_numbers(unicodedata.normalize("NFKC", line), decimal_comma=False)
         if is_blank(line):
             continue
-        if held and not (line[0] == " " and size < MAX_LINE_CHARACTERS):
+        if held and not (line[0] in " \t]}" and size < MAX_LINE_CHARACTERS):
             yield "".join(held)
             held, open_brackets, size = [], 0, 0
-        if held or "[" in line:
-            open_brackets += line.count("[") - line.count("]")
-        if open_brackets > 0:
+        for opening, closing in ("[]", "{}"):
+            if held or opening in line:
+                open_brackets += line.count(opening) - line.count(closing)
+        # Where every line is indented, the next one does not go on with a line that was cut.
+        if open_brackets > 0 and (held or line[0] not in " \t" or line.strip() == "{"):
             held.append(line)
             size += len(line)
             continue
@@ -207,20 +214,30 @@ class JsonLines(RowSplitter):
     def _objects(self, line: str) -> Iterator[dict[str, str]]:
         """With one that is empty if some of the line cannot be decoded."""
         line = line if '"' in line else line.replace("'", '"')  # as Python prints a dict
+        line = line.replace(",]", "]").replace(", ]", "]").replace(",}", "}")  # as a loop prints
         start, faults = line.find("{"), 0
         prefix = line[: max(start, 0)].strip(" \t,;:->[]")
         while start >= 0 and faults < _MOST_FAULTS_IN_A_LINE:
-            cells = {"prefix": prefix} if prefix else {}
             try:
                 found, end = self._decode(line, start)
-                _flatten(found, "", cells)
+                for packet in _packets_in(found):
+                    cells = {"prefix": prefix} if prefix else {}
+                    _flatten(packet, "", cells)
+                    yield cells
             except (ValueError, RecursionError):
                 faults, end = faults + 1, start + 1
-            else:
-                yield cells
             start = line.find("{", end)
         if faults:
             yield {}
+
+
+def _packets_in(found: dict[str, Any]) -> list[Any]:
+    """An object is one packet, unless it holds a list of them."""
+    for value in found.values():
+        is_objects = isinstance(value, list) and value and isinstance(value[0], dict)
+        if is_objects and len(str(value[0])) > _LONGEST_TONE:
+            return list(value)
+    return [found]
 
 
 def _flatten(value: Any, name: str, cells: dict[str, str]) -> None:
@@ -252,7 +269,8 @@ def splitters(lines: Sequence[str]) -> Iterator[RowSplitter]:
     typical = by_length[max(middle - 2, 0) : middle + 3]
     objects = max(map(JsonLines, typical), key=lambda splitter: len(splitter.names))
     if sum(name != "prefix" for name in objects.names) and "{" in by_length[middle]:
-        yield objects
+        yield from (objects, Delimited("", lines))  # the second, for a log's line in a string
+        return
     outside = _BRACKETS.sub("", by_length[middle])
     separators = [each for each in SEPARATORS + " " if each in outside.strip()] or [","]
 

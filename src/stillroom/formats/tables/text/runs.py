@@ -12,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
-from stillroom.formats.tables.nulls import esp32_spans, has_esp32_nulls, used_slots
+from stillroom.formats.tables.nulls import esp32_span, has_esp32_nulls, used_slots
 from stillroom.formats.tables.text.cells import Spelling, nesting_of
 from stillroom.formats.tables.text.columns import Column, describe_columns
 
 FEWEST_COLUMNS = 6
 """A narrower table is something else."""
-TONE_NAME = re.compile(r"(csi )?(sub ?carriers?|tones?|sc|sub|carrier|k)( (index|idx|id|num\w*))?")
+TONE_NAME = re.compile(
+    r"(csi )?(sub ?carriers?|tones?|sc|sub|carrier|k)( (ind\w+|idx|ids?|num\w*))?"
+)
 _PART_WORDS = {
     "real": ("re", "real", "reals"),
     "imag": ("im", "imag", "img", "imags", "imaginary", "q"),
@@ -48,6 +50,10 @@ _USUAL_TONE_COUNTS = (
     242,
     256,
 )
+_USUAL_SIZES = sorted({parts * count for count in _USUAL_TONE_COUNTS for parts in (1, 2)})
+_MOST_LINKS = 16
+FEWEST_TONES = 24
+"""Of any radio."""
 _MOST_OTHER_COLUMNS = 40
 
 
@@ -90,7 +96,21 @@ class Run:
     @cached_property
     def groups(self) -> list[tuple[NDArray[np.intp], NDArray[Any]]]:
         """The first rows by length, as `Spelling.parse` gives them, the commonest first."""
-        return sorted(self.spelling.parse(self.texts), key=lambda g: (-len(g[0]), -g[1].shape[1]))
+        return sorted(self.parse(self.texts), key=lambda g: (-len(g[0]), -g[1].shape[1]))
+
+    @cached_property
+    def _nulls(self) -> dict[int, NDArray[np.bool_]]:
+        """For each length, the few places that are NaN in every row: null tones."""
+        groups = self.spelling.parse(self.texts[:20])
+        nulls = (np.isnan(numbers).all(axis=0) for rows, numbers in groups if len(rows) > 2)
+        return {len(null): null for null in nulls if 0 < null.mean() < 0.3}
+
+    def parse(self, texts: Sequence[str]) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
+        """As `Spelling.parse`, of rows' joined cells."""
+        for rows, numbers in self.spelling.parse(texts):
+            if numbers.shape[1] in self._nulls:
+                numbers[np.isnan(numbers) & self._nulls[numbers.shape[1]]] = 0
+            yield rows, numbers
 
     @property
     def numbers(self) -> NDArray[Any]:
@@ -108,7 +128,7 @@ def part_named(words: Sequence[str]) -> str | None:
 def named_runs(columns: Sequence[Column], *, check_signs: bool = True) -> list[Run]:
     """Columns whose names differ only in their numbers, and cells that hold lists."""
     families: dict[tuple[str, ...], list[tuple[tuple[int, ...], Column]]] = defaultdict(list)
-    runs = []
+    runs, with_text = [], {}
     for column in columns:
         numbers = tuple(int(word) for word in column.words if word[-1].isdecimal())
         words = tuple(word for word in column.words if not word[-1].isdecimal())
@@ -116,18 +136,26 @@ def named_runs(columns: Sequence[Column], *, check_signs: bool = True) -> list[R
             runs.append(_list_run([column], words))
         elif column.list_spelling or (numbers and column.is_numeric):
             families[words].append((numbers, column))
+        elif numbers and words and all(column.some_cells):
+            with_text[words] = column
     for words, members in families.items():
         if members[0][1].list_spelling:
             runs.append(_list_run([column for _, column in members], words))
         elif len(members) >= FEWEST_COLUMNS:
+            if odd := with_text.get(words):
+                raise CaptureError(
+                    f"{odd} holds {odd.some_cells[-1][:40]!r}, where the columns named like it"
+                    " hold numbers; name those of the CSI with --csi-columns"
+                )
             runs.append(_numbered_run(words, members, check_signs))
-    return [run for run in runs if not TONE_NAME.fullmatch(" ".join(run.words)) or _varies(run)]
+    return [run for run in runs if run.groups and not _lists_tones(run)]
 
 
-def _varies(run: Run) -> bool:
-    """A list of tone numbers is the same in every row, and rises."""
+def _lists_tones(run: Run) -> bool:
+    """Tone numbers and frequencies are the same in every row, and rise."""
     numbers = run.numbers.real
-    return len(run.columns) > 1 or not (np.diff(numbers) > 0).mean() > 0.9
+    is_fixed = len(run.columns) == 1 and (numbers == numbers[0]).all()
+    return bool(is_fixed and (numbers[0, 1:] > numbers[0, :-1]).mean() > 0.9)
 
 
 def _list_run(columns: Sequence[Column], words: tuple[str, ...]) -> Run:
@@ -140,6 +168,9 @@ def _list_run(columns: Sequence[Column], words: tuple[str, ...]) -> Run:
     sizes = [size for size in sizes[: len(sizes) - are_pairs] if size > 1]
     if len(sizes) < 2 or run.numbers.shape[1] % math.prod(outer):
         return replace(run, are_pairs=True) if are_pairs else run
+    if math.prod(sizes) > _MOST_LINKS * max(sizes):
+        shape = " x ".join(map(str, sizes))
+        raise CaptureError(f"{run} is {shape}, which is no one packet; save a line for each packet")
     sizes[sizes.index(max(sizes))] = -1
     return replace(run, axes=tuple(sizes), are_pairs=are_pairs)
 
@@ -202,7 +233,7 @@ def unnamed_run(columns: Sequence[Column]) -> Run | None:
 def without_other_fields(run: Run) -> Run:
     """A run whose names say nothing, less the clocks, counters and levels at its ends."""
     numbers = run.numbers[np.isfinite(run.numbers).all(axis=1)]
-    if not len(numbers) or run.axes or run.are_pairs:
+    if not numbers.any() or run.axes or run.are_pairs:
         return run
     start, end = _csi_span(numbers)
     count = numbers.shape[1]
@@ -218,8 +249,8 @@ def without_other_fields(run: Run) -> Run:
 
 def _csi_span(numbers: NDArray[Any]) -> tuple[int, int]:
     count = numbers.shape[1]
-    if spans := list(esp32_spans(numbers)):
-        return spans[0]
+    if span := esp32_span(numbers):
+        return span
     real = numbers.real
     rises = (np.diff(real, axis=0) > 0).sum(axis=0)
     falls = (np.diff(real, axis=0) < 0).sum(axis=0)
@@ -234,10 +265,19 @@ def _csi_span(numbers: NDArray[Any]) -> tuple[int, int]:
         is_other |= _unlike_the_middle(trait) & numbers.any(axis=0)
     inner = _inside(is_other)
     size = inner[1] - inner[0]
-    if inner == (start, end) or size in _USUAL_TONE_COUNTS or size / 2 in _USUAL_TONE_COUNTS:
+    # A few columns of which most never change, or beside a clock, are a packet's other fields.
+    is_fixed = (numbers == numbers[0]).all(axis=0)
+    is_telling = inner != (0, count) or (len(numbers) >= 10 and 0.5 <= is_fixed.mean() < 1)
+    is_sure = inner == (start, end) and not (size < FEWEST_TONES and is_telling)
+    if is_sure or size in _USUAL_SIZES:
         return inner
     if end - start in _USUAL_TONE_COUNTS and not (real[:, is_other] < 0).any():
         return start, end  # the odd ones are faint or frozen tones
+    # Tones can be odd too, such as nulls and a firmware's status words.
+    is_field = is_clock | ((real >= -100) & (real <= -5) & (numbers == real)).all(axis=0)
+    for size in _USUAL_SIZES:
+        if 0 <= count - size <= inner[0] and is_field[: count - size].all():
+            return count - size, count
     raise CaptureError(
         f"some of the {count} numbers in each row are unlike the others, and no name tells which"
         f" are CSI; name them with --csi-columns, such as {inner[0] + 1}:{inner[1]}"

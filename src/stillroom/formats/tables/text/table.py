@@ -1,5 +1,6 @@
 """Reads a table as blocks of packets."""
 
+import codecs
 import csv
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -18,15 +19,18 @@ from stillroom.formats.tables.text.plan import TablePlan, plan_table
 from stillroom.formats.tables.text.rows import whole_lines
 from stillroom.text_table import text_lines
 
-_TEXT_BYTES = bytes(range(32, 127)) + b"\0\t\r\n"
+_TEXT_BYTES = bytes(range(32, 256)) + b"\0\t\r\n\x1b"
 
 
 def find_table(head: bytes, options: ReadOptions) -> TablePlan | None:
     """None unless `head`, the start of a file, shows a table."""
-    if 5 * len(head.translate(None, _TEXT_BYTES)) > len(head):
+    is_utf16 = head.startswith((codecs.BOM_LE, codecs.BOM_BE))
+    if not is_utf16 and 25 * len(head.translate(None, _TEXT_BYTES)) > len(head):
         return None
     if _names_other_axes(options):  # a row is no packet, so its columns cannot be judged
         options = {"csi_columns": ":", **options, "links": 1, "raw": True}
+        if "values" in options:  # they are applied once the axes are in order
+            options["values"] = "amplitude"
     return plan_table(list(_lines([head])), options)
 
 
@@ -39,7 +43,7 @@ def table_blocks(
 ) -> Iterator[Capture]:
     """Of the whole file. `streams` is kept up to date with those seen, selected or not."""
     batches = row_batches(plan, _lines(chunks), tally)
-    if plan.senders or plan.csi.tones is None:
+    if plan.has_streams:
         from stillroom.formats.tables.text.streams import sorted_blocks  # imports numba
 
         yield from sorted_blocks(plan, batches, streams, options, tally)
@@ -95,6 +99,7 @@ def _as_array(
             return _row_by_row(plan, chain(parts, packets))
     flat = [csi.reshape(len(csi), -1) for csi, *_ in parts]
     array = np.concatenate(flat) if flat else np.empty((0, len(plan.columns)))
-    # The table's reader has judged the numbers, and made CSI of them.
-    values = None if array.dtype.kind == "c" else "amplitude"
+    # The plan has judged the numbers and made CSI of them, unless it left `values` for now.
+    values = options.get("values") if _names_other_axes(options) else None
+    values = None if array.dtype.kind == "c" else values or "amplitude"
     return array_stream({"table": as_stored_array(array)}, options | {"values": values})

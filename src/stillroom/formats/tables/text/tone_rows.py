@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from stillroom.formats.tables.arrays import MAX_PACKET_VALUES
-from stillroom.formats.tables.text.cells import is_number
+from stillroom.formats.tables.text.cells import real_number
 from stillroom.formats.tables.text.columns import words_of
 from stillroom.formats.tables.text.fields import ANTENNA_NAME, SENDER_NAME
 from stillroom.formats.tables.text.rows import Row, RowSplitter, is_message
 from stillroom.formats.tables.text.runs import TONE_NAME, part_named
 
+_HIGHEST_TONE = 4096
 _VALUE_NAMES = ("i", "r", "csi", "value", "csi value", "csi i")
 
 
@@ -32,7 +33,7 @@ class ToneRows(RowSplitter):
         first_key: tuple[str, ...] = ()
         sender: Row = []
         for row in self._splitter.rows(lines):
-            if len(row) < len(self.names) or not is_number(row[self._tone]):
+            if len(row) < len(self.names) or not abs(real_number(row[self._tone])) <= _HIGHEST_TONE:
                 if not is_message(",".join(row)):
                     yield []
                 continue
