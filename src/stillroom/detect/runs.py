@@ -1,13 +1,21 @@
-"""Verdicts as runs of one state and reason, so that memory grows with changes and not with time."""
+"""Verdicts as runs of like ones, so that memory grows with changes and not with every verdict."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.detect.reasons import Reason
-from stillroom.detect.verdicts import GAP_S, Span, State, Verdicts
+from stillroom.detect.verdicts import GAP_S, Presence, Span, State, Verdicts
+
+HELD_SILENCE_S = 30.0
+"""Someone who is there before and after a silence of up to this length was there all along."""
+BREATHING_EVERY_S = 5.0
+"""One breathing rate is kept from each stretch of this length."""
 
 
 class VerdictRun(NamedTuple):
@@ -21,8 +29,15 @@ class VerdictRun(NamedTuple):
         return self.reason.explain(self.ripple_hz)
 
 
+class BreathingRate(NamedTuple):
+    """Breaths a minute, and the time of the packet at which that was found."""
+
+    time_s: float
+    per_min: float
+
+
 class RunLog:
-    """The runs of one stream."""
+    """The runs of one state and reason on one stream."""
 
     def __init__(self) -> None:
         self._closed: list[VerdictRun] = []
@@ -30,11 +45,7 @@ class RunLog:
 
     def add(self, verdicts: Verdicts) -> None:
         time_s, state, reason = verdicts.time_s, verdicts.state, verdicts.reason
-        if not len(time_s):
-            return
-        differs = (np.diff(time_s) > GAP_S) | (np.diff(state) != 0) | (np.diff(reason) != 0)
-        firsts = [0, *(np.flatnonzero(differs) + 1).tolist()]
-        for first, after in zip(firsts, [*firsts[1:], len(time_s)], strict=True):
+        for first, after in _alike(time_s, state, reason):
             kind = State(state[first]), Reason(reason[first])
             hz = verdicts.ripple_hz.item(after - 1)
             self._append(VerdictRun(time_s.item(first), time_s.item(after - 1), *kind, hz))
@@ -50,6 +61,69 @@ class RunLog:
             else:
                 self._closed.append(last)
         self._open = run
+
+
+class PresenceLog:
+    """When one stream held someone, when it could tell at all, and the breathing that it saw."""
+
+    def __init__(self) -> None:
+        self._occupied: list[Span] = []
+        self._told: list[Span] = []
+        self._latest, self._latest_s = Presence.UNKNOWN, float("-inf")
+        self._rate_time_s, self._per_min = array("d"), array("d")
+        self._rate_slot = float("-inf")
+
+    def add(self, verdicts: Verdicts) -> None:
+        time_s = verdicts.time_s
+        # Which sign of life holds someone changes all the time, and makes no new run.
+        presence = np.minimum(verdicts.presence, np.int8(Presence.HELD))
+        for first, after in _alike(time_s, presence):
+            now, run = Presence(presence[first]), Span(time_s.item(first), time_s.item(after - 1))
+            held = now == self._latest == Presence.HELD
+            lasted = run.start_s - self._latest_s <= (HELD_SILENCE_S if held else GAP_S)
+            for spans, least in (self._occupied, Presence.HELD), (self._told, Presence.CLEAR):
+                if lasted and self._latest >= least:
+                    end_s = run.end_s if now >= least else run.start_s
+                    spans[-1] = Span(spans[-1].start_s, end_s)
+                elif now >= least:
+                    spans.append(run)
+            self._latest, self._latest_s = now, run.end_s
+        self._add_rates(verdicts)
+
+    def occupied(self, now_s: float) -> list[Span]:
+        return self._up_to(now_s, self._occupied, Presence.HELD)
+
+    def told(self, now_s: float) -> list[Span]:
+        return self._up_to(now_s, self._told, Presence.CLEAR)
+
+    def rates(self) -> list[BreathingRate]:
+        """The first of each `BREATHING_EVERY_S` of the clock, which all streams share."""
+        return list(map(BreathingRate, self._rate_time_s, self._per_min))
+
+    def _add_rates(self, verdicts: Verdicts) -> None:
+        given = np.flatnonzero(verdicts.breaths_per_min > 0)
+        if not len(given):
+            return
+        slots = verdicts.time_s[given] // BREATHING_EVERY_S
+        for index in given[np.diff(slots, prepend=self._rate_slot) > 0]:
+            self._rate_time_s.append(verdicts.time_s.item(index))
+            self._per_min.append(round(verdicts.breaths_per_min.item(index), 1))
+        self._rate_slot = slots.item(-1)
+
+    def _up_to(self, now_s: float, spans: list[Span], least: Presence) -> list[Span]:
+        if self._latest >= least and now_s - self._latest_s <= GAP_S:
+            return [*spans[:-1], Span(spans[-1].start_s, now_s)]
+        return spans[:]
+
+
+def _alike(time_s: NDArray[np.float64], *columns: NDArray[np.int8]) -> list[tuple[int, int]]:
+    """The index ranges in which no column changes and there is no silence."""
+    if not len(time_s):
+        return []
+    differs = np.diff(time_s) > GAP_S
+    for column in columns:
+        differs |= np.diff(column) != 0
+    return list(pairwise([0, *(np.flatnonzero(differs) + 1).tolist(), len(time_s)]))
 
 
 def _until(run: VerdictRun, now_s: float) -> VerdictRun:

@@ -1,4 +1,4 @@
-"""From the verdicts on each stream to one list of events, gaps and disturbances."""
+"""From the verdicts on each stream to one list of events, gaps, disturbances and presence."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 from stillroom.capture import Capture, Stream
 from stillroom.detect.methods import new_detector
 from stillroom.detect.reasons import Reason
-from stillroom.detect.runs import RunLog, VerdictRun, overlapping, union
+from stillroom.detect.runs import (
+    BREATHING_EVERY_S,
+    BreathingRate,
+    PresenceLog,
+    RunLog,
+    VerdictRun,
+    overlapping,
+    union,
+)
 from stillroom.detect.verdicts import GAP_S, Detector, Span, State, Verdicts
 from stillroom.errors import CaptureError, SettingError
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode
@@ -50,12 +58,18 @@ class SeenDisturbance(NamedTuple):
     seen: str
 
 
+class _Track(NamedTuple):
+    detector: Detector
+    states: RunLog
+    presence: PresenceLog
+
+
 class Watch:
     """Runs one detector per stream, and merges what they see."""
 
     def __init__(self, make_detector: Callable[[], Detector]) -> None:
         self._make_detector = make_detector
-        self._tracks: dict[Stream, tuple[Detector, RunLog]] = {}
+        self._tracks: dict[Stream, _Track] = {}
         self._first_s = float("inf")
         self._last_s = float("-inf")
 
@@ -64,10 +78,11 @@ class Watch:
         if not isinstance(block, Capture):
             raise CaptureError(f"watch takes captures, such as read() gives, not {block!r:.40}")
         if block.stream not in self._tracks:
-            self._tracks[block.stream] = self._make_detector(), RunLog()
-        detector, log = self._tracks[block.stream]
-        verdicts = detector.process(block)
-        log.add(verdicts)
+            self._tracks[block.stream] = _Track(self._make_detector(), RunLog(), PresenceLog())
+        track = self._tracks[block.stream]
+        verdicts = track.detector.process(block)
+        track.states.add(verdicts)
+        track.presence.add(verdicts)
         if len(block):
             self._first_s = min(self._first_s, float(block.time_s[0]))
             self._last_s = max(self._last_s, float(block.time_s[-1]))
@@ -104,17 +119,10 @@ class Watch:
 
         Gaps never touch. One whose cause changed on the way names the cause that lasted longest.
         """
-        if self._first_s > self._last_s:
-            return []
         runs = self._runs()
         seeing = [run for run in runs if run.state != State.NO_DATA]
-        judged = union(seeing)
-        starts_s = [self._first_s, *(span.end_s for span in judged)]
-        ends_s = [*(span.start_s for span in judged), self._last_s]
-        # A lone verdict between two silences covers no time.
-        unjudged = union(map(Span, starts_s, ends_s))
-        spans = [span for span in unjudged if span.end_s - span.start_s > GAP_S or not judged]
-        spans = _bridged(spans, [run for run in seeing if run.state >= State.MOTION])
+        unjudged = self._outside(union(seeing), longer_than_s=GAP_S)
+        spans = _bridged(unjudged, [run for run in seeing if run.state >= State.MOTION])
         blind = [run for run in runs if run.state == State.NO_DATA]
         causes = map(_main_cause, spans, overlapping(spans, blind))
         return [Gap(*span, c.key, c.explain()) for span, c in zip(spans, causes, strict=True)]
@@ -131,8 +139,42 @@ class Watch:
                 found.append(SeenDisturbance(*span, reason.key, longest.explain()))
         return sorted(found)
 
+    def presence(self) -> list[Span]:
+        """When any stream held that someone was there, moving or not.
+
+        The rest of the time the room was clear only outside `presence_gaps()`.
+        """
+        logs = (track.presence for track in self._tracks.values())
+        return union(sorted(span for log in logs for span in log.occupied(self._last_s)))
+
+    def presence_gaps(self) -> list[Span]:
+        """When no stream could tell whether someone was there, however briefly.
+
+        With a method other than the default, that is the whole recording.
+        """
+        logs = (track.presence for track in self._tracks.values())
+        return self._outside(union(sorted(span for log in logs for span in log.told(self._last_s))))
+
+    def breathing(self) -> list[BreathingRate]:
+        """A `time_s` and `per_min` about every 5 s, while any stream has a rate to be trusted."""
+        firsts: dict[float, BreathingRate] = {}
+        for rate in sorted(r for track in self._tracks.values() for r in track.presence.rates()):
+            firsts.setdefault(rate.time_s // BREATHING_EVERY_S, rate)
+        return list(firsts.values())
+
     def _runs(self) -> list[VerdictRun]:
-        return sorted(run for _, log in self._tracks.values() for run in log.runs(self._last_s))
+        logs = (track.states for track in self._tracks.values())
+        return sorted(run for log in logs for run in log.runs(self._last_s))
+
+    def _outside(self, covered: list[Span], longer_than_s: float = 0.0) -> list[Span]:
+        """The rest of the recording: all of it, however short, if nothing is covered."""
+        if self._first_s > self._last_s:
+            return []
+        starts_s = [self._first_s, *(span.end_s for span in covered)]
+        ends_s = [*(span.start_s for span in covered), self._last_s]
+        # A lone verdict between two silences covers no time.
+        rest = union(map(Span, starts_s, ends_s))
+        return [span for span in rest if span.end_s - span.start_s > longer_than_s or not covered]
 
 
 def _bridged(gaps: list[Span], moving: list[VerdictRun]) -> list[Span]:
@@ -165,7 +207,7 @@ def watch(
     mode: Mode = "away",
     sensitivity: float = DEFAULT_SENSITIVITY,
 ) -> Watch:
-    """Find when someone moved, in a capture or in all the streams or blocks of one recording.
+    """Find when someone moved or was there, in a capture or all streams or blocks of a recording.
 
     Each stream gets a detector from `make_detector`, or else from `new_detector` with the keywords.
 

@@ -24,7 +24,7 @@ def command(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Say when someone moved. Needs no calibration."""
+    """Say when someone moved, and when someone was there. Needs no calibration."""
     from stillroom.detect.watch import watch
 
     make_detector = detecting.detector_maker(method, model, mode, sensitivity)
