@@ -1,5 +1,6 @@
 """Only confirmed motion raises the alarm, and a blind sensor is never quiet."""
 
+from stillroom.sources import Batch
 from tests.service.stepped_system import DROWNED, FAINT, QUIET, STIRRING, WALKING
 
 
@@ -77,3 +78,16 @@ def test_what_a_link_has_learnt_survives_modes_and_restarts_but_not_damage(new_s
     system.crash(damage=lambda folder: (folder / "learnt.npz").write_bytes(b"PK"))
     assert system.run(2, hall=QUIET).sensors["hall"].state == "quiet"
     assert packets_learnt() == 40
+
+
+def test_a_walk_that_waited_in_a_queue_outlasts_a_keener_tuning(new_system):
+    system = started(new_system())
+    system.command("arm_home")
+    system.run(1, hall=QUIET)
+    system.command("arm_away")
+    system.wait(0.1)
+    block = system._block("a", QUIET)
+    block.csi[0, 0, 0] = WALKING
+    system.wait(0.1)
+    system.parts.tick([Batch("hall", [block], system.steady_s)])
+    assert system.state.alarm == "triggered"

@@ -304,14 +304,14 @@ class AlarmController:
             self._states = states
 
     def _breached_zones(self) -> list[Zone]:
-        """Motion in packets that were held up counts only if its zone was armed when they came."""
+        """A person counts only if they showed once the zone was armed, however late we see it."""
         sensors = self._registry.sensors
         return [
             zone
             for zone in self._registry.zones
             if (reading := self.zone_readings[zone.name]).witnesses
             and self.guards(zone, self.panel.guarded_mode)
-            and max(sensors[name].confirmed_at_s for name in reading.witnesses)
+            and max(sensors[name].evident_at_s for name in reading.witnesses)
             >= self._armed_s[zone.modes]
         ]
 

@@ -40,6 +40,8 @@ class WatchedStream:
         self.score = nan
         self.moved_at_s = self.confirmed_at_s = -inf
         """Of the latest motion of each tier since the last tick, even if it is over."""
+        self.evident_at_s = -inf
+        """When a person last showed. A confirmation is held for some seconds longer."""
         self.error: str | None = None
         self._latest = NO_VERDICTS
 
@@ -50,6 +52,7 @@ class WatchedStream:
         verdicts = self._judge(block)
         self.history.add(block, verdicts, now_s)
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
+            before = bytes([self.state]) + states[:-1]
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
             self._latest = verdicts
             self.health.decide(now_s, can_see=self.state != _NO_DATA)
@@ -58,6 +61,10 @@ class WatchedStream:
                 self.moved_at_s = float(at_s[verdicts.state >= _MOTION][-1])
                 if _CONFIRMED in states:
                     self.confirmed_at_s = float(at_s[states.rfind(_CONFIRMED)])
+                    is_new = np.frombuffer(before, np.int8) != _CONFIRMED
+                    is_new |= verdicts.score > self.detector.confirming_threshold
+                    is_new &= verdicts.state == _CONFIRMED
+                    self.evident_at_s = float(at_s[is_new].max(initial=self.evident_at_s))
 
     @property
     def explanation(self) -> str | None:
@@ -84,7 +91,7 @@ class WatchedStream:
     def forget_motion(self) -> None:
         """What a keener tuning or another model took for motion must not count now."""
         self.state = min(self.state, _QUIET)
-        self.moved_at_s = self.confirmed_at_s = -inf
+        self.moved_at_s = self.confirmed_at_s = self.evident_at_s = -inf
 
     def change_detector(self, detector: Detector) -> None:
         """The new one takes over what was learnt and catches up, so there is no blind moment."""
@@ -180,8 +187,8 @@ class Sensor:
             self.moved_at_s = self.confirmed_at_s = -inf
             for stream in self._streams.values():
                 stream.forget_motion()
+            self.settle(now_s)
         self.tuning = tuning
-        self.settle(now_s)
 
     def use_model(self, model: Model | None) -> None:
         self.model = model
@@ -191,6 +198,10 @@ class Sensor:
     def save(self) -> dict[str, Arrays]:
         """What each of its detectors has learnt."""
         return {self._learner(key): one.detector.save() for key, one in self._streams.items()}
+
+    @property
+    def evident_at_s(self) -> float:
+        return max((stream.evident_at_s for stream in self._streams.values()), default=-inf)
 
     @property
     def streams(self) -> list[WatchedStream]:
