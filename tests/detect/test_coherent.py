@@ -131,6 +131,11 @@ def test_it_names_a_fans_frequency_and_nothing_in_an_empty_room():
     assert watch(recording("empty")).sightings() == []
 
 
+def test_a_dead_tone_does_not_hide_a_fans_frequency():
+    capture = shaped(fan(recording("empty")), np.where(np.arange(52) == 3, np.nan, 1))
+    assert watch(capture).sightings()[-1].seen == "a steady 8.3 Hz ripple: a fan?"
+
+
 def test_other_transmitters_in_the_stream_neither_alarm_nor_hide_a_walk():
     def mixed(scene):
         own, *others = (recording(s, room_seed=n) for n, s in enumerate([scene, "empty", "empty"]))

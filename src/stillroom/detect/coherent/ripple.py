@@ -50,7 +50,9 @@ def ripple_hz(capture: Capture) -> float:
     On an evenly paced link, a tone above half the packet rate shows as a slower one.
     """
     with np.errstate(all="ignore"):
-        amplitude = capture.amplitude.sum(axis=1)
+        amplitude = capture.amplitude
+        amplitude[:, ~np.isfinite(amplitude).any(axis=0)] = 0  # a dead tone or link
+        amplitude = amplitude.sum(axis=1)
         shape = amplitude / amplitude.mean(axis=1, keepdims=True)
         shape = shape @ cosine_basis(shape.shape[1]).T
     usable = np.isfinite(shape).all(axis=1)
