@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.pieces import COLUMNS, cells, count, load, measure
 from stillroom.cli.output import print_table
 from stillroom.detect.coherent.decide import CONFIRMING_TIERS
-from stillroom.detect.coherent.method import DB_PER_SENSITIVITY
+from stillroom.detect.coherent.site import DB_PER_SENSITIVITY
 from stillroom.detect.methods import new_detector
 from stillroom.detect.watch import Watch
 from stillroom.methods.contract import DEFAULT_SENSITIVITY

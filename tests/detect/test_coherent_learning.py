@@ -38,6 +38,11 @@ def false_alarm(seed):
     return next(filter(alarms_s, clips))
 
 
+def scaled_false_alarm(share):
+    clip, empty = false_alarm(2), recording("empty", seconds=20, seed=2)
+    return replace(clip, csi=share * clip.csi + (1 - share) * empty.amplitude)
+
+
 def raised_db(detector):
     return detector.save()["raised_db"].item()
 
@@ -89,6 +94,18 @@ def test_a_walk_that_is_marked_as_false_is_refused():
 def test_a_clip_is_refused_if_it_would_hide_a_known_walk():
     with pytest.raises(LabelError, match="hide or delay that walk"):
         learn_false_alarms([false_alarm(1)], walks=[false_alarm(2)])
+
+
+def test_a_known_walk_that_shows_only_at_a_higher_sensitivity_is_kept_too():
+    faint = scaled_false_alarm(0.88)
+    assert (alarms_s(faint), bool(alarms_s(faint, sensitivity=7))) == ([], True)
+    with pytest.raises(LabelError, match="hide or delay that walk"):
+        learn_false_alarms([faint], walks=[faint])
+
+
+def test_a_false_alarm_that_would_go_on_at_this_sensitivity_is_refused():
+    with pytest.raises(LabelError, match="lower the sensitivity"):
+        learn_false_alarms([scaled_false_alarm(1.2)], sensitivity=10)
 
 
 def test_training_raises_the_bar_over_a_restless_background():

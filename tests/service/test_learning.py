@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import httpx
 import numpy as np
@@ -133,3 +134,39 @@ def test_a_walk_at_night_is_caught_on_a_link_that_is_mostly_down(system):
     assert "intrusion" in {incident.kind for incident in system.incidents}
     assert "quiet" not in states[50:]
     assert system.state.problems
+
+
+@pytest.mark.parametrize("before", ["disarm", "arm_home"])
+def test_a_walk_that_is_over_when_it_is_armed_raises_nothing(tmp_path, before):
+    zone = {"name": "upstairs", "sensors": ["hall"], "modes": ["away"]}
+    system = SteppedSystem(tmp_path / "state", SENSORS, zone=[zone])
+    system.random = np.random.default_rng(0)
+    walk, empty = recording("walk", seconds=8), recording("empty", seconds=6)
+    feed(system, hall=empty)
+    system.command(before)
+    feed(system, hall=walk)
+    feed(system, hall=empty.between(0, 1.9))
+    assert system.state.sensors["hall"].confirmed
+    system.command("arm_away")
+    feed(system, hall=empty)
+    assert system.state.alarm == "armed_away"
+    feed(system, hall=walk)
+    assert system.state.alarm == "triggered"
+
+
+def test_a_walk_that_goes_on_when_it_is_armed_counts_at_once(system):
+    walk = recording("walk", seconds=8)
+    feed(system, hall=walk.between(0, 6))
+    system.command("arm_away")
+    rest = walk.between(6, 7)
+    feed(system, hall=replace(rest, time_s=rest.time_s - 6))
+    assert system.state.alarm == "triggered"
+
+
+def test_a_false_alarm_is_learnt_at_the_sensors_own_sensitivity(tmp_path, disturbance):
+    hall = {"name": "hall", "source": "file:hall", "sensitivity": 8}
+    system = SteppedSystem(tmp_path / "state", [hall, "den"])
+    system.random = np.random.default_rng(0)
+    assert alarms(system, hall=disturbance)
+    assert learn(system, 1)[0]["learnt"]
+    assert not alarms(system, hall=disturbance)

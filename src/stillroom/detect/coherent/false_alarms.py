@@ -20,11 +20,9 @@ from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.ticks import COSINES, Doubles
 from stillroom.detect.verdicts import State
 from stillroom.errors import LabelError
-from stillroom.methods.contract import Mode
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, MAX_SENSITIVITY, Mode
 from stillroom.methods.model import Model
 
-KEENEST = SiteModel({"away": -7.5, "home": -7.5})
-"""The highest sensitivity: whatever a sensor may have alarmed on, this takes for motion."""
 HEADROOM = 1.3
 """The ellipsoid holds this many times the power of the clip's largest change."""
 THINNEST = 0.02
@@ -39,21 +37,28 @@ ten real walks would need more."""
 LONGEST_DELAY_S = 1.0
 
 
-def learn_false_alarms(clips: Sequence[Capture], walks: Sequence[Capture] = ()) -> Model:
+def learn_false_alarms(
+    clips: Sequence[Capture],
+    walks: Sequence[Capture] = (),
+    sensitivity: float = DEFAULT_SENSITIVITY,
+) -> Model:
     """A model for the one sensor that recorded `clips`, under which they raise no alarm.
 
-    Give all of that sensor's false alarms, and any `walks` that it is known to have seen. A
-    `LabelError` says why it refuses: a clip looks like a person, or a walk would be lost.
+    Give all of that sensor's false alarms, any `walks` that it is known to have seen, and its
+    `sensitivity`. A `LabelError` says why it refuses, such as that a walk would be lost.
     """
     site, known_walks = SiteModel(), [weigh(walk) for walk in walks]
     for clip in clips:
-        site = learn_disturbance(site, weigh(clip), known_walks)
+        site = learn_disturbance(site, weigh(clip), known_walks, sensitivity)
     return site.to_model()
 
 
-def learn_disturbance(site: SiteModel, clip: Replay, walks: Sequence[Replay]) -> SiteModel:
+def learn_disturbance(
+    site: SiteModel, clip: Replay, walks: Sequence[Replay], sensitivity: float = DEFAULT_SENSITIVITY
+) -> SiteModel:
     """The site with one more known disturbance, unless the clip holds no motion at all."""
-    moving = clip.decide(KEENEST, "away").state >= State.MOTION
+    # Whatever a sensor may have alarmed on, the highest sensitivity takes for motion.
+    moving = clip.decide(SiteModel(), "away", MAX_SENSITIVITY).state >= State.MOTION
     if not moving.any():
         return site
     ellipsoid = _enclose(clip, moving)
@@ -67,24 +72,40 @@ def learn_disturbance(site: SiteModel, clip: Replay, walks: Sequence[Replay]) ->
         known = KnownDisturbance(link_name(clip.capture), ellipsoid, raised_db)
         return replace(site, known=[*site.known, known])
 
-    enough_db = [db for db in TRIED_DB if _confirmed_s(clip, knowing(db), "away") == np.inf]
-    if not enough_db:
+    def enough_db(level: float) -> list[float]:
+        return [db for db in TRIED_DB if _confirmed_s(clip, knowing(db), "away", level) == np.inf]
+
+    if not enough_db(DEFAULT_SENSITIVITY):
         raise LabelError(
             "the clip looks like a person: its motion lasts and keeps going somewhere new, "
             "so ignoring it would hide walks too"
         )
-    taught = knowing(enough_db[0] + SPARE_DB)
-    plain = replace(site, known=())
-    for walk in walks:
-        if any(
-            _confirmed_s(walk, taught, mode) > _confirmed_s(walk, plain, mode) + LONGEST_DELAY_S
-            for mode in CONFIRMING_TIERS
-        ):
-            raise LabelError(
-                "the clip is too like a walk that this sensor has seen: "
-                "ignoring it would hide or delay that walk"
-            )
+    if not (raised_db := enough_db(max(sensitivity, DEFAULT_SENSITIVITY))):
+        raise LabelError(
+            f"the clip is too strong to ignore at sensitivity {sensitivity:g}: "
+            "lower the sensitivity first"
+        )
+    taught = knowing(raised_db[0] + SPARE_DB)
+    if any(_costs(walk, taught, mode, sensitivity) for walk in walks for mode in CONFIRMING_TIERS):
+        raise LabelError(
+            "the clip is too like a walk that this sensor has seen: "
+            "ignoring it would hide or delay that walk"
+        )
     return taught
+
+
+def _costs(walk: Replay, taught: SiteModel, mode: Mode, sensitivity: float) -> bool:
+    """Whether the walk comes late, or is lost at any sensitivity that it may have been seen at."""
+    plain = replace(taught, known=())
+
+    def is_late(level: float, by_s: float) -> bool:
+        plain_s = _confirmed_s(walk, plain, mode, level)
+        return _confirmed_s(walk, taught, mode, level) > plain_s + by_s
+
+    levels = np.arange(min(sensitivity, DEFAULT_SENSITIVITY), MAX_SENSITIVITY + 1e-9).tolist()
+    return is_late(sensitivity, LONGEST_DELAY_S) or any(
+        is_late(level, walk.capture.duration_s) for level in levels
+    )
 
 
 def _enclose(clip: Replay, moving: NDArray[np.bool_]) -> Doubles:
@@ -101,6 +122,6 @@ def _faint_walk_reach(ellipsoid: Doubles) -> float:
     return float(np.sum(ellipsoid**2 * shares / shares.sum()) * 10 ** (FAINT_WALK_DB / 10))
 
 
-def _confirmed_s(replay: Replay, site: SiteModel, mode: Mode) -> float:
-    verdicts = replay.decide(site, mode)
+def _confirmed_s(replay: Replay, site: SiteModel, mode: Mode, sensitivity: float) -> float:
+    verdicts = replay.decide(site, mode, sensitivity)
     return float(verdicts.time_s[verdicts.state == State.CONFIRMED].min(initial=np.inf))

@@ -19,12 +19,10 @@ from stillroom.detect.coherent.ripple import RippleMeter
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.training import fit_site
 from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
-from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Tuning
+from stillroom.methods.contract import Method, Tuning
 from stillroom.methods.examples import Example
 from stillroom.methods.model import Model, Task
 from stillroom.signal.stored import Arrays, checked_array
-
-DB_PER_SENSITIVITY = 1.5
 
 
 class CoherentDetector(Detector):
@@ -61,8 +59,7 @@ class CoherentDetector(Detector):
         self._tuning = tuning
 
     def _bars(self, tuning: Tuning) -> tuple[Tier, float]:
-        asked_db = (DEFAULT_SENSITIVITY - tuning.sensitivity) * DB_PER_SENSITIVITY
-        return CONFIRMING_TIERS[tuning.mode], self._site.stricter_db[tuning.mode] + asked_db
+        return CONFIRMING_TIERS[tuning.mode], self._site.stricter_db_for(tuning)
 
     def save(self) -> Arrays:
         return {"raised_db": np.array([self._background.raised_db])}

@@ -10,7 +10,7 @@ from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.ticks import Ticks
 from stillroom.detect.verdicts import Verdicts
 from stillroom.errors import LabelError
-from stillroom.methods.contract import Mode
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode, Tuning
 
 
 class Replay(NamedTuple):
@@ -18,12 +18,16 @@ class Replay(NamedTuple):
     ticks: Ticks
     evidence: Evidence
 
-    def decide(self, site: SiteModel, mode: Mode) -> Verdicts:
+    def decide(
+        self, site: SiteModel, mode: Mode, sensitivity: float = DEFAULT_SENSITIVITY
+    ) -> Verdicts:
         evidence = self.evidence
         if known := site.known_on(self.capture):
             evidence = evidence._replace(raised_db=evidence.raised_db.copy())
             KnownStage(known).raise_bar(evidence.raised_db, self.ticks)
-        stage = DecisionStage(CONFIRMING_TIERS[mode], site.stricter_db[mode])
+        stage = DecisionStage(
+            CONFIRMING_TIERS[mode], site.stricter_db_for(Tuning(mode, sensitivity))
+        )
         return Verdicts(*stage.process(evidence))
 
 

@@ -10,17 +10,22 @@ from stillroom.capture import Capture
 from stillroom.detect.coherent.known import KnownDisturbance, link_name
 from stillroom.detect.coherent.ticks import COSINES, count_bands
 from stillroom.errors import ModelError
-from stillroom.methods.contract import Mode
+from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode, Tuning
 from stillroom.methods.model import Model
 from stillroom.signal.stored import checked_array
 
 MOST_STRICTER_DB = 15.0
+DB_PER_SENSITIVITY = 1.5
 
 
 @dataclass(frozen=True)
 class SiteModel:
     stricter_db: Mapping[Mode, float] = field(default_factory=lambda: {"away": 0.0, "home": 0.0})
     known: Sequence[KnownDisturbance] = ()
+
+    def stricter_db_for(self, tuning: Tuning) -> float:
+        asked_db = (DEFAULT_SENSITIVITY - tuning.sensitivity) * DB_PER_SENSITIVITY
+        return self.stricter_db[tuning.mode] + asked_db
 
     def known_on(self, capture: Capture) -> list[KnownDisturbance]:
         """Those that were learnt on this capture's link."""

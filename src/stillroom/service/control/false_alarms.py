@@ -68,11 +68,10 @@ class FalseAlarmTeacher:
         ]
         false = self._spans(name, (one for one in own if one.id in false_ids))
         walks = [one for one in own if one.mark == "real" or not (one.mark or one.triggered)]
-        return (
-            learn_false_alarms(false, self._spans(name, walks[-MAX_KNOWN_WALKS:]))
-            if false
-            else None
-        )
+        if not false:
+            return None
+        known_walks = self._spans(name, walks[-MAX_KNOWN_WALKS:])
+        return learn_false_alarms(false, known_walks, self._registry[name].tuning.sensitivity)
 
     def _spans(self, name: str, incidents: Iterable[Incident]) -> list[Capture]:
         clips = ((one, clip) for one in incidents for clip in one.clips if clip.sensor == name)
