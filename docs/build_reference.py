@@ -20,6 +20,7 @@ MODULES = {
     "stillroom.signal": "",
     "stillroom.evaluate.run": "Evaluation Result",
     "stillroom.evaluate.intrusion_metrics": "IntrusionMetrics",
+    "stillroom.evaluate.presence_metrics": "PresenceTime BreathingCount",
     "stillroom.evaluate.recognition": "RecognitionMetrics",
     "stillroom.evaluate.intervals": "Estimate",
     "stillroom.methods.contract": "Method Processor Tuning Output Answer",
@@ -27,7 +28,7 @@ MODULES = {
     "stillroom.methods.registry": "start_processor find_method method_names",
     "stillroom.detect.methods": "new_detector",
     "stillroom.detect.watch": "Watch",
-    "stillroom.detect.verdicts": "Detector Verdicts State",
+    "stillroom.detect.verdicts": "Detector Verdicts State Presence",
     "stillroom.detect.windowed": "WindowMethod",
     "stillroom.recognise.timeline": "Timeline Sighting",
     "stillroom.recognise.estimators": (

@@ -116,6 +116,24 @@ class PresenceLog:
         return spans[:]
 
 
+def when_occupied(logs: Iterable[PresenceLog], now_s: float) -> list[Span]:
+    """When any of the streams held someone."""
+    return union(sorted(span for log in logs for span in log.occupied(now_s)))
+
+
+def when_told(logs: Iterable[PresenceLog], now_s: float) -> list[Span]:
+    """When any of the streams could tell whether someone was there."""
+    return union(sorted(span for log in logs for span in log.told(now_s)))
+
+
+def breathing_rates(logs: Iterable[PresenceLog]) -> list[BreathingRate]:
+    """One series for all the streams: in each `BREATHING_EVERY_S`, the rate that came first."""
+    firsts: dict[float, BreathingRate] = {}
+    for rate in sorted(rate for log in logs for rate in log.rates()):
+        firsts.setdefault(rate.time_s // BREATHING_EVERY_S, rate)
+    return list(firsts.values())
+
+
 def _alike(time_s: NDArray[np.float64], *columns: NDArray[np.int8]) -> list[tuple[int, int]]:
     """The index ranges in which no column changes and there is no silence."""
     if not len(time_s):

@@ -10,13 +10,15 @@ from stillroom.capture import Capture, Stream
 from stillroom.detect.methods import new_detector
 from stillroom.detect.reasons import Reason
 from stillroom.detect.runs import (
-    BREATHING_EVERY_S,
     BreathingRate,
     PresenceLog,
     RunLog,
     VerdictRun,
+    breathing_rates,
     overlapping,
     union,
+    when_occupied,
+    when_told,
 )
 from stillroom.detect.verdicts import GAP_S, Detector, Span, State, Verdicts
 from stillroom.errors import CaptureError, SettingError
@@ -144,23 +146,21 @@ class Watch:
 
         The rest of the time the room was clear only outside `presence_gaps()`.
         """
-        logs = (track.presence for track in self._tracks.values())
-        return union(sorted(span for log in logs for span in log.occupied(self._last_s)))
+        return when_occupied(self._presence_logs(), self._last_s)
 
     def presence_gaps(self) -> list[Span]:
         """When no stream could tell whether someone was there, however briefly.
 
         With a method other than the default, that is the whole recording.
         """
-        logs = (track.presence for track in self._tracks.values())
-        return self._outside(union(sorted(span for log in logs for span in log.told(self._last_s))))
+        return self._outside(when_told(self._presence_logs(), self._last_s))
 
     def breathing(self) -> list[BreathingRate]:
         """A `time_s` and `per_min` about every 5 s, while any stream has a rate to be trusted."""
-        firsts: dict[float, BreathingRate] = {}
-        for rate in sorted(r for track in self._tracks.values() for r in track.presence.rates()):
-            firsts.setdefault(rate.time_s // BREATHING_EVERY_S, rate)
-        return list(firsts.values())
+        return breathing_rates(self._presence_logs())
+
+    def _presence_logs(self) -> list[PresenceLog]:
+        return [track.presence for track in self._tracks.values()]
 
     def _runs(self) -> list[VerdictRun]:
         logs = (track.states for track in self._tracks.values())

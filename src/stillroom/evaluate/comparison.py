@@ -25,7 +25,7 @@ from stillroom.labels import MOTION_LABEL, QUIET_LABELS, Label
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Mode, Tuning
 from stillroom.methods.examples import Example
 from stillroom.methods.model import Task
-from stillroom.methods.registry import find_method, method_names
+from stillroom.methods.registry import default_method, find_method, method_names
 from stillroom.store.fingerprints import Labelled, labels_or_examples
 from stillroom.store.recordings import OnRead, cut_span, read_recording
 
@@ -84,6 +84,8 @@ def compare(
         inputs = {label.path for label in labels} | {Path(labels[0].file)}
         is_table = checked_path(output).suffix.lower() == ".csv"
         check_output(Path(output), inputs, suffixes, mark=_SPAN_TABLE_MARK * is_table)
+    if task == "intrusion" and not methods and all(label.breaths_per_min for label in labels):
+        methods = [default_method(task)]  # no other gives a breathing rate
     candidates = _candidates(methods, task, settings or {}, adapt=adapt)
     if usual_sweeps:
         candidates = _with_usual_sweeps(candidates, task, labels[0], read)

@@ -128,6 +128,6 @@ def evaluate(
 ) -> IntrusionEvaluation:
     """Score detectors at one tuning. `how` is `by`, `read` and `jobs` of `run_evaluation`."""
     for label in labels:
-        _ = label.motion  # refuses an unknown label before the long work
+        _ = label.motion, label.breaths_per_min  # refuses a wrong cell before the long work
     scoring = IntrusionScoring(Tuning(mode, sensitivity))
     return run_evaluation(scoring, labels, candidates, **how)

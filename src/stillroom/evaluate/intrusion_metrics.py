@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 
 from stillroom.detect.verdicts import GAP_S, PIECE_S, Span, State, Verdicts
 from stillroom.evaluate.intervals import Estimate, median, proportion, rate_per_hour
+from stillroom.evaluate.presence_metrics import (
+    BreathingCount,
+    PresenceTime,
+    count_rates,
+    presence_by_label,
+    score_presence,
+)
 from stillroom.labels import Label
 from stillroom.signal.windows import cut_evenly
 from stillroom.store.recordings import number_takes
@@ -43,6 +50,9 @@ class Outcome:
     motions: Sequence[Span]
     """When there was motion, confirmed or not."""
     moved_before: bool
+    presence: PresenceTime
+    breaths_per_min: float | None
+    """The median of the rates that were given, if any."""
 
     @property
     def piece_edges_s(self) -> NDArray[np.float64]:
@@ -137,6 +147,7 @@ def score_span(label: Label, streams: Sequence[Verdicts], window_s: float) -> Ou
     changes_s = np.unique(np.concatenate([[span.start_s], *inside]))
     states, edges_s = _read_at(changes_s, streams)[0], np.append(changes_s, span.end_s)
     before = _read_at(changes_s[:1] - 1e-9, streams)[0].item()
+    presence, breaths_per_min = score_presence(span, streams)
     return Outcome(
         label=label,
         span=span,
@@ -147,6 +158,8 @@ def score_span(label: Label, streams: Sequence[Verdicts], window_s: float) -> Ou
         fired_before=before == State.CONFIRMED,
         motions=_runs(edges_s, states >= State.MOTION),
         moved_before=before >= State.MOTION,
+        presence=presence,
+        breaths_per_min=breaths_per_min,
     )
 
 
@@ -196,6 +209,10 @@ class IntrusionMetrics:
     motion_delay_s: Estimate
     pieces_with_motion: dict[str, Count]
     """These three are like those above, for motion that need not be confirmed."""
+    presence: dict[str, PresenceTime]
+    """By label, without the first 30 s of each span."""
+    breathing: BreathingCount
+    """Of the spans that have a `per_min`."""
 
     @property
     def headline(self) -> str:
@@ -209,8 +226,9 @@ class IntrusionMetrics:
             **{k: v._asdict() if isinstance(v, Estimate) else v for k, v in vars(self).items()},
             **{
                 key: {name: count._asdict() for name, count in getattr(self, key).items()}
-                for key in ("pieces", "pieces_with_motion")
+                for key in ("pieces", "pieces_with_motion", "presence")
             },
+            "breathing": self.breathing._asdict(),
         }
 
 
@@ -253,6 +271,8 @@ def summarise(outcomes: Sequence[Outcome]) -> IntrusionMetrics:
         false_motions_per_hour=rate_per_hour(sum(o.false_motions for o in outcomes), quiet_s),
         motion_delay_s=median([s for o in moving if (s := o.motion_delay_s) is not None]),
         pieces_with_motion=by_label(moved),
+        presence=presence_by_label([(o.label.label.casefold(), o.presence) for o in outcomes]),
+        breathing=count_rates((o.label.breaths_per_min, o.breaths_per_min) for o in outcomes),
     )
 
 

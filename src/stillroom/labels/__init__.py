@@ -28,6 +28,7 @@ from stillroom.text_table import (
 
 MOTION_LABEL = "motion"
 QUIET_LABELS = ("empty", "resting", "still")
+BREATHING_COLUMN = "per_min"
 MAX_FILE_BYTES = 64 * 2**20
 
 _NUMBER_COLUMNS = ("start_s", "end_s", "x_m", "y_m")
@@ -72,6 +73,17 @@ class Label:
     def motion(self) -> bool:
         """Whether an intrusion detector should fire."""
         return means_motion(self.label, self.where)
+
+    @property
+    def breaths_per_min(self) -> float | None:
+        """The true breathing rate, from the column `per_min`; None if the row has none."""
+        where = f"{self.where}: {BREATHING_COLUMN}"
+        cell = self.groups.get(BREATHING_COLUMN, "")
+        # Nobody breathes a thousand times a minute, so either mark is a decimal one.
+        per_min = _number(cell, "," if "," in cell else ".", where)
+        if per_min is not None and per_min <= 0:
+            raise LabelError(f"{where} must be above 0; leave it empty where there is no rate")
+        return per_min
 
 
 def check_cells(row: Any, where: str) -> None:
@@ -122,6 +134,7 @@ def read_labels(path: str | os.PathLike[str]) -> list[Label]:
 
     The columns are `path` (absolute, or relative to the file) and `label`; optionally `start_s`
     and `end_s`, `x_m` and `y_m`; any other is a group. `LabelError` names a row that is wrong.
+    A row with a breathing rate under `per_min` needs no label, and is then `still`.
 
     A pattern such as `{subject}/{label}_*.dat` gives a row for each file that fits, with a column
     for each field. `{trial:d}` takes only digits; `*`, `?` and `**/` are as in a shell.
@@ -194,8 +207,10 @@ def _read_table(path: Path) -> _Table:
                 f"put quotes around a cell that holds {separator!r}"
             )
         row = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-        repeats_header = all(column_name(row.get(name, "")) == name for name in ("path", "label"))
+        repeats_header = column_name(row.get("path", "")) == "path" and _is_header(cells)
         if any(row.values()) and not repeats_header:
+            if row.get(BREATHING_COLUMN) and not row.get("label"):
+                row["label"] = "still"
             rows[number] = row
     return _Table(path, separator, records, header_index, header, rows)
 
@@ -228,7 +243,8 @@ def _read_lines(path: Path) -> list[str]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return {"path", "label"} <= set(map(column_name, cells))
+    names = set(map(column_name, cells))
+    return "path" in names and not names.isdisjoint(("label", BREATHING_COLUMN))
 
 
 def _plain_cell(cell: str) -> str:

@@ -23,8 +23,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="PANELS",
-            help="Any of amplitude, phase, doppler, delay and score, with commas between. "
-            "By default amplitude,score.",
+            help="Any of amplitude, phase, doppler, delay, score and presence, with commas "
+            "between. By default amplitude,score,presence.",
         ),
     ] = None,
     tone_spacing: Annotated[
@@ -42,7 +42,7 @@ def command(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Draw amplitude, phase, Doppler shift, delay, or the detector's score and events."""
+    """Draw amplitude, phase, Doppler shift, delay, or the detector's score and presence."""
     from stillroom.evaluate.report.capture_panels import panel_makers
     from stillroom.evaluate.report.capture_plot import (
         DEFAULT_PANELS,

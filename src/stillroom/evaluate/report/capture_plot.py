@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,8 +22,11 @@ from stillroom.signal.checks import require_packets
 
 SUFFIXES = (".png", ".svg", ".pdf")
 SCORE = "score"
-PANELS = (*panel_makers(), SCORE)
-DEFAULT_PANELS = ("amplitude", SCORE)
+PRESENCE = "presence"
+WATCHED_PANELS = (SCORE, PRESENCE)
+"""These show what the detector found, on every stream."""
+PANELS = (*panel_makers(), *WATCHED_PANELS)
+DEFAULT_PANELS = ("amplitude", *WATCHED_PANELS)
 
 _VALUES_PER_BLOCK = 2**20
 
@@ -39,8 +43,9 @@ def plot(
     """Draw a capture as a matplotlib figure, and save it if `path` names a .png, .svg or .pdf.
 
     `show` lists the panels, from the top: `amplitude`, `phase`, `doppler`, `delay`, and the default
-    detector's `score`. By default it is the first and the last. `tone_spacing_hz` is that of
-    `signal.impulse_response`, and `max_gap_s` that of `signal.doppler_spectrogram`.
+    detector's `score` and `presence`, which has the breathing rate. By default it is the first and
+    the last two. `tone_spacing_hz` is that of `signal.impulse_response`, and `max_gap_s` that of
+    `signal.doppler_spectrogram`.
 
     >>> from stillroom.simulate import simulate
     >>> figure = plot(simulate("walk", seconds=3).capture, show="doppler")
@@ -73,18 +78,20 @@ def plot_capture(
     names: Sequence[str],
     makers: Mapping[str, Callable[[], Panel]],
 ) -> tuple[Figure, Watch | None]:
-    """The picture, written as `path` names it, and what was found if the score is in it.
+    """The picture, written as `path` names it, and what was found if a detector had to run.
 
-    The score is of every stream, and the other panels are of the busiest.
+    Score and presence are of every stream, and the other panels are of the busiest.
     """
-    watch = Watch(make_detector) if SCORE in names else None
+    watch = Watch(make_detector) if set(names) & set(WATCHED_PANELS) else None
     panels: dict[Stream, dict[str, Panel]] = defaultdict(
-        lambda: {name: makers[name]() for name in names if name != SCORE}
+        lambda: {name: makers[name]() for name in names if name not in WATCHED_PANELS}
     )
     scores: dict[Stream, Columns] = defaultdict(lambda: Columns(np.fmax))
     packets: Counter[Stream] = Counter()
+    first_s = np.inf
     for block in blocks:
         packets[block.stream] += len(block)
+        first_s = block.time_s.min(initial=first_s)
         if watch:
             verdicts = watch.process(block)
             scores[block.stream].add(verdicts.time_s, verdicts.score)
@@ -93,7 +100,7 @@ def plot_capture(
     if not packets:
         raise CaptureError("there are no packets to draw")
     [(busiest, _)] = packets.most_common(1)
-    heights = [2 if name == SCORE else 3 for name in names]
+    heights = [2 if name in WATCHED_PANELS else 3 for name in names]
     with drawing(11, 1 + 0.9 * sum(heights)) as figure:
         rows = figure.subplots(len(names), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         heading = title or busiest.name
@@ -101,10 +108,16 @@ def plot_capture(
         for name, axes in zip(names, rows, strict=True):
             if watch and name == SCORE:
                 _draw_scores(axes, scores.values(), watch, make_detector())
-                figure.legend(loc="outside lower center", ncols=6)
+            elif watch and name == PRESENCE:
+                _draw_presence(axes, watch)
             else:
                 panels[busiest][name].draw(axes)
+        if watch:
+            figure.legend(loc="outside lower center", ncols=9, columnspacing=1.2)
         rows[0].set(title=busiest.name if title and panels[busiest] else "")
+        if watch and watch.duration_s:
+            # Shading and dots alone would leave out the time in which the room was clear.
+            rows[-1].set_xlim(first_s, first_s + watch.duration_s)
         rows[-1].set(xlabel="time (s)")
         if path:
             with write_atomically(path) as file:
@@ -131,8 +144,20 @@ def _draw_scores(axes: Axes, scores: Iterable[Columns], watch: Watch, detector: 
         ("no data", [Span(gap.start_s, gap.end_s) for gap in watch.gaps()], COLOURS[7]),
     )
     for label, spans, colour in shaded:
-        bars = [(span.start_s, span.end_s - span.start_s) for span in spans]
-        across = axes.get_xaxis_transform()
-        axes.broken_barh(bars, (0, 1), transform=across, color=colour, alpha=0.25, label=label)
+        _shade(axes, spans, color=colour, alpha=0.25, label=label)
     axes.set(ylabel="score")
-    axes.margins(x=0)
+
+
+def _draw_presence(axes: Axes, watch: Watch) -> None:
+    """Only time in which the room was clear stays blank."""
+    _shade(axes, watch.presence(), color=COLOURS[2], alpha=0.25, label="someone there")
+    hatched = {"facecolor": "#eeeeee", "edgecolor": COLOURS[7], "hatch": "///", "linewidth": 0.5}
+    _shade(axes, watch.presence_gaps(), **hatched, label="cannot tell")
+    time_s, per_min = np.reshape(watch.breathing(), (-1, 2)).T
+    axes.plot(time_s, per_min, ".", color="black", label="breathing")
+    axes.set(ylabel="presence; breaths a minute", ylim=(0, 40))
+
+
+def _shade(axes: Axes, spans: Iterable[Span], **style: Any) -> None:
+    bars = [(span.start_s, span.end_s - span.start_s) for span in spans]
+    axes.broken_barh(bars, (0, 1), transform=axes.get_xaxis_transform(), **style)

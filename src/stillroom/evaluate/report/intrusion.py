@@ -13,6 +13,7 @@ from stillroom.detect.verdicts import PIECE_S, State
 from stillroom.evaluate.inspection import SECONDS_PER_SPAN, Inspection
 from stillroom.evaluate.intrusion import IntrusionEvaluation
 from stillroom.evaluate.intrusion_metrics import ALARM_S, Outcome, roc_curve
+from stillroom.evaluate.presence_metrics import judge_rate
 from stillroom.evaluate.report import tables
 from stillroom.evaluate.report.page import Picture, Section, drawing, line_styles, picture, wrapped
 from stillroom.evaluate.report.sweeps import sweep_section
@@ -36,6 +37,10 @@ def intrusion_sections(
 ) -> list[Section]:
     return [
         _results(evaluation),
+        Section(
+            "Presence and breathing",
+            [*tables.presence_tables(evaluation), *_rate_lists(evaluation)],
+        ),
         Section("ROC curves", list(_roc(evaluation))),
         Section("Groups", list(_groups(evaluation))),
         sweep_section(evaluation, {"precision": "precision %", "fnr": "FNR %"}),
@@ -60,6 +65,19 @@ def _results(evaluation: IntrusionEvaluation) -> Section:
             "FN / (TP + FN). Windows overlap, so the intervals count pieces and recordings.",
         ],
     )
+
+
+def _rate_lists(evaluation: IntrusionEvaluation) -> Iterator[Table]:
+    for result in tables.presence_results(evaluation):
+        rows = []
+        for outcome in result.outcomes:
+            label, found = outcome.label, outcome.breaths_per_min
+            if true := label.breaths_per_min:
+                rates = f"{true:g}", "-" if found is None else f"{found:.1f}"
+                rows.append([str(label.row), label.path.name, *rates, judge_rate(true, found)])
+        if rows:
+            header = ["row", "recording", "true a minute", "found a minute", "answer"]
+            yield Table(header, rows, f"{result.candidate.name}: each span's rate", folded=True)
 
 
 def _roc(evaluation: IntrusionEvaluation) -> Iterator[Picture]:

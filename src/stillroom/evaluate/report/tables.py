@@ -3,16 +3,18 @@
 import csv
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stillroom.detect.verdicts import State
 from stillroom.evaluate.intrusion import IntrusionEvaluation
 from stillroom.evaluate.intrusion_metrics import READING_STEP_S, IntrusionMetrics, Outcome
+from stillroom.evaluate.presence_metrics import BREATHING_SLACK_PER_MIN, SETTLING_S
 from stillroom.evaluate.recognition import RecognitionEvaluation
-from stillroom.evaluate.run import Evaluation
+from stillroom.evaluate.run import Evaluation, Result
 from stillroom.files import write_atomically
 from stillroom.labels import MOTION_LABEL, QUIET_LABELS, column_name, spreadsheet_safe
+from stillroom.methods.registry import default_method
 from stillroom.store.recordings import simultaneous_rows
 
 MAX_LISTED_ERRORS = 2000
@@ -40,6 +42,7 @@ def main_tables(evaluation: Evaluation[Any, Any]) -> list[Table]:
         tables = [event_table(evaluation), motion_table(evaluation), window_table(evaluation)]
         if has_folds and column in evaluation.group_columns:
             tables.append(piece_table(evaluation, column))
+        tables += presence_tables(evaluation)
     return [*tables, sweep_table(evaluation)] if evaluation.sweeps else tables
 
 
@@ -140,6 +143,62 @@ def group_table(evaluation: IntrusionEvaluation, column: str) -> Table:
         for name, found in groups
     ]
     return Table([column, "method", *_WINDOW_TITLES, *_EVENT_TITLES], rows)
+
+
+def presence_tables(evaluation: IntrusionEvaluation) -> list[Table]:
+    """For each site, or else each group that was held out. Tables without rows are left out."""
+    columns = [
+        c for c in ("site", column_name(evaluation.by or "")) if c in evaluation.group_columns
+    ]
+    header = [*columns[:1], "method"]
+    times, counts = [], []
+    for names, metrics in _presence_groups(evaluation, columns[0] if columns else None):
+        for label in _label_names(evaluation):
+            if label in metrics.presence:
+                total_s, *parts_s = metrics.presence[label]
+                shares = (f"{100 * part_s / total_s:.1f}" for part_s in parts_s)
+                times.append([*names, label, f"{total_s:.0f}", *shares])
+        if any(metrics.breathing):
+            counts.append([*names, *map(str, metrics.breathing)])
+    tables = [
+        Table(
+            [*header, "label", "time s", "occupied %", "unavailable %", "with a rate %"],
+            times,
+            f"Presence and breathing, after the first {SETTLING_S:g} s of each span.",
+        ),
+        Table(
+            [*header, "right", "wrong", "none"],
+            counts,
+            "Breathing rates. A span is right if its median is within "
+            f"{BREATHING_SLACK_PER_MIN:g} a minute.",
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def presence_results(evaluation: IntrusionEvaluation) -> list[Result[Outcome, IntrusionMetrics]]:
+    """Of the default method, and of any other that gave a presence or a rate."""
+    return [
+        result
+        for result in evaluation.results
+        if result.candidate.found.name == default_method("intrusion")
+        or any(
+            outcome.breaths_per_min or outcome.presence.unavailable_s < outcome.presence.total_s
+            for outcome in result.outcomes
+        )
+    ]
+
+
+def _presence_groups(
+    evaluation: IntrusionEvaluation, column: str | None
+) -> Iterator[tuple[list[str], IntrusionMetrics]]:
+    """The cells that begin a row, and its figures."""
+    for result in presence_results(evaluation):
+        name, groups = result.candidate.name, result.by(column) if column else {}
+        for value, metrics in groups.items():
+            yield [value, name], metrics
+        if len(groups) != 1:
+            yield ["(all)", name] if column else [name], result.metrics
 
 
 def accuracy_table(evaluation: RecognitionEvaluation) -> Table:
