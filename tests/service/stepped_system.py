@@ -7,7 +7,7 @@ import tomlkit
 
 from stillroom.capture import Capture, Stream
 from stillroom.detect.reasons import Reason
-from stillroom.detect.verdicts import State, Verdicts
+from stillroom.detect.verdicts import Presence, State, Verdicts
 from stillroom.methods.contract import Tuning
 from stillroom.service.alarm_system import AlarmSystem
 from stillroom.service.clock import Moment
@@ -22,7 +22,17 @@ TICK_S = 0.1
 QUIET, STIRRING, WALKING = 1.0, 8.0, 20.0
 FAINT, DROWNED = 0.5, 0.25
 """Motion that is never confirmed, and noise that would hide a walker."""
+HELD, FIDGETING, UNSURE, ASLEEP, PANTING = 2.0, 2.5, 3.0, 3.5, 4.0
+"""No motion, but a `Presence` other than clear. The last two breathe 14 and 30 times a minute."""
 FROZEN, BROKEN = "frozen", "broken"
+PRESENCES = {
+    HELD: Presence.HELD,
+    FIDGETING: Presence.STIRRING,
+    UNSURE: Presence.UNKNOWN,
+    ASLEEP: Presence.BREATHING,
+    PANTING: Presence.BREATHING,
+}
+BREATHS_PER_MIN = {ASLEEP: 14.2, PANTING: 30.0}
 
 
 class LevelDetector:
@@ -54,7 +64,16 @@ class LevelDetector:
         state = np.select([score == FAINT, score == DROWNED], [State.MOTION, State.NO_DATA], state)
         reason = np.select([score == FAINT, score == DROWNED], [Reason.RIPPLE, Reason.NOISE])
         self.packets += len(block)
-        return Verdicts(block.time_s, score, state.astype(np.int8), reason.astype(np.int8))
+        presence = np.where(state == State.CONFIRMED, Presence.STIRRING, Presence.CLEAR)
+        presence[:] = PRESENCES.get(score[-1], presence)
+        return Verdicts(
+            block.time_s,
+            score,
+            state.astype(np.int8),
+            reason.astype(np.int8),
+            presence=presence.astype(np.int8),
+            breaths_per_min=np.full(len(block), BREATHS_PER_MIN.get(score[-1], 0), np.float32),
+        )
 
 
 class SteppedSystem:

@@ -68,8 +68,7 @@ class AlarmSystem:
         self.lock = threading.RLock()
         self.clips_lock = threading.Lock()
         self.sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
-        self._reviewed_s, self._checkpoint_s = -inf, now.steady_s
-        self._learnt_s = now.steady_s
+        self._reviewed_s, self._checkpoint_s, self._learnt_s = -inf, now.steady_s, now.steady_s
         self._is_rewriting_pin = False
         self._damage: str | None = None
         self._refused_s: dict[tuple[str, type], float] = {}
@@ -323,6 +322,7 @@ class AlarmSystem:
                 left_out=controller.left_out,
                 pin_set=self.pin.is_set,
                 unguarded=controller.unguarded(),
+                still_inside=controller.still_inside.occupied(now.steady_s),
                 simulated=any(sensor.simulated for sensor in sensors.values()),
                 sensors=sensors,
                 zones=status.zone_views(registry, controller, now.steady_s),

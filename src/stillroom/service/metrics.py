@@ -45,9 +45,9 @@ class PrometheusMetrics(Collector):
         yield _gauge("blind_seconds", "Length of the last outage", blind_s)
 
         sensors, zones, sources = state.sensors, state.zones, state.sources
-        yield _family("zone_motion", "1 during motion", "zone", zones, lambda z: _MOTION[z.state])
-        yield _family("zone_confirmed", "1 while a person is confirmed", "zone", zones, _confirmed)
-        for name, meaning, read in _SENSOR_METRICS:
+        for name, meaning, read in _ROOM_METRICS:
+            yield _family(f"zone_{name}", meaning, "zone", zones, read)
+        for name, meaning, read in _ROOM_METRICS + _SENSOR_METRICS:
             yield _family(f"sensor_{name}", meaning, "sensor", sensors, read)
         for name, meaning, read in _SOURCE_METRICS:
             yield _family(f"source_{name}", meaning, "source", sources, read)
@@ -55,16 +55,22 @@ class PrometheusMetrics(Collector):
 
 # No sample while unavailable: a 0 would read as quiet.
 _MOTION = {"motion": 1, "quiet": 0, "unavailable": None}
+_OCCUPIED = {"occupied": 1, "clear": 0, "unavailable": None}
 
 
 def _confirmed(view: SensorView | ZoneView) -> bool | None:
     return None if view.state == "unavailable" else view.confirmed
 
 
-_SENSOR_METRICS: list[tuple[str, str, Callable[..., float | None]]] = [
-    ("available", "1 while it can tell quiet from motion", lambda s: s.state != "unavailable"),
+# Of zones and of sensors alike.
+_ROOM_METRICS: list[tuple[str, str, Callable[..., float | None]]] = [
     ("motion", "1 during motion", lambda s: _MOTION[s.state]),
     ("confirmed", "1 while its motion is taken for a person", _confirmed),
+    ("occupied", "1 while someone is there, moving or not", lambda s: _OCCUPIED[s.presence]),
+    ("breaths_per_minute", "The breathing rate; no medical device", lambda s: s.breaths_per_min),
+]
+_SENSOR_METRICS: list[tuple[str, str, Callable[..., float | None]]] = [
+    ("available", "1 while it can tell quiet from motion", lambda s: s.state != "unavailable"),
     ("score", "The detector's latest score", lambda s: s.score),
     ("threshold", "The score at which motion begins", lambda s: s.threshold),
     ("rate_hertz", "Packets per second", lambda s: s.link.rate_hz),

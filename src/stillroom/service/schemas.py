@@ -8,6 +8,8 @@ from stillroom.service.alarm.machine import AlarmState, ArmMode
 from stillroom.service.alarm.zones import SensorState
 from stillroom.service.storage.incidents import IncidentKind, IncidentMark
 
+OccupancyState = Literal["occupied", "clear", "unavailable"]
+
 
 class CellView(BaseModel):
     """A class that a model knows. A location model's have a place where its labels gave one."""
@@ -59,6 +61,10 @@ class SensorView(BaseModel):
     """Why it is unavailable, for people."""
     confirmed: bool
     """Its motion was taken for a person. Only this raises the alarm."""
+    presence: OccupancyState
+    """Whether someone is there, moving or not. It raises no alarm."""
+    breaths_per_min: float | None
+    """Only while it can be trusted. This is no medical device."""
     seen: str | None
     """What it sees that is no person, for people."""
     score: float | None
@@ -95,6 +101,10 @@ class NewSenderView(BaseModel):
 class ZoneView(BaseModel):
     state: SensorState
     confirmed: bool
+    presence: OccupancyState
+    """Occupied if any of its sensors says so, and clear only if all do."""
+    breaths_per_min: float | None
+    """Only while its sensors that have one agree. This is no medical device."""
     sensors: list[str]
     modes: list[ArmMode]
     armed: bool
@@ -168,6 +178,8 @@ class StateView(BaseModel):
     """If so, whatever would weaken an armed alarm needs it."""
     unguarded: list[str]
     """The sensors that the mode relies on and that cannot see."""
+    still_inside: list[str]
+    """The zones in which someone seems to have stayed when it was armed away, while occupied."""
     simulated: bool
     sensors: dict[str, SensorView]
     zones: dict[str, ZoneView]

@@ -16,6 +16,7 @@ from stillroom.service.schemas import (
 )
 from stillroom.service.sensors.chart import finite
 from stillroom.service.sensors.health import MAX_SILENCE_S
+from stillroom.service.sensors.occupancy import Occupancy, sensor_occupancy, zone_occupancy
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.sensor import Sensor, WatchedStream
 from stillroom.service.storage.incidents import Incident
@@ -103,10 +104,13 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
     setup, stream = sensor.setup, sensor.deciding_stream(now_s)
     main = None if sensor.is_silent(now_s) else sensor.main_stream(now_s)
     rssi_dbm = main.history.newest.rssi_dbm if main else None
+    occupancy = sensor_occupancy(sensor, now_s)
     return SensorView(
         state=sensor.state,
         reason=reason(sensor, registry, source, now_s),
         confirmed=sensor.is_confirmed,
+        presence=occupancy.state,
+        breaths_per_min=_breaths_per_min(occupancy),
         seen=stream.explanation if stream and sensor.state != "unavailable" else None,
         level=_level(stream) if stream and sensor.state != "unavailable" else None,
         score=finite(stream.score) if stream and sensor.state != "unavailable" else None,
@@ -132,6 +136,10 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
     )
 
 
+def _breaths_per_min(occupancy: Occupancy) -> float | None:
+    return occupancy.breaths_per_min and round(occupancy.breaths_per_min, 1)
+
+
 def _level(stream: WatchedStream) -> float | None:
     # One unit of score under its threshold is as calm as any method gets.
     calm = stream.detector.threshold - 1
@@ -146,12 +154,15 @@ def zone_views(
         zone.name: ZoneView(
             state=reading.state,
             confirmed=bool(reading.witnesses),
+            presence=occupancy.state,
+            breaths_per_min=_breaths_per_min(occupancy),
             sensors=list(zone.sensors),
             modes=list(zone.modes),
             armed=controller.guards(zone, controller.panel.guarded_mode),
         )
         for zone in registry.zones
         for reading in [zone.judge(registry.sensors, now_s)]
+        for occupancy in [zone_occupancy(zone, registry.sensors, now_s)]
     }
 
 

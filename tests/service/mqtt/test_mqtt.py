@@ -96,7 +96,7 @@ def test_names_stay_out_of_topics_and_a_removed_sensor_leaves_no_entity(tmp_path
             mqtt.wait_for(STATUS, "offline")
         before, farewell, after = (json.loads(text)["components"] for text in mqtt.heard(DISCOVERY))
     gone = before.keys() - after.keys()
-    kinds = ("motion", "person", "signal", "rate", "sensitivity")
+    kinds = ("motion", "person", "occupancy", "breathing rate", "signal", "rate", "sensitivity")
     assert {before[key]["name"] for key in gone} == {f"{name} {kind}" for kind in kinds}
     for key in gone:
         assert farewell[key] == {"platform": before[key]["platform"]}

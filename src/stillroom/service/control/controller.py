@@ -14,6 +14,7 @@ from stillroom.service.clock import Moment
 from stillroom.service.config import Config
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.incident_tracker import IncidentTracker
+from stillroom.service.control.still_inside import LOOKING_S, StillInsideWatch
 from stillroom.service.errors import NotFoundError, NotInChargeError
 from stillroom.service.schemas import Outage
 from stillroom.service.sensors.registry import SensorRegistry
@@ -50,6 +51,7 @@ class AlarmController:
         self.outage: Outage | None = None
         self.zone_readings: dict[str, ZoneReading] = {}
         self.timeline = StateTimeline(store)
+        self.still_inside = StillInsideWatch(registry, store)
         self.excused_until_s = now.steady_s
         """The service was not listening, so the sensors' silence until then is no tamper."""
         self.blind_since: Moment | None = None
@@ -183,6 +185,7 @@ class AlarmController:
                 has_news |= self._tracker.end_settled_tampers(now)
             if has_changed := panel != self.panel:
                 self._change(panel, "sensor" if breach else "timer", now)
+            has_news |= self._tell_still_inside(now)
             if has_news or is_tampered or has_changed:
                 self._store.commit()
 
@@ -232,6 +235,8 @@ class AlarmController:
         self.panel = machine.resume(panel, saved["saved"]["steady_s"], blind_s, now.steady_s)
         self.changed_at, self.changed_by = saved["changed_at"], saved["changed_by"]
         self._has_sounded = saved.get("has_sounded", state is AlarmState.TRIGGERED)
+        if now.wall_at - blind_s - self.changed_at < LOOKING_S:  # The stop cut the looking short.
+            self.still_inside.follow(self.panel, now.steady_s)
         self.timeline.add(StateSpan(ALARM, "blind", now.wall_at - blind_s, now.wall_at))
         self._note_outage(blind_s, now)
 
@@ -267,6 +272,7 @@ class AlarmController:
         self.panel, self.changed_at, self.changed_by = panel, now.wall_at, by
         self.changed_by_name = person
         self._store.put("changed_by_name", person)
+        self.still_inside.follow(panel, now.steady_s)
         if panel.mode is None:
             self._set_left_out(set(), now)
         if panel.state is AlarmState.TRIGGERED and panel.mode:
@@ -335,6 +341,15 @@ class AlarmController:
             if name in on_duty
             and (sensors[name].has_worked or now_s - sensors[name].created_s >= STARTUP_S)
         ]
+
+    def _tell_still_inside(self, now: Moment) -> bool:
+        guarded = (zone for zone in self._registry.zones if self.guards(zone, "away"))
+        if found := self.still_inside.look(guarded, now.steady_s):
+            names = tuple(zone.name for zone in found)
+            simulated = any(self._registry[n].simulated for zone in found for n in zone.sensors)
+            summary = f"Someone still seems to be in {listing(names)}"
+            self.tell("still_inside", summary, now, zones=names, simulated=simulated)
+        return bool(found)
 
     def _tell_unguarded(self, names: Sequence[str], now: Moment) -> bool:
         """Before the owner has left, so without waiting for the exit delay."""

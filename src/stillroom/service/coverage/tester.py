@@ -11,6 +11,7 @@ from stillroom.errors import SettingError
 from stillroom.methods.contract import Mode
 from stillroom.service.clock import Moment, SystemClock
 from stillroom.service.coverage.quiet import QuietReport, QuietTest
+from stillroom.service.coverage.seat import SeatCover, SeatTest
 from stillroom.service.coverage.walk import SpotCover, WalkProgress, WalkTest
 from stillroom.service.errors import NotFoundError
 from stillroom.service.sensors.registry import SensorRegistry
@@ -18,18 +19,23 @@ from stillroom.service.storage.state import StateStore
 
 MAX_SPOTS = 200
 SAVE_QUIET_S = 600.0
+_WALKS, _SEATS = "walks", "seats"
+"""Where their results are stored."""
 
 
 class CoverageView(BaseModel):
     walk: WalkProgress | None
     spots: list[SpotCover]
     """The latest walk at each spot."""
+    seats: list[SeatCover]
+    """The latest try of each seat or bed."""
     quiet: QuietReport | None
 
 
 def rename_walked_zones(store: StateStore, renamed: Mapping[str, str]) -> None:
-    if renamed and (walks := store.get("walks")):
-        store.put("walks", [one | {"zone": renamed.get(one["zone"], one["zone"])} for one in walks])
+    for key in (_WALKS, _SEATS):
+        if renamed and (spots := store.get(key)):
+            store.put(key, [one | {"zone": renamed.get(one["zone"], one["zone"])} for one in spots])
 
 
 class CoverageTester:
@@ -44,11 +50,11 @@ class CoverageTester:
     ) -> None:
         self._registry, self._store, self._clock = registry, store, clock
         self._lock, self._alarm_lock = threading.RLock(), alarm_lock
-        self._walk: WalkTest | None = None
+        self._walk: WalkTest | SeatTest | None = None
         self._quiet: QuietTest | None = None
         self._saved_s = clock.now().steady_s
 
-    def start_walk(self, zone_name: str, spot: str) -> None:
+    def start_walk(self, zone_name: str, spot: str, *, keeps_still: bool = False) -> None:
         """In place of any walk that is running."""
         with self._lock, self._alarm_lock:
             zone = next((zone for zone in self._registry.zones if zone.name == zone_name), None)
@@ -56,16 +62,18 @@ class CoverageTester:
                 raise NotFoundError(f"there is no zone named {zone_name!r}")
             if self._quiet:
                 raise SettingError("a quiet test is running; stop it before you walk")
-            now_s = self._clock.now().steady_s
-            self._walk = WalkTest(zone, spot, self._registry.sensors, self._modes("home"), now_s)
+            now_s, sensors = self._clock.now().steady_s, self._registry.sensors
+            if keeps_still:
+                self._walk = SeatTest(zone, spot, now_s)
+            else:
+                self._walk = WalkTest(zone, spot, sensors, self._modes("home"), now_s)
 
     def clear_walks(self, zone: str) -> None:
         """Its results are void once a board has moved."""
         with self._lock, self._store.together():
             self._walk = None
-            self._store.put(
-                "walks", [one.model_dump() for one in self._spots() if one.zone != zone]
-            )
+            for key in (_WALKS, _SEATS):
+                self._store.put(key, [o for o in self._store.get(key, []) if o["zone"] != zone])
 
     def start_quiet(self, mode: Mode) -> None:
         with self._lock:
@@ -85,26 +93,21 @@ class CoverageTester:
                 return
             with self._alarm_lock:
                 now = self._clock.now()
-                if self._walk:
+                if isinstance(self._walk, SeatTest):
+                    self._walk.look(self._registry.zones, self._registry.sensors, now.steady_s)
+                elif self._walk:
                     self._walk.follow_rename(self._registry.zones)
                 if quiet := self._quiet:
                     quiet.begin_when_due(
                         self._registry.sensors, self._modes(quiet.mode), now.steady_s
                     )
-            for shadow in test.shadows:
+            for shadow in () if isinstance(test, SeatTest) else test.shadows:
                 with self._alarm_lock:
                     shadow.collect()
                 shadow.judge()
             is_over = now.steady_s >= test.ends_s
             if self._walk and is_over:
-                new = self._walk.result(now.wall_at)
-                kept = [
-                    old for old in self._spots() if (old.zone, old.spot) != (new.zone, new.spot)
-                ]
-                with self._store.together():
-                    self._store.put(
-                        "walks", [one.model_dump() for one in [*kept, new][-MAX_SPOTS:]]
-                    )
+                self._save_spot(self._walk.result(now.wall_at))
             elif is_over or now.steady_s - self._saved_s >= SAVE_QUIET_S:
                 self._save_quiet(now)
             if is_over:
@@ -118,12 +121,16 @@ class CoverageTester:
             quiet = self._quiet.report(now_s, is_running=True) if self._quiet else None
             return CoverageView(
                 walk=self._walk.progress(now_s) if self._walk else None,
-                spots=[spot for spot in self._spots() if spot.zone in zones],
+                spots=[one for one in self._store.get(_WALKS, []) if one["zone"] in zones],
+                seats=[one for one in self._store.get(_SEATS, []) if one["zone"] in zones],
                 quiet=quiet or self._store.get("quiet_test"),
             )
 
-    def _spots(self) -> list[SpotCover]:
-        return [SpotCover.model_validate(one) for one in self._store.get("walks", [])]
+    def _save_spot(self, new: SpotCover | SeatCover) -> None:
+        key, place = _SEATS if isinstance(new, SeatCover) else _WALKS, (new.zone, new.spot)
+        kept = [old for old in self._store.get(key, []) if (old["zone"], old["spot"]) != place]
+        with self._store.together():
+            self._store.put(key, [*kept, new.model_dump()][-MAX_SPOTS:])
 
     def _modes(self, mode: Mode) -> dict[str, Mode]:
         return {name: self._registry.mode_of(name, mode) for name in self._registry.sensors}

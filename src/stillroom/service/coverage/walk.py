@@ -46,6 +46,8 @@ class WalkProgress(BaseModel):
     zone: str
     spot: str
     remaining_s: float
+    keeps_still: bool = False
+    """It tries a seat or a bed."""
 
 
 class WalkTest:

@@ -52,6 +52,12 @@ class Topics:
     def confirmed(self, zone: str) -> str:
         return f"{self._root}/zone/{slug(zone)}/confirmed"
 
+    def occupancy(self, zone: str) -> str:
+        return f"{self._root}/zone/{slug(zone)}/occupancy"
+
+    def breathing(self, zone: str) -> str:
+        return f"{self._root}/zone/{slug(zone)}/breathing"
+
     def link(self, sensor: str) -> str:
         return f"{self._root}/sensor/{slug(sensor)}/link"
 
@@ -95,8 +101,19 @@ def components(
     if config.panel:
         found["alarm"] = _panel(topics, pin_set)
     for zone, id in zones.items():
-        found[f"motion_{slug(id)}"] = _motion(topics, topics.motion(id), f"{zone} motion")
-        found[f"confirmed_{slug(id)}"] = _motion(topics, topics.confirmed(id), f"{zone} person")
+        found[f"motion_{slug(id)}"] = _on_off(topics, topics.motion(id), f"{zone} motion")
+        found[f"confirmed_{slug(id)}"] = _on_off(topics, topics.confirmed(id), f"{zone} person")
+        found[f"occupancy_{slug(id)}"] = _on_off(
+            topics, topics.occupancy(id), f"{zone} occupancy", "occupancy"
+        )
+        found[f"breathing_{slug(id)}"] = {
+            "platform": "sensor",
+            "name": f"{zone} breathing rate",
+            "icon": "mdi:lungs",
+            "state_class": "measurement",
+            "unit_of_measurement": "breaths/min",
+            "state_topic": topics.breathing(id),
+        }
     for (sensor, kind), labels in classes.items():
         found[f"{kind}_{slug(id_of(sensor))}"] = {
             "platform": "sensor",
@@ -181,7 +198,7 @@ def _panel(topics: Topics, pin_set: bool) -> Component:
     return panel | {"code": "REMOTE_CODE"} if pin_set else panel
 
 
-def _motion(topics: Topics, topic: str, name: str) -> Component:
+def _on_off(topics: Topics, topic: str, name: str, device_class: str = "motion") -> Component:
     can_see = {
         "topic": topic,
         "value_template": "{{ 'online' if value in ('ON', 'OFF') else 'offline' }}",
@@ -189,7 +206,7 @@ def _motion(topics: Topics, topic: str, name: str) -> Component:
     return {
         "platform": "binary_sensor",
         "name": name,
-        "device_class": "motion",
+        "device_class": device_class,
         "state_topic": topic,
         "availability": [{"topic": topics.status}, can_see],
         "availability_mode": "all",

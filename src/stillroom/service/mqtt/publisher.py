@@ -17,9 +17,11 @@ from stillroom.service.alerts import Alert
 from stillroom.service.config import FollowConfig, MqttConfig
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.mqtt import discovery
+from stillroom.service.mqtt.breathing import BreathingReport
 from stillroom.service.mqtt.broker import Broker
 from stillroom.service.mqtt.diagnostics import LinkReport
 from stillroom.service.mqtt.follower import PanelFollower
+from stillroom.service.sensors.occupancy import zone_occupancy
 from stillroom.service.sensors.recognition import RECOGNITION_KINDS, RecognitionKind
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.storage.state import StateStore
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 MOTION_PAYLOADS = {"motion": "ON", "quiet": "OFF", "unavailable": discovery.NO_VALUE}
+OCCUPANCY_PAYLOADS = {"occupied": "ON", "clear": "OFF", "unavailable": discovery.NO_VALUE}
 MAX_COMMAND_BYTES = 1024
 
 
@@ -72,6 +75,7 @@ class MqttPublisher:
         self.follower = PanelFollower(follow, self.broker, orders.mirror) if follow else None
         self._config, self._store, self._orders = config, store, orders
         self._links: defaultdict[str, LinkReport] = defaultdict(LinkReport)
+        self._breathing: defaultdict[str, BreathingReport] = defaultdict(BreathingReport)
         self._tunable: dict[str, str] = {}
         """Sensors by their command topic."""
         self._topics = discovery.Topics(config)
@@ -134,6 +138,11 @@ class MqttPublisher:
             self._described = registry.revision, pin_set
             self._describe(registry, pin_set)
         self.show(controller)
+        for zone in registry.zones:
+            occupancy = zone_occupancy(zone, registry.sensors, now_s)
+            rate = self._breathing[zone.id].payload(occupancy.breaths_per_min, now_s)
+            self._send(self._topics.occupancy(zone.id), OCCUPANCY_PAYLOADS[occupancy.state])
+            self._send(self._topics.breathing(zone.id), rate)
         for name, kind in self._labels:
             answer = registry.answer(name, kind)
             fields = answer.model_dump() if answer else {"label": None}

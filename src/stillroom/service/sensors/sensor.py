@@ -43,7 +43,8 @@ class WatchedStream:
         self.evident_at_s = -inf
         """When a person last showed. A confirmation is held for some seconds longer."""
         self.error: str | None = None
-        self._latest = NO_VERDICTS
+        self.latest = NO_VERDICTS
+        """Of the last block that had any."""
 
     def process(self, block: Capture, now_s: float) -> None:
         if now_s - self.health.heard_at_s > MAX_SILENCE_S:
@@ -54,7 +55,7 @@ class WatchedStream:
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
             before = bytes([self.state]) + states[:-1]
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
-            self._latest = verdicts
+            self.latest = verdicts
             self.health.decide(now_s, can_see=self.state != _NO_DATA)
             if max(states) >= _MOTION:
                 at_s = now_s - np.maximum(block.time_s[-1] - verdicts.time_s, 0)
@@ -69,7 +70,7 @@ class WatchedStream:
     @property
     def explanation(self) -> str | None:
         """Why the detector cannot see, or else what it sees that is no person."""
-        latest = self._latest
+        latest = self.latest
         if self.error or not len(latest.state):
             return self.error
         return Reason(latest.reason[-1]).explain(latest.ripple_hz[-1]) or None

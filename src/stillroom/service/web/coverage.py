@@ -14,6 +14,7 @@ from stillroom.service.web.api import PinRequest
 class WalkRequest(PinRequest):
     zone: str
     spot: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
+    keeps_still: bool = False
 
 
 class QuietRequest(PinRequest):
@@ -30,9 +31,9 @@ def coverage_routes(service: Service) -> APIRouter:
 
     @routes.post("/walk", status_code=204)
     def start_walk(request: WalkRequest) -> None:
-        """Someone now walks about at one spot of a zone."""
+        """Someone now walks about at one spot of a zone, or keeps still on a seat or a bed."""
         service.allow_change(request.code)
-        service.coverage.start_walk(request.zone, request.spot)
+        service.coverage.start_walk(request.zone, request.spot, keeps_still=request.keeps_still)
 
     @routes.delete("/walk", status_code=204)
     def clear_walks(zone: str, request: PinRequest | None = None) -> None:

@@ -9,10 +9,22 @@ export const ALARM_STATES = {
   pending: { title: "Someone is inside", icon: "clock", tone: "warning" },
   triggered: { title: "Alarm triggered", icon: "warning", tone: "danger" },
 };
-export const SENSOR_STATES = { quiet: "Quiet", motion: "Motion", confirmed: "Person", unavailable: "No data" };
+export const SENSOR_STATES = { quiet: "Quiet", motion: "Motion", confirmed: "Person", occupied: "Occupied", unavailable: "No data" };
+export const COVERS = {
+  good: { word: "covered", tone: "quiet" },
+  weak: { word: "weak", tone: "warning" },
+  none: { word: "not covered", tone: "danger" },
+  blind: { word: "no data", tone: "danger" },
+  moved: { word: "no answer", tone: "warning" },
+};
 
 /** Of a sensor, a zone or a span of the timeline. */
 export const shownState = (view) => (view.confirmed ? "confirmed" : view.state);
+
+/** The same for the present moment, at which a quiet room may have someone in it. */
+export const liveState = (view) => (view.state === "quiet" && view.presence === "occupied" ? "occupied" : shownState(view));
+
+export const breathing = ({ breaths_per_min }) => breaths_per_min && `breathing ${Math.round(breaths_per_min)} a minute (not a medical device)`;
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

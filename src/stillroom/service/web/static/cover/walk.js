@@ -2,19 +2,14 @@
 
 import { change, commandButton } from "../commands.js";
 import { $, card, html, muted, render, row, setText } from "../dom.js";
-import { capitalised, countdown, listing, SENSOR_STATES, shownState } from "../words.js";
+import { capitalised, countdown, COVERS, listing, SENSOR_STATES, shownState } from "../words.js";
+import * as seats from "./seats.js";
 
 const USUAL_SPOTS = ["At the door", "In the middle", "At the window", "In the far corner"];
-const COVERS = {
-  good: { word: "covered", tone: "quiet" },
-  weak: { word: "weak", tone: "warning" },
-  none: { word: "not covered", tone: "danger" },
-  blind: { word: "no data", tone: "danger" },
-};
 const MODES = { away: "Away", home: "Home and night" };
 const WORST_FIRST = ["blind", "none", "weak", "good"];
 
-let coverage = { walk: null, spots: [] };
+let coverage = { walk: null, spots: [], seats: [] };
 
 const room = html("select", { change: () => showCoverage(coverage) });
 const meters = html("ul", { class: "list live" });
@@ -42,6 +37,7 @@ const controls = html(
   verdict,
   spots,
   html("div", { class: "row spot" }, html("label", {}, "Another spot", otherSpot), commandButton({}, startOther, "Walk there")),
+  seats.node,
   html("div", { class: "row" }, muted("Moved a board? The room's results no longer hold."), commandButton({}, clear, "Clear them")),
 );
 export const node = card("walk-test", "Walk test", empty, controls);
@@ -88,9 +84,10 @@ function showVerdict(results) {
 export function showCoverage(latest) {
   coverage = latest;
   const { walk } = coverage;
-  setText(running, walk ? `Keep walking about. ${walk.zone}, ${walk.spot}: ${countdown(walk.remaining_s)} left.` : "");
+  setText(running, walk && !walk.keeps_still ? `Keep walking about. ${walk.zone}, ${walk.spot}: ${countdown(walk.remaining_s)} left.` : "");
   const results = coverage.spots.filter(({ zone }) => zone === room.value);
   const names = [...new Set([...USUAL_SPOTS, ...results.map(({ spot }) => spot)])];
   render(spots, [room.value, results], () => names.map((name) => spotRow(name, results.find(({ spot }) => spot === name))));
   showVerdict(results);
+  seats.show(coverage, room.value);
 }

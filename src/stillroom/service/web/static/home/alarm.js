@@ -2,7 +2,7 @@
 
 import { change, commandButton } from "../commands.js";
 import { html, icon, render, setText } from "../dom.js";
-import { ALARM_STATES, byName, countdown, listing, moment, shownState } from "../words.js";
+import { ALARM_STATES, byName, countdown, listing, liveState, moment } from "../words.js";
 import * as leaveOut from "./left-out.js";
 
 export const ACTIONS = {
@@ -64,12 +64,14 @@ function cover({ sensors, zones, mode, unguarded, left_out }) {
   return ["quiet", `${onDuty > 1 ? `All ${onDuty} sensors are` : "The sensor is"} ${mode ? "on guard" : "working"}`];
 }
 
-function movement({ sensors }) {
-  const names = (wanted) => Object.keys(sensors).filter((name) => shownState(sensors[name]) === wanted);
-  const [people, moving] = [names("confirmed"), names("motion")];
+function movement({ sensors, still_inside }) {
+  const names = (wanted) => Object.keys(sensors).filter((name) => liveState(sensors[name]) === wanted);
+  const [people, moving, still] = [names("confirmed"), names("motion"), names("occupied")];
   const lines = [];
+  if (still_inside.length) lines.push(["warning", `Someone still seems to be in ${listing(still_inside)}`]);
   if (people.length) lines.push(["confirmed", `Person at ${listing(people)}`]);
   if (moving.length) lines.push(["motion", `Motion at ${listing(moving)}`]);
+  if (still.length && !still_inside.length) lines.push(["occupied", `No motion, but occupied: ${listing(still)}`]);
   if (!lines.length && names("quiet").length) {
     lines.push(["quiet", names("unavailable").length ? "No motion where sensors can see" : "No motion now"]);
   }
@@ -97,6 +99,8 @@ export function show(state) {
     text = `The alarm went off: ${moment(news.started_at)}`;
   } else if (!urgent && state.mode && covered[0] !== "quiet") {
     look = { ...look, tone: covered[0], icon: "warning" };
+  } else if (!urgent && state.still_inside.length) {
+    look = { ...look, tone: "warning", icon: "warning" };
   }
   const unheard = state.in_charge_unheard ? [["danger", `${state.in_charge} cannot be heard, so this may be out of date`]] : [];
   if (unheard.length) look = { ...look, tone: "danger", icon: "unknown" };

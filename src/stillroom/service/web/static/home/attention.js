@@ -65,5 +65,5 @@ export function show(state) {
   showNews(state);
   showProblems(state);
   const isBlind = Object.values(state.sensors).some((sensor) => sensor.state === "unavailable");
-  calm.hidden = !news.hidden || !problems.hidden || isBlind || state.alarm === "pending";
+  calm.hidden = !news.hidden || !problems.hidden || isBlind || state.alarm === "pending" || state.still_inside.length > 0;
 }

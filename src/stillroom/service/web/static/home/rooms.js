@@ -1,7 +1,7 @@
 // Every zone and every sensor, each with its state in words.
 
 import { card, html, render, setText } from "../dom.js";
-import { SENSOR_STATES, shownState } from "../words.js";
+import { breathing, liveState, SENSOR_STATES } from "../words.js";
 import { reveal, traced } from "./sensors.js";
 
 const zoneList = html("ul", { id: "zones", class: "list" });
@@ -11,11 +11,12 @@ node.classList.add("live");
 
 function zoneLine([name, zone], sensors) {
   const blind = zone.sensors.filter((sensor) => sensors[sensor].state === "unavailable").length;
-  const isPartlyBlind = blind > 0 && zone.state === "quiet";
+  const isPartlyBlind = blind > 0 && liveState(zone) === "quiet";
   const notes = [zone.armed ? "Armed" : "Not armed"];
   if (blind) notes.push(`no data from ${blind} of ${zone.sensors.length}`);
-  const [tone, text] = isPartlyBlind ? ["warning", "Partly blind"] : [shownState(zone), SENSOR_STATES[shownState(zone)]];
-  return { name, tone, text, notes: notes.join(" · ") };
+  notes.push(liveState(zone) === "quiet" && zone.presence === "clear" && "nobody seen", breathing(zone));
+  const [tone, text] = isPartlyBlind ? ["warning", "Partly blind"] : [liveState(zone), SENSOR_STATES[liveState(zone)]];
+  return { name, tone, text, notes: notes.filter(Boolean).join(" · ") };
 }
 
 const zoneItem = ({ name, tone, text, notes }) =>
@@ -36,7 +37,7 @@ export function show({ zones, sensors }) {
   render(zoneList, lines, () => lines.map(zoneItem));
   render(tiles, names, () => names.map(tile));
   names.forEach((name, index) => {
-    const [button, state] = [tiles.children[index], shownState(sensors[name])];
+    const [button, state] = [tiles.children[index], liveState(sensors[name])];
     button.dataset.tone = state;
     button.ariaCurrent = traced().length < names.length && traced().includes(name) ? "true" : null;
     setText(button.lastChild, SENSOR_STATES[state]);

@@ -2,11 +2,12 @@
 
 import { Chart, rowsOf } from "../chart.js";
 import { html, muted, render, setText } from "../dom.js";
-import { SENSOR_STATES, capitalised, duration, shownState } from "../words.js";
+import { SENSOR_STATES, breathing, capitalised, duration, liveState } from "../words.js";
 import { Whereabouts } from "./whereabouts.js";
 
 const WINDOW_S = 30;
 const MAX_CARDS = 4;
+const PRESENCE = { occupied: "Someone is here", clear: "Nobody seen", unavailable: "Cannot tell if someone is keeping still" };
 
 export const node = html("div", { id: "sensors", class: "stack live" });
 
@@ -39,22 +40,24 @@ class SensorCard {
   #pill = html("span", { class: "pill" });
   #signal = html("div", { class: "chart" });
   #note = html("p", { class: "note" });
+  #presence = html("p", { class: "presence" });
   #link = muted("");
   #whereabouts = new Whereabouts();
   chart = new Chart(this.#signal);
 
   constructor(name) {
     const header = html("div", { class: "row" }, html("h2", {}, name), this.#pill);
-    const parts = [header, this.#note, this.#signal, this.#whereabouts.node, this.#link];
+    const parts = [header, this.#note, this.#signal, this.#presence, this.#whereabouts.node, this.#link];
     this.node = html("article", { class: "sensor card stack" }, ...parts);
   }
 
   show(sensor, trace) {
     const isBlind = sensor.state === "unavailable";
     const seen = sensor.seen && !sensor.confirmed ? `Ignoring ${sensor.seen}` : "";
-    this.node.dataset.tone = shownState(sensor);
-    setText(this.#pill, SENSOR_STATES[shownState(sensor)]);
+    this.node.dataset.tone = liveState(sensor);
+    setText(this.#pill, SENSOR_STATES[liveState(sensor)]);
     setText(this.#note, isBlind ? capitalised(sensor.reason ?? "") : seen);
+    setText(this.#presence, isBlind ? "" : [PRESENCE[sensor.presence], breathing(sensor)].filter(Boolean).join(", "));
     setText(this.#link, linkSummary(sensor));
     this.#signal.hidden = isBlind;
     this.#whereabouts.show(sensor);

@@ -1,0 +1,69 @@
+"""Looks for someone who was left behind when the alarm was armed away."""
+
+from collections import Counter
+from collections.abc import Iterable
+from math import inf
+
+from stillroom.service.alarm.machine import AlarmState, Panel
+from stillroom.service.alarm.zones import Zone
+from stillroom.service.sensors.occupancy import zone_occupancy
+from stillroom.service.sensors.registry import SensorRegistry
+from stillroom.service.storage.state import StateStore
+
+LEAVING_S = 40.0
+"""Whoever armed it may leave as the exit delay ends, and then counts as there for up to 30 s."""
+
+LOOKING_S = 300.0
+"""From the end of the exit delay. A sleeper's breath can take minutes to stand out."""
+
+LOOK_EVERY_S = 1.0
+MIN_SIGNS = 5
+"""Looks that find a sign of life. One gust, or one slammed door, gives fewer."""
+
+
+class StillInsideWatch:
+    """Finds each zone once in an arming. Being held does not count: a closed door can do that."""
+
+    def __init__(self, registry: SensorRegistry, store: StateStore) -> None:
+        self._registry, self._store = registry, store
+        self._found: set[str] = set(store.get("still_inside", ()))
+        """Zones, by their lasting ids."""
+        self._signs: Counter[str] = Counter()
+        self._next_look_s, self._ends_s = inf, -inf
+
+    def follow(self, panel: Panel, now_s: float) -> None:
+        """Call it when the panel has changed."""
+        self._signs.clear()
+        self._next_look_s = now_s + LEAVING_S if panel.state is AlarmState.ARMED_AWAY else inf
+        self._ends_s = now_s + LOOKING_S
+        if self._found and (panel.mode != "away" or panel.state is AlarmState.ARMING):
+            self._keep(set())
+
+    def look(self, guarded: Iterable[Zone], now_s: float) -> list[Zone]:
+        """The zones in which someone is found for the first time."""
+        if not self._next_look_s <= now_s <= self._ends_s:
+            return []
+        self._next_look_s = now_s + LOOK_EVERY_S
+        alive = [
+            zone
+            for zone in guarded
+            if zone.id not in self._found
+            and zone_occupancy(zone, self._registry.sensors, now_s).has_sign_of_life
+        ]
+        self._signs.update(zone.id for zone in alive)
+        if news := [zone for zone in alive if self._signs[zone.id] >= MIN_SIGNS]:
+            self._keep(self._found | {zone.id for zone in news})
+        return news
+
+    def occupied(self, now_s: float) -> list[str]:
+        """The zones in which someone was found, and that are occupied now."""
+        return [
+            zone.name
+            for zone in self._registry.zones
+            if zone.id in self._found
+            and zone_occupancy(zone, self._registry.sensors, now_s).state == "occupied"
+        ]
+
+    def _keep(self, found: set[str]) -> None:
+        self._found = found
+        self._store.put("still_inside", sorted(found))
