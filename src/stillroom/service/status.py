@@ -16,7 +16,7 @@ from stillroom.service.schemas import (
 )
 from stillroom.service.sensors.chart import finite
 from stillroom.service.sensors.health import MAX_SILENCE_S
-from stillroom.service.sensors.occupancy import Occupancy, sensor_occupancy, zone_occupancy
+from stillroom.service.sensors.occupancy import OccupancyReading, sensor_occupancy, zone_occupancy
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.sensor import Sensor, WatchedStream
 from stillroom.service.storage.incidents import Incident
@@ -136,7 +136,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
     )
 
 
-def _breaths_per_min(occupancy: Occupancy) -> float | None:
+def _breaths_per_min(occupancy: OccupancyReading) -> float | None:
     return occupancy.breaths_per_min and round(occupancy.breaths_per_min, 1)
 
 
