@@ -25,6 +25,8 @@ from stillroom.recognise.tracking.drift import profile_of
 from stillroom.signal.stored import Arrays, Floats, nest
 
 MAX_CLASSES = 200
+CONFUSED_CELLS = "confused_cells"
+"""In the summary of a model with positions: the pairs of cells to visit again, neediest first."""
 
 
 class RecognitionSettings(Settings):
@@ -90,6 +92,7 @@ def train(
     clips = [_frames(setup, example)[: chosen.packets] for example in examples]
     head, fitted = _train_head(found, chosen, examples, clips, labels, task == "location")
     heads, arrays = {"main": head}, nest("main", fitted.arrays)
+    summary = dict(fitted.summary)
 
     placed = [index for index, example in enumerate(examples) if example.place]
     if task == "activity" and len({_cell_name(examples[index]) for index in placed}) > 1:
@@ -103,6 +106,7 @@ def train(
         )
         heads["place"]["actions"] = sorted({labels[index] for index in placed})
         arrays |= nest("place", places.arrays)
+        summary[CONFUSED_CELLS] = places.summary[CONFUSED_CELLS]
 
     anchor = next((name for name in labels if name.casefold() == chosen.anchor.casefold()), None)
     if anchor is None and "anchor" in chosen.model_fields_set:
@@ -127,7 +131,7 @@ def train(
             "rate_hz": setup.rate_hz,
             "window_s": round(head["window_packets"] / setup.rate_hz, 2),
             "simulated": any(example.pairs[0].stream.simulated for example in examples),
-            **fitted.summary,
+            **summary,
         },
     )
 
@@ -169,7 +173,11 @@ def _train_head(
         "window_packets": window_packets,
         "cells": {name: cell for name, cell in cells.items() if cell and has_places},
     }
-    return head, Fitted(arrays=arrays, summary=fitted.summary)
+    summary = dict(fitted.summary)
+    if is_position:
+        pairs = training.spacing.confused(visits=np.bincount(targets))
+        summary[CONFUSED_CELLS] = [[classes[target] for target in pair] for pair in pairs]
+    return head, Fitted(arrays=arrays, summary=summary)
 
 
 def _cell_name(example: Example) -> str:

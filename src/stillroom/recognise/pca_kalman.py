@@ -19,6 +19,7 @@ from stillroom.methods.model import Fitted
 from stillroom.recognise.fitting.blending import accuracy, fit_blend
 from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
 from stillroom.recognise.fitting.novelty import NoveltyScorer, Projection
+from stillroom.recognise.fitting.spacing import CellSpacing
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
 from stillroom.recognise.inputs.frames import TINY, Frames, flat
 from stillroom.recognise.methods import RecognitionMethod, RecognitionSettings
@@ -36,6 +37,8 @@ _VOTERS = 10
 _PARTS = (1, 3)
 """A mean for each third of the window tells sitting down from standing up."""
 _PER_PACKET = 0
+_SECOND_VISIT_SHARPNESS = 3.2
+"""From second visits in the public recordings: held-out parts of one visit cannot calibrate."""
 
 
 class PcaKalmanSettings(RecognitionSettings):
@@ -130,7 +133,7 @@ def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
         **best.front_end,
         **best.classifier(training, everything, _MAX_FINGERPRINTS).to_arrays("svc"),
         **NoveltyScorer.fit(lambda _: _per_window(points, owners), training).to_arrays("gallery"),
-        "sharpness": fit_blend([scores], training.targets),
+        **_calibration(training, scores),
     }
     if training.places is not None:
         placed = np.flatnonzero(np.isfinite(training.places[owners, 0]))
@@ -149,17 +152,29 @@ def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
     return Fitted(arrays=arrays, summary=summary)
 
 
+def _calibration(training: TrainingWindows, scores: Floats) -> Arrays:
+    if not training.is_position:
+        return {"sharpness": fit_blend([scores], training.targets)}
+    sharpness = np.array([_SECOND_VISIT_SHARPNESS])
+    if training.is_repeated:
+        familiarity = training.spacing.familiarity(training.windows)
+        sharpness = fit_blend([familiarity * scores], training.targets)
+    return {"sharpness": sharpness, **training.spacing.to_arrays("spacing")}
+
+
 def _load(arrays: Arrays) -> WindowClassifier:
     projection = Projection.from_arrays(arrays, "pca")
     classifier = SvmClassifier.from_arrays(arrays, "svc")
     regressor = SvmRegressor.from_arrays(arrays, "svr") if "svr.dual" in arrays else None
     novelty = NoveltyScorer.from_arrays(arrays, "gallery")
+    spacing = CellSpacing.if_stored(arrays)
 
     def classify(windows: Sequence[Frames]) -> ClassScores:
         prints, owners = _fingerprints(windows, arrays)
         points = projection(prints)
+        sharpness = arrays["sharpness"] * (spacing.familiarity(windows) if spacing else 1)
         return ClassScores(
-            logits=arrays["sharpness"] * _per_window(_scores(classifier, points), owners),
+            logits=sharpness * _per_window(_scores(classifier, points), owners),
             strangeness=novelty.strangeness(_per_window(points, owners)),
             places=_per_window(regressor.predict(points), owners) if regressor else None,
         )

@@ -51,5 +51,9 @@ def _shown(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_shown(part)}" for name, part in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(map(_shown, value))
+        parts = (
+            " and ".join(map(_shown, part)) if isinstance(part, list) else _shown(part)
+            for part in value
+        )
+        return ", ".join(parts) or "-"
     return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

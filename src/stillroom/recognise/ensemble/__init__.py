@@ -19,6 +19,7 @@ from stillroom.recognise.ensemble.profiles import Profiles
 from stillroom.recognise.fitting.blending import accuracy, fit_blend
 from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
 from stillroom.recognise.fitting.novelty import NoveltyScorer, Projection
+from stillroom.recognise.fitting.spacing import CellSpacing
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.recognise.methods import RecognitionMethod, RecognitionSettings
@@ -39,8 +40,8 @@ _DRIFT_PROOF_EXPERTS = 3
 _RIDGE = 0.03
 _MOTION_COMPONENTS = 48
 # Held-out parts of one visit are always right, so they cannot calibrate. This factor comes from
-# second visits in simulated rooms and between trials in the public activity recordings.
-_SECOND_VISIT_SHARPNESS = 0.45
+# second visits in the public recordings.
+_SECOND_VISIT_SHARPNESS = 0.7
 
 
 class EnsembleSettings(RecognitionSettings):
@@ -67,10 +68,12 @@ class _OneVisit:
         self._profiles = Profiles.from_arrays(unnest("profiles", arrays))
         self._novelty = NoveltyScorer.from_arrays(arrays, "gallery")
         self._sharpness = arrays["sharpness"]
+        self._spacing = CellSpacing.if_stored(arrays)
 
     def __call__(self, windows: Sequence[Frames]) -> ClassScores:
+        familiarity = self._spacing.familiarity(windows) if self._spacing else 1
         return ClassScores(
-            logits=self._sharpness * self._profiles.scores(windows),
+            logits=familiarity * self._sharpness * self._profiles.scores(windows),
             strangeness=self._novelty.strangeness(_at_rest(windows)),
         )
 
@@ -80,16 +83,17 @@ def _at_rest(windows: Sequence[Frames]) -> Floats:
 
 
 def _fit_one_visit(training: TrainingWindows) -> Fitted:
-    profiles = Profiles.fit(training.windows, training.targets)
+    profiles = Profiles.fit(training.windows, training.targets, alone=True)
     points = _at_rest(training.windows)
     novelty = NoveltyScorer.fit(lambda _: points, training)
     return Fitted(
         arrays={
             **nest("profiles", profiles.to_arrays()),
             **novelty.to_arrays("gallery"),
+            **training.spacing.to_arrays("spacing"),
             "sharpness": np.array(_SECOND_VISIT_SHARPNESS),
         },
-        summary={"advice": "visit each cell three times or more, for a check and better answers"},
+        summary={"advice": "visit each cell three times or more, the confused cells first"},
     )
 
 

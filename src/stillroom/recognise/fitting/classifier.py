@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.signal.stored import Floats
 
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 """Of everything between a capture and a model's weights. Each model names the one it needs."""
 
 

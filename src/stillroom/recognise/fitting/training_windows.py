@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from stillroom.errors import LabelError
+from stillroom.recognise.fitting.spacing import ENOUGH_VISITS, CellSpacing
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.signal.stored import Floats, Integers, Mask
 from stillroom.signal.windows import spread_evenly
@@ -80,6 +82,10 @@ class TrainingWindows:
     def class_count(self) -> int:
         return int(self.targets.max()) + 1
 
+    @cached_property
+    def spacing(self) -> CellSpacing:
+        return CellSpacing.fit(self.windows, self.targets)
+
     @property
     def foldings(self) -> list[Integers]:
         """Each way of holding windows out: other trials, and other people where there are some."""
@@ -106,7 +112,7 @@ def choose_window(clips: Sequence[Frames], targets: Integers, *, is_position: bo
 
 
 def _is_repeated(targets: Integers) -> bool:
-    return bool(np.median(np.bincount(targets)) >= 3)
+    return bool(np.median(np.bincount(targets)) >= ENOUGH_VISITS)
 
 
 def _takes(clips: Sequence[Frames], names: Sequence[str]) -> Integers:
