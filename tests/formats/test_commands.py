@@ -74,3 +74,18 @@ def test_convert_never_overwrites_its_input(run_cli, two_senders, tmp_path):
     before = path.read_bytes()
     assert run_cli("convert", path, "--output", path).returncode == 2
     assert path.read_bytes() == before
+
+
+def test_info_names_dead_and_duplicate_links(tmp_path, run_cli):
+    csi = np.random.default_rng(0).uniform(1, 9, (4000, 6, 30))
+    csi[:, [1, 2]], csi[:, 3], csi[:-1, 4], csi[:-1, 5] = 0, csi[:, 0], csi[:-1, 0], 0
+    np.savez(tmp_path / "a.npz", csi=csi, time_s=np.arange(4000) / 50)
+    told = json.loads(run_cli("info", tmp_path / "a.npz", "--json").stdout)
+    assert (told["streams"][0]["dead_links"], told["streams"][0]["duplicate_links"]) == (
+        [1, 2],
+        [3],
+    )
+    assert [advice.partition(":")[0] for advice in told["advice"]] == [
+        "Only zeros come on links 1, 2",
+        "Only duplicates of another link come on link 3",
+    ]

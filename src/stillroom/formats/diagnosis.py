@@ -62,6 +62,19 @@ def stream_problems(stream: StreamSummary) -> Iterator[StreamProblem]:
         )
     if stream.repeats > 0.9 * stream.packets:
         yield StreamProblem("frozen", "every packet holds the same CSI: restart the radio", True)
+    if stream.dead_links:
+        fix = "check the antennas, and capture only the cores that the chip has"
+        yield StreamProblem("dead-links", f"only zeros come on {_links(stream.dead_links)}: {fix}")
+    if stream.duplicate_links:
+        yield StreamProblem(
+            "duplicate-links",
+            f"only duplicates of another link come on {_links(stream.duplicate_links)}: capture "
+            "no more spatial streams than the sender uses",
+        )
+
+
+def _links(numbers: list[int]) -> str:
+    return f"link{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
 
 
 def damage_problems(skipped: int, records: int, fix: str) -> Iterator[StreamProblem]:

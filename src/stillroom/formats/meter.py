@@ -33,6 +33,10 @@ class StreamSummary:
     """The mean."""
     repeats: int
     """Packets whose CSI equals that of the packet before."""
+    dead_links: list[int]
+    """Those that hold only zeros, from 0."""
+    duplicate_links: list[int]
+    """Those that equal an earlier link in every packet."""
     longest_pause_s: float
     rate_hz: float | None = None
     """The mean outside gaps."""
@@ -55,6 +59,8 @@ class StreamMeter:
         self._longest_pause_s = 0.0
         self._repeats = 0
         self._last_csi = b""
+        self._dead_links = list(range(self.shape[0]))
+        self._equal_links = [self._dead_links]
         self._counts: Counter[int] = Counter()
         self._rssi_sum_dbm = 0.0
         self._rssi_count = 0
@@ -70,6 +76,8 @@ class StreamMeter:
         self._repeats += int((csi[alike] == csi[alike + 1]).all(axis=(1, 2)).sum())
         self._repeats += csi[0].tobytes() == self._last_csi
         self._last_csi = csi[-1].tobytes()
+        self._dead_links = [link for link in self._dead_links if not csi[:, link].any()]
+        self._equal_links = [part for links in self._equal_links for part in _equal(csi, links)]
         self.packets += len(block)
         self.last_s = float(block.time_s[-1])
         if block.rssi_dbm is not None:
@@ -98,6 +106,10 @@ class StreamMeter:
             simulated=self.stream.simulated,
             rssi_dbm=round(rssi_dbm, 1) if np.isfinite(rssi_dbm) else None,
             repeats=self._repeats,
+            dead_links=self._dead_links,
+            duplicate_links=sorted(
+                {link for links in self._equal_links for link in links[1:]} - {*self._dead_links}
+            ),
             longest_pause_s=round(self._longest_pause_s, 6),
             **self._timing(),
         )
@@ -121,6 +133,14 @@ class StreamMeter:
             "gaps": int(gaps.sum()),
             "gaps_s": round(float(gaps @ intervals_s), 1),
         }
+
+
+def _equal(csi: NDArray[Any], links: list[int]) -> list[list[int]]:
+    """The groups among the `links` that hold the same values."""
+    groups: dict[bytes, list[int]] = {}
+    for link in links:
+        groups.setdefault(csi[:, link].tobytes(), []).append(link)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _median(values: NDArray[Any], counts: NDArray[Any]) -> float:
