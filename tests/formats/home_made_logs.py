@@ -170,6 +170,38 @@ LOGS = {
         "ms,rssi,csi", lambda p: f"{p.ms},{p.rssi},{joined(p.buffer % 256, ' ')}"
     ),
     "hex": Log("time_us,rssi,payload", lambda p: f"{p.us},{p.rssi},{p.bytes.hex()}"),
+    "bytes that were not decoded": Log(
+        "", lambda p: repr(f"{p.us},{p.rssi},{p.commas}\r\n".encode())
+    ),
+    "a list with the buffer in it": Log(
+        "", lambda p: json.dumps([float(p.unix), p.rssi, p.buffer.tolist()])
+    ),
+    "JSON in a cell": Log(
+        "time,topic,payload",
+        lambda p: f'{p.unix},csi,"{{""rssi"": {p.rssi}, ""csi"": [{p.commas}]}}"',
+    ),
+    "raw values, amplitudes and phases on a line each": Log(
+        "",
+        lambda p: f"raw: [{p.commas}]\namplitudes: {p.amp.tolist()}\nphases: {p.phase.tolist()}",
+        "phase",
+    ),
+    "amplitudes and phases on a line each": Log(
+        "", lambda p: f"AMP,{p.unix},{joined(p.amp)}\nPHASE,{p.unix},{joined(p.phase)}", "time"
+    ),
+    "a line with its ending in a cell": Log(
+        "ms,csi,rssi", lambda p: f'{p.ms},"{p.spaces}\r\n",{p.rssi}'
+    ),
+    "nodes in a list, under one time": Log(
+        "",
+        lambda p: json.dumps(
+            {"time": p.s, "nodes": [{"node_id": 4, "rssi": p.rssi, "amp": p.amp.tolist()}]}
+        ),
+        "time rssi",
+        sender="4",
+    ),
+    "grouped digits that pass a million": Log(
+        "time_us,rssi,csi", lambda p: f'"{p.us - 429_200_000:,}",{p.rssi},{p.spaces}'
+    ),
     "I and Q": Log(
         f"timestamp,{names('I#,Q#', 64)}",
         lambda p: f"{p.iso},{joined(in_turn(p.re, p.im))}",

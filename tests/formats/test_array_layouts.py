@@ -14,6 +14,7 @@ import stillroom
 from stillroom.errors import CaptureError
 from stillroom.formats import open_capture
 from stillroom.formats.writing import encode
+from tests.formats.home_made_logs import PACKETS, UNIX_S, Packet, truth
 from tests.formats.samples import assert_same, sample
 
 RANDOM = np.random.default_rng(0)
@@ -192,6 +193,67 @@ def test_phases_are_passed_over_by_name_and_refused_under_any(path):
 def test_the_values_may_be_in_another_form(path, values, stored, expected):
     save_npz(path, {"data": stored, "time_s": TIME_S})
     np.testing.assert_allclose(stillroom.read(path, values=values).csi, expected, rtol=1e-5)
+
+
+SIGNED = CSI - (45 + 45j)
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"csi_re": CSI.real, "csi_im": CSI.imag}, CSI),
+        ({"h": np.stack([SIGNED.real, SIGNED.imag], -1)}, SIGNED),
+        ({"h": np.stack([abs(SIGNED), np.angle(SIGNED)], -1)}, SIGNED),
+        ({"h": CSI, "amplitude": abs(CSI), "rssi": np.ones((50, 3))}, CSI),
+        ({"amp_db": 20 * np.log10(abs(CSI))}, abs(CSI)),
+    ],
+    ids=["parts", "pairs", "polar", "complex first", "decibels"],
+)
+@pytest.mark.parametrize("save", [save_npz, save_hdf5])
+def test_names_and_contents_tell_the_form_of_the_values(path, save, variables, expected):
+    save(path, {**variables, "time_s": TIME_S})
+    np.testing.assert_allclose(stillroom.read(path).csi, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "f8"])
+def test_an_array_of_esp32_buffers_gives_their_tones(path, dtype):
+    true = truth("esp32")
+    buffers = np.array([Packet(true, number).buffer for number in range(PACKETS)])
+    save_npz(path, {"raw": buffers.astype(dtype), "t": true.time_s})
+    found = stillroom.read(path)
+    np.testing.assert_array_equal(found.csi, true.csi)
+    np.testing.assert_array_equal(found.subcarriers, true.subcarriers)
+
+
+@pytest.mark.parametrize("save", [save_npz, save_hdf5])
+def test_the_fields_of_records_are_variables(path, save):
+    records = np.rec.fromarrays([TIME_S, CSI], dtype=[("t", "f8"), ("csi", "c8", (3, 30))])
+    save(path, {"packets": records})
+    found = stillroom.read(path)
+    np.testing.assert_array_equal(found.csi, CSI)
+    np.testing.assert_array_equal(found.time_s, TIME_S)
+
+
+@pytest.mark.parametrize(
+    ("name", "stamps"),
+    [
+        ("Time", TIME_S),
+        ("ts_ms", TIME_S * 1e3),
+        ("timestamp_low", TIME_S * 1e6),
+        ("timestamp", (UNIX_S + TIME_S) * 1e3),
+        ("time", np.rint(TIME_S * 1e3).astype("i8").astype("M8[ms]")),
+    ],
+)
+def test_a_clocks_name_or_size_tells_its_unit(path, name, stamps):
+    save_npz(path, {"csi": CSI.T, name: stamps, "start_time": [7]})
+    np.testing.assert_allclose(stillroom.read(path).time_s, TIME_S, atol=1e-6)
+
+
+def test_an_unclear_unit_is_asked_for(path):
+    save_npz(path, {"csi": CSI, "time": TIME_S * 1e3})
+    with pytest.raises(CaptureError, match="--time-unit"):
+        stillroom.read(path)
+    np.testing.assert_allclose(stillroom.read(path, time_unit="ms").time_s, TIME_S)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1)])

@@ -13,12 +13,13 @@ import stillroom
 from stillroom.errors import CaptureError, SettingError
 from stillroom.formats import chunks, open_capture, read_streams
 from stillroom.formats.tables.text import batches
-from tests.formats.home_made_logs import LOGS, PACKETS, Log, Packet, joined, names, truth
+from tests.formats.home_made_logs import LOGS, PACKETS, UNIX_S, Log, Packet, joined, names, truth
 from tests.formats.samples import MAC
 
 BOOT = (
     "ets Jun  8 2016 00:22:57\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\n"
     "\x1b[0;32mI (312) wifi: mode : sta [core 0], channel 6\x1b[0m\n"
+    "mode:DIO, clock div:2\nConnected, CSI is on, starting\n"
 )
 every_log = pytest.mark.parametrize("name", LOGS)
 ONE_LINE_A_PACKET = [name for name, log in LOGS.items() if log.lines()[0].count("\n") == 1]
@@ -193,6 +194,25 @@ def test_unnamed_fields_alone_are_no_tones(path):
         read(path, packet_rows("", lambda p: f"{p.unix},{p.n},{-p.rssi},11,1,7,1,95,1,{p.us},128"))
 
 
+def test_an_esp32s_own_clock_is_preferred_and_the_hosts_is_kept(path):
+    log = Log(
+        "real_timestamp,local_timestamp,host_ms,csi",
+        lambda p: f"{p.n / 9},{5000 + p.n // 2 * 2000},{UNIX_S * 1000 + p.n},{p.spaces}",
+    )
+    found, numbers = read(path, log.text()), np.arange(PACKETS)
+    np.testing.assert_allclose(found.time_s, numbers // 2 * 0.002, atol=1e-6)
+    np.testing.assert_allclose(found.reported["wall_clock_s"] - UNIX_S, numbers / 1e3, atol=1e-5)
+
+
+def test_the_guard_bands_of_two_halves_are_not_taken_for_a_buffers(path):
+    def line(p):
+        slots = np.fft.fftshift([0, p.slots[2], *p.slots[2:]])
+        return f"{p.unix},{joined([slots.real, slots.imag])}"
+
+    found = read(path, Log("", line).text())
+    np.testing.assert_array_equal(found.csi[:, :, found.subcarriers != 1], truth("esp32").csi)
+
+
 def packet_rows(header, cells):
     return Log(header, cells).text()
 
@@ -238,6 +258,24 @@ def packet_rows(header, cells):
             {"time_unit": "ms"},
         ),
         (
+            packet_rows("time,csi", lambda p: f"{45_000 + p.s / 86_400},{p.spaces}"),
+            "unit of 'time' is unclear.*--rate",
+            {"rate_hz": 100},
+        ),
+        (
+            packet_rows(
+                f"t,{names('I#', 30)},{names('Q#', 29)}",
+                lambda p: f"{p.s},{joined(p.re[2:32])},{joined(p.im[2:31])}",
+            ),
+            "I0 to I29 holds only the real part.*--csi-columns",
+            {"csi_columns": "I0:I28,Q*"},
+        ),
+        (
+            packet_rows(f"t,{names('rssi_#', 8)}", lambda p: f"{p.s},{joined(p.amp[2:10])}"),
+            "holds rssi.*--csi-columns",
+            {"csi_columns": "rssi*"},
+        ),
+        (
             packet_rows("when,csi", lambda p: f"{p.ms},{p.spaces}"),
             "no time stamps.*--time-column",
             {"time_column": "when"},
@@ -256,6 +294,9 @@ def packet_rows(header, cells):
         "to 2 pi",
         "two lists",
         "unit",
+        "days",
+        "lost Q",
+        "levels",
         "clock",
         "unnamed",
     ],

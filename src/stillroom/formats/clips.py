@@ -22,8 +22,9 @@ from stillroom.formats.tables.array_axes import CLIP, shape_text
 from stillroom.formats.tables.array_choice import Variables, csi_and_neighbours, label_counts
 from stillroom.formats.tables.array_files import StoredArray
 from stillroom.formats.tables.array_formats import is_array_file, open_variables
-from stillroom.formats.tables.array_values import as_csi
-from stillroom.formats.tables.arrays import TIME_NAMES, csi_roles, csi_stream, inspect_values
+from stillroom.formats.tables.array_values import with_csi
+from stillroom.formats.tables.arrays import csi_roles, csi_stream, inspect_values
+from stillroom.formats.tables.names import TIME_NAMES
 
 
 class Clip(NamedTuple):
@@ -111,7 +112,7 @@ def _captures(
     variables = {
         key: replace(one, load=cache(one.load), stream=None) for key, one in variables.items()
     }
-    variables[name] = as_csi(name, variables[name], options.get("values"))
+    variables = with_csi(name, variables, options)
     roles = csi_roles(name, variables, options, labels=[labels])
     shape = variables[name].shape
     if CLIP not in roles:

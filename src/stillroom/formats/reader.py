@@ -19,11 +19,12 @@ from stillroom.formats.options import COLUMN_OPTIONS, ReadOptions, is_selected
 from stillroom.formats.registry import resembled_format
 from stillroom.formats.tables import array_files
 from stillroom.formats.tables.array_formats import is_array_file, open_variables
-from stillroom.formats.tables.arrays import ASK_FOR_RATE, StoredStream, array_stream
+from stillroom.formats.tables.arrays import StoredStream, array_stream
 from stillroom.formats.tables.espectre import espectre_stream
 from stillroom.formats.tables.intel_cells import intel_records, intel_structs
 from stillroom.formats.tables.text.plan import TablePlan, TableReading
 from stillroom.formats.tables.text.table import find_table, table_blocks
+from stillroom.formats.tables.time_units import ASK_FOR_RATE, unclear_unit_message
 
 MAX_BYTES_BEFORE_A_RECORD = 64 << 20
 _STUCK_PACKETS = 10_000
@@ -253,8 +254,7 @@ def no_clock_error(has_time_stamps: bool, table: TableReading | None = None) -> 
     """Asks for the rate."""
     problem = "its clock stands still" if has_time_stamps else "has no time stamps"
     if table and table.time and not table.time_unit:
-        problem = f"the unit of {table.time!r} is unclear"
-        return CaptureError(f"{problem}; give it with --time-unit, or {ASK_FOR_RATE}")
+        return CaptureError(unclear_unit_message(table.time))
     if table and not has_time_stamps:
         return CaptureError(f"{problem}; name their column with --time-column, or {ASK_FOR_RATE}")
     return CaptureError(f"{problem}; {ASK_FOR_RATE}")

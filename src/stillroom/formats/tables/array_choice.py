@@ -1,24 +1,30 @@
 """Which of a file's variables holds the CSI, and which hold labels."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
 from stillroom.formats.tables.array_axes import shape_text
 from stillroom.formats.tables.array_files import StoredArray, as_stored_array
 from stillroom.formats.tables.array_values import is_named_phase
+from stillroom.formats.tables.names import part_named, words_of
 
 Variables = Mapping[str, StoredArray]
 
+_LEVEL_WORDS = {"rssi", "rss", "noise", "agc", "perm", "mac"}
+"""Other things that a packet may have for each antenna."""
 _LABEL_NAME = re.compile(
     r"label|(?<![a-z])(?:y|class(?:es)?|targets?|activit(?:y|ies)|gestures?|actions?)(?![a-z])"
 )
 
 
 def csi_name(variables: Variables, chosen: str | None) -> str:
-    """The one that is `chosen`, or named `csi`, or the only matrix but for phases and labels."""
+    """The one that is `chosen`, or named `csi`, or the only matrix but for what belongs to it."""
     if chosen is None:
         named = [name for name in variables if _own_name(name) == "csi"]
         chosen = "csi" if "csi" in named else named[0] if len(named) == 1 else None
@@ -26,8 +32,11 @@ def csi_name(variables: Variables, chosen: str | None) -> str:
         return chosen
     numeric = [name for name, variable in variables.items() if _holds_numbers(variable)]
     grids = [name for name in numeric if _is_grid(variables[name])]
-    likely = [name for name in grids if not (is_named_phase(name) or _is_named_label(name))]
-    candidates = likely or grids or numeric
+    likely = [name for name in grids if not _is_named_otherwise(name)]
+    whole = [name for name in likely if variables[name].kind == "c"]
+    rest = (part_named(words_of(_own_name(name))) for name in likely if name not in whole)
+    is_source_of_the_rest = all(part in ("amplitude", "db") for part in rest)
+    candidates = (is_source_of_the_rest and whole) or likely or grids or numeric
     if chosen is None and len(candidates) == 1:
         return candidates[0]
     if chosen in variables or (variables and not numeric):
@@ -46,6 +55,7 @@ def csi_and_neighbours(
 
     Cells of CSI are joined, as a first axis.
     """
+    variables = variables if chosen in variables else _with_parts_joined(variables)
     name = csi_name(variables, chosen)
     seen = {
         _own_name(key): variable
@@ -70,6 +80,35 @@ def label_counts(variables: Variables, csi: str) -> dict[str, int]:
         for name, variable in variables.items()
         if name != csi and _is_named_label(name) and variable.size
     }
+
+
+def _with_parts_joined(variables: Variables) -> Variables:
+    """`csi_re` and `csi_im` become `csi_re+csi_im`."""
+    parts: dict[object, dict[str | None, str]] = defaultdict(dict)
+    for name, variable in variables.items():
+        words = words_of(_own_name(name))
+        rest = tuple(word for word in words if not part_named([word]))
+        if variable.kind in "iuf":
+            parts[name.rpartition("/")[0], rest, variable.shape][part_named(words)] = name
+    joined = dict(variables)
+    for names in parts.values():
+        if {"real", "imag"} <= set(names):
+            real, imag = joined.pop(names["real"]), joined.pop(names["imag"])
+            both = StoredArray(real.shape, "c", partial(_complex, real, imag))
+            joined[f"{names['real']}+{_own_name(names['imag'])}"] = both
+    return joined
+
+
+def _complex(real: StoredArray, imag: StoredArray) -> NDArray[np.complex64]:
+    values = np.empty(real.shape, np.complex64)
+    with np.errstate(over="ignore"):
+        values.real, values.imag = real.load(), imag.load()
+    return values
+
+
+def _is_named_otherwise(name: str) -> bool:
+    is_level = not _LEVEL_WORDS.isdisjoint(words_of(_own_name(name)))
+    return is_level or is_named_phase(name) or _is_named_label(name)
 
 
 def _own_name(name: str) -> str:

@@ -36,6 +36,8 @@ class StoredArray:
     """Yields so many rows at a time, where the file allows that."""
     cells: Callable[[], list[Cell]] | None = None
     """The contents, if it is an array of cells or structs."""
+    record_type: np.dtype[Any] | None = None
+    """Its type, if that has named fields."""
 
     @property
     def is_numeric(self) -> bool:
@@ -49,6 +51,36 @@ class StoredArray:
 def as_stored_array(array: NDArray[Any]) -> StoredArray:
     """An array that has been read already."""
     return StoredArray(array.shape, array.dtype.kind, lambda: array)
+
+
+def rows_of(variable: StoredArray, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
+    """The array in parts of `rows` along `axis`, read as they are needed where possible."""
+    if axis == 0 and variable.stream:
+        yield from variable.stream(rows)
+        return
+    array = variable.load()
+    yield from np.split(array, range(rows, array.shape[axis], rows), axis)
+
+
+def with_fields_apart(variables: dict[str, StoredArray]) -> dict[str, StoredArray]:
+    """Each field of an array of records becomes a variable, named `array/field`."""
+
+    def field(records: StoredArray, name: str, dtype: np.dtype[Any]) -> StoredArray:
+        def stream(rows: int) -> Iterator[NDArray[Any]]:
+            return (part[name] for part in rows_of(records, rows))
+
+        shape = records.shape + dtype.shape
+        return StoredArray(shape, dtype.base.kind, lambda: records.load()[name], stream)
+
+    apart: dict[str, StoredArray] = {}
+    for name, variable in variables.items():
+        if variable.shape and (dtype := variable.record_type) and not dtype.hasobject:
+            apart |= {
+                f"{name}/{own}": field(variable, own, dtype[own]) for own in dtype.names or ()
+            }
+        else:
+            apart[name] = variable
+    return apart
 
 
 def check_size(what: str, size_bytes: int, stored_bytes: int) -> None:
@@ -116,7 +148,8 @@ def _npy_variable(
                 return
             yield values[: len(values) // row_size * row_size].reshape(-1, *shape[1:])
 
-    return StoredArray(shape, dtype.kind, load, None if fortran_order else stream)
+    rows = None if fortran_order else stream
+    return StoredArray(shape, dtype.kind, load, rows, record_type=dtype if dtype.names else None)
 
 
 _MATLAB_BYTES = {"double": 8, "single": 4} | {

@@ -51,10 +51,10 @@ def open_variables(
                 from stillroom.formats.tables.hdf5 import hdf5_variables
 
                 with hdf5_variables(file, is_matlab=head.startswith(b"MATLAB")) as variables:
-                    yield variables
+                    yield array_files.with_fields_apart(variables)
             else:
                 reader = next(own for magic, own in _READERS.items() if head.startswith(magic))
-                yield reader(file, size_bytes)
+                yield array_files.with_fields_apart(reader(file, size_bytes))
         except (StillroomError, MemoryError):
             raise
         except Exception as error:  # zipfile, numpy, scipy and h5py raise all sorts for damage

@@ -2,14 +2,18 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
-from stillroom.formats.tables.array_files import StoredArray, as_stored_array
-from stillroom.formats.tables.values import named_form
+from stillroom.formats.options import ReadOptions
+from stillroom.formats.tables.array_files import StoredArray, as_stored_array, rows_of
+from stillroom.formats.tables.names import part_named, words_of
+from stillroom.formats.tables.nulls import has_esp32_nulls, used_slots
+from stillroom.formats.tables.values import ValueForm, find_form, named_form
 
 SAMPLE_VALUES = 1 << 15
 """So many of an array's first values are judged."""
@@ -20,6 +24,8 @@ _NEGATIVE_SHARE = 0.05
 _PROMISED_NEGATIVE_SHARE = 0.3
 _FEATURE_SPREAD = 1e3
 _COUNTING_PACKETS = 20
+_JUDGED_PACKETS = 200
+_MOST_TONES = 2048
 
 
 def is_named_phase(name: str) -> bool:
@@ -27,18 +33,54 @@ def is_named_phase(name: str) -> bool:
     return bool(_PHASE_NAME.search(name)) and "amp" not in name.lower()
 
 
-def as_csi(name: str, stored: StoredArray, values: str | None) -> StoredArray:
-    """Amplitudes or complex values, of numbers in the form `values`.
+def with_csi(
+    name: str, variables: Mapping[str, StoredArray], options: ReadOptions
+) -> dict[str, StoredArray]:
+    """The variables, with amplitudes or complex values in place of the numbers of `name`.
 
     Pairs lie along the last axis, which is gone if it held just one pair.
     """
-    if values in (None, "amplitude") or not (stored.size and stored.shape):
-        return stored
-    numbers = stored.load().reshape(-1, stored.shape[-1])
-    numbers = numbers.astype(np.result_type(numbers, np.float32), copy=False)
-    form = named_form(str(values), numbers[:SAMPLE_VALUES], repr(name))
-    csi = form.csi(numbers).reshape(*stored.shape[:-1], -1)
-    return as_stored_array(csi[..., 0] if stored.shape[-1] == 2 == form.numbers_per_value else csi)
+    stored, values = variables[name], options.get("values")
+    is_ours = {"metadata", "subcarriers"} <= set(variables)
+    if values == "amplitude" or not (stored.size and stored.shape) or (is_ours and not values):
+        return dict(variables)
+    first = next(rows_of(stored, SAMPLE_VALUES * stored.shape[0] // stored.size + 1), None)
+    if first is None:
+        return dict(variables)
+    sample = _rows(first.reshape(-1, first.shape[-1])[:SAMPLE_VALUES])
+    form = named_form(values, sample, repr(name)) if values else _evident_form(name, sample)
+    if not form:
+        return dict(variables)
+    csi = form.csi(_rows(stored.load())).reshape(*stored.shape[:-1], -1)
+    if stored.shape[-1] == 2 == form.numbers_per_value:
+        csi = csi[..., 0]
+    slots = csi.reshape(-1, csi.shape[-1])[:_JUDGED_PACKETS]
+    is_buffer = form.is_complex and "subcarriers" not in variables and has_esp32_nulls(slots)
+    if is_buffer and not options.get("raw") and (used := used_slots(slots[:, :64])):
+        tones, places = (each[used[1] >= 2] for each in used)  # after the junk first word
+        found = {name: csi[..., places], "subcarriers": tones}
+        return {**variables, **{key: as_stored_array(array) for key, array in found.items()}}
+    return {**variables, name: as_stored_array(csi)}
+
+
+def _rows(array: NDArray[Any]) -> NDArray[Any]:
+    numbers = array.reshape(-1, array.shape[-1])
+    return numbers.astype(np.result_type(numbers, np.float32), copy=False)
+
+
+def _evident_form(name: str, numbers: NDArray[Any]) -> ValueForm | None:
+    """Less is taken for evidence than in a table, as the last axis need not be a packet's."""
+    if numbers.dtype.kind == "c" or numbers.shape[1] > 2 * _MOST_TONES:
+        return None
+    if part_named(words_of(name)) == "db":
+        return ValueForm("db")
+    is_one_pair = numbers.shape[1] == 2 and (numbers < 0).mean() > 0.3 and not (numbers % 1).any()
+    try:
+        form = find_form(numbers, repr(name), are_pairs=is_one_pair)
+    except CaptureError:
+        return None
+    is_buffer = form.name == "imag-real" and has_esp32_nulls(form.csi(numbers))
+    return form if is_buffer or is_one_pair or form.name.endswith("phase") else None
 
 
 def check_amplitudes(name: str, packets: NDArray[Any], *, is_promised: bool) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stillroom.capture import REPORTED_TYPES, Capture, Stream
 from stillroom.errors import CaptureError
-from stillroom.formats.decoding.parser import ABSENT, CLOCK_NS, RECORD_COLUMNS, Tally
+from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.array_axes import (
     CLIP,
@@ -25,17 +25,16 @@ from stillroom.formats.tables.array_axes import (
     shape_text,
 )
 from stillroom.formats.tables.array_choice import Variables, csi_and_neighbours, label_counts
-from stillroom.formats.tables.array_files import StoredArray, as_stored_array
-from stillroom.formats.tables.array_values import SAMPLE_VALUES, as_csi, check_amplitudes
+from stillroom.formats.tables.array_clock import StampClock, find_time_name, stamp_parts_s
+from stillroom.formats.tables.array_files import StoredArray, as_stored_array, rows_of
+from stillroom.formats.tables.array_values import SAMPLE_VALUES, check_amplitudes, with_csi
+from stillroom.formats.tables.names import TIME_NAMES
 from stillroom.formats.tables.values import find_links
 
 ARRAY_FILE_VERSION = 1
 MAX_PACKET_VALUES = 1 << 17
 BLOCK_VALUES = 1 << 18
-TIME_NAMES = ("time_s", "time", "times", "timestamp", "timestamps", "t")
-ASK_FOR_RATE = "give the packets per second with --rate (rate_hz in Python)"
 
-_LONGEST_SPAN_S = 4e9
 
 LinkSplit = tuple[int, ...] | None
 """How the tone axis divides into links, as `find_links` gives it; None if it holds tones alone."""
@@ -61,7 +60,7 @@ class StoredStream:
         """With tones and time put in order, and packets that hold NaN counted and dropped."""
         order = np.argsort(self.subcarriers, kind="stable")
         in_order = bool((order[1:] > order[:-1]).all())
-        clock, seen = _StampClock(), 0
+        clock, seen = StampClock(), 0
         for stored, stamps, rssi_dbm, reported in self.packets:
             with np.errstate(over="ignore", invalid="ignore"):
                 csi = stored.astype(np.complex64 if stored.dtype.kind == "c" else np.float32, "C")
@@ -73,8 +72,6 @@ class StoredStream:
             else:
                 time_s = np.zeros(len(csi)) if stamps is None else stamps.astype(np.float64)
                 usable &= np.isfinite(time_s)
-                if not seen:
-                    self._check_unit(time_s[usable])
             seen += len(csi)
             block = Capture._unchecked(
                 csi if in_order else csi.take(order, 2),
@@ -97,50 +94,12 @@ class StoredStream:
         if self.declared and seen < self.declared:
             tally.skipped["array cut short"] += self.declared - seen
 
-    def _check_unit(self, stamps: NDArray[np.float64]) -> None:
-        """Stamps whose name gives no unit, a whole unit or more apart, are hardly seconds."""
-        has_no_unit = self.time_name in TIME_NAMES[1:]
-        if has_no_unit and len(stamps) > 1 and np.median(np.diff(stamps)) >= 1:
-            raise CaptureError(f"the unit of {self.time_name!r} is unclear; {ASK_FOR_RATE}")
-
-
-class _StampClock:
-    """Stamps in good order only need their start taken off; numba is loaded for the others."""
-
-    def __init__(self) -> None:
-        self._start_s: float | None = None
-        self._recent_s = np.zeros(1)
-        self._repair: Any = None
-
-    def times_s(self, stamps_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        if self._start_s is None:
-            self._start_s = stamps_s[0]
-        time_s: NDArray[np.float64] = stamps_s - self._start_s
-        if np.abs(time_s).max() > _LONGEST_SPAN_S:
-            raise CaptureError(f"its time stamps are not in seconds; {ASK_FOR_RATE}")
-        if self._repair is None:
-            joined_s = np.concatenate([self._recent_s, time_s])
-            if (joined_s[1:] >= joined_s[:-1]).all():
-                self._recent_s = joined_s[-64:]
-                return time_s
-            from stillroom.formats.decoding.clock import RadioClock
-
-            self._repair = RadioClock(start_ns=round(self._recent_s[0] * 1e9))
-            self._repaired_s(self._recent_s)
-        return self._repaired_s(time_s).clip(min=self._recent_s[-1])
-
-    def _repaired_s(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        table = np.full((len(time_s), RECORD_COLUMNS), ABSENT, np.int64)
-        table[:, CLOCK_NS] = np.rint(time_s * 1e9)
-        repaired_s: NDArray[np.float64] = self._repair.times_s(table)
-        return repaired_s
-
 
 def array_stream(variables: Variables, options: ReadOptions) -> StoredStream:
     """Find the CSI, its axes, time, tones and RSSI; an error names the option to settle it."""
     name, variables = csi_and_neighbours(variables, options.get("variable"))
-    once = replace(variables[name], load=cache(variables[name].load))
-    variables[name] = as_csi(name, once, options.get("values"))
+    variables[name] = replace(variables[name], load=cache(variables[name].load))
+    variables = with_csi(name, variables, options)
     roles = csi_roles(name, variables, options, label_counts(variables, name).values())
     return csi_stream(
         name, variables, roles, inspect_values(name, variables, roles, options), options
@@ -158,9 +117,11 @@ def csi_roles(
         if len(roles := axis_roles(axes)) != len(shape):
             raise CaptureError(f"--axes names {len(roles)} axes of {shape_text(shape)}")
         return roles
-    time_name, tones = _time_name(variables, name), variables.get("subcarriers")
+    time_name, tones = find_time_name(variables, name), variables.get("subcarriers")
+    stamps = variables[time_name].size if time_name else None
     evidence = AxisEvidence(
-        stamps=variables[time_name].size if time_name else None,
+        # A `start_time` may belong to each clip.
+        stamps=stamps if time_name in TIME_NAMES or stamps not in labels else None,
         tones=tones.size if tones and _is_vector(tones) else None,
         labels=labels,
         has_our_names=(name, time_name) == ("csi", "time_s"),
@@ -174,7 +135,7 @@ def inspect_values(
     """From the first packets: refuse what is no CSI, and find the links among the tones."""
     csi, roles = _one_clip(variables[name], roles, options.get("clip"))
     order, (_, links, tones) = _ordered(csi, roles)
-    has_our_names = (name, _time_name(variables, name)) == ("csi", "time_s")
+    has_our_names = (name, find_time_name(variables, name)) == ("csi", "time_s")
     if has_our_names and {"metadata", "subcarriers"} <= set(variables):  # `write` vouches for it
         return None
     first = next(rows_of(csi, max(SAMPLE_VALUES // (links * tones), 1), order[0]), None)
@@ -196,7 +157,7 @@ def csi_stream(
 ) -> StoredStream:
     """The variable's packets, with what the variables beside it say of them."""
     csi, roles = _one_clip(variables[name], roles, options.get("clip"))
-    time_name = _time_name(variables, name)
+    time_name = find_time_name(variables, name)
     stamps = variables[time_name] if time_name else None
     order, (count, links, tones) = _ordered(csi, roles)
     if split:
@@ -211,7 +172,10 @@ def csi_stream(
         return (part.ravel() for part in rows_of(variable, rows, variable.shape.index(count)))
 
     def packets() -> Iterator[StoredPackets]:
-        parts = rows_of(csi, rows, order[0]), beside(stamps), beside(variables.get("rssi_dbm"))
+        times_s: Iterator[NDArray[Any] | None] = repeat(None)
+        if time_name and not options.get("rate_hz"):
+            times_s = stamp_parts_s(time_name, variables[time_name], rows, options)
+        parts = rows_of(csi, rows, order[0]), times_s, beside(variables.get("rssi_dbm"))
         reported = _reported_parts(variables, count, rows)
         for part, time_s, rssi_dbm in zip(*parts, strict=False):
             values = part.transpose(order)
@@ -255,11 +219,6 @@ def _ordered(csi: StoredArray, roles: list[int]) -> tuple[list[int], tuple[int, 
     return order, (count, values // tones, tones)
 
 
-def _time_name(variables: Variables, csi: str) -> str | None:
-    named = (name for name in TIME_NAMES if name != csi and name in variables)
-    return next((name for name in named if _is_vector(variables[name])), None)
-
-
 def _one_clip(
     csi: StoredArray, roles: list[int], clip: int | None
 ) -> tuple[StoredArray, list[int]]:
@@ -277,15 +236,6 @@ def _one_clip(
     return as_stored_array(np.moveaxis(csi.load(), axis, 0)[clip or 0]), roles[:axis] + roles[
         axis + 1 :
     ]
-
-
-def rows_of(variable: StoredArray, rows: int, axis: int = 0) -> Iterator[NDArray[Any]]:
-    """The array in parts of `rows` along `axis`, read as they are needed where possible."""
-    if axis == 0 and variable.stream:
-        yield from variable.stream(rows)
-        return
-    array = variable.load()
-    yield from np.split(array, range(rows, array.shape[axis], rows), axis)
 
 
 def _is_vector(variable: StoredArray) -> bool:

@@ -12,8 +12,8 @@ from stillroom.formats.radios.esp32.slots import (
     espectre_field,
     layout_of,
 )
-from stillroom.formats.tables.array_files import StoredArray
-from stillroom.formats.tables.arrays import StoredPackets, StoredStream, rows_of
+from stillroom.formats.tables.array_files import StoredArray, rows_of
+from stillroom.formats.tables.arrays import StoredPackets, StoredStream
 
 _BLOCK_PACKETS = 4096
 

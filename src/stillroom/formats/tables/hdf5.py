@@ -69,7 +69,8 @@ def _variable(data: Any, is_matlab: bool) -> StoredArray:
     if data.attrs.get("MATLAB_class") == b"char":
         return StoredArray(shape[:1], "U", lambda: _characters(load()))
     kind = "c" if data.dtype.names in _COMPLEX_FIELDS else data.dtype.kind
-    return StoredArray(shape, kind, load, None if is_matlab else stream)
+    record_type = data.dtype if kind == "V" and data.dtype.names else None
+    return StoredArray(shape, kind, load, None if is_matlab else stream, record_type=record_type)
 
 
 def _numbers(stored: Any) -> NDArray[Any]:

@@ -33,6 +33,8 @@ _IN_ANTENNA_ORDER = 0b10_01_00
 
 def intel_structs(variables: Variables, chosen: str | None) -> list[Cell]:
     """The cells of the CSI's variable, if any of them has the tool's fields."""
+    if not any(variable.cells for variable in variables.values()):
+        return []
     variable = variables[csi_name(variables, chosen)]
     cells = variable.cells() if variable.cells else []
     is_intel = any(isinstance(cell, dict) and {"csi", *_FIELDS} <= set(cell) for cell in cells)

@@ -109,7 +109,7 @@ def _pair_form(numbers: NDArray[Any], *, are_pairs: bool) -> str | None:
     """Real and imaginary parts take both signs, and each changes little from tone to tone."""
     is_whole = not (numbers % 1).any()
     if is_whole and has_esp32_nulls(ValueForm("imag-real").csi(numbers)):
-        return "imag-real"
+        return "real-then-imag" if _has_guard_bands_in_halves(numbers) else "imag-real"
     in_turn = "imag-real" if is_whole and _fits_an_esp32(numbers) else "real-imag"
     sizes = [np.abs(part).mean() for part in (numbers[:, ::2], numbers[:, 1::2])]
     negative = (numbers < 0).sum() / max(np.count_nonzero(numbers), 1)
@@ -117,11 +117,13 @@ def _pair_form(numbers: NDArray[Any], *, are_pairs: bool) -> str | None:
         return None
     if max(sizes) > 4 * min(sizes):
         return None
+    if are_pairs:
+        return in_turn
     next_step, step_over = _roughness(numbers, 1), _roughness(numbers, 2)
     # Where the phase turns quickly, only the true pairs still have a smooth magnitude.
     magnitude = np.hypot(numbers[:, :-1], numbers[:, 1:])
     is_smooth = _roughness(magnitude[:, ::2], 1) < 0.6 * _roughness(magnitude[:, 1::2], 1)
-    if are_pairs or is_smooth or step_over < 0.8 * next_step:
+    if is_smooth or step_over < 0.8 * next_step:
         return in_turn
     in_halves = np.abs(ValueForm("real-then-imag").csi(numbers))
     # If the halves belong together, their magnitude is steady while each turns with the phase.
@@ -129,6 +131,12 @@ def _pair_form(numbers: NDArray[Any], *, are_pairs: bool) -> str | None:
         return "real-then-imag"
     is_raw = is_whole and numbers.shape[1] // 2 in ESP32_SLOT_COUNTS
     return in_turn if is_raw and step_over < 1.1 * next_step else None
+
+
+def _has_guard_bands_in_halves(numbers: NDArray[Any]) -> bool:
+    """Those of 64 real and 64 imaginary parts meet in the middle, where a buffer has its own."""
+    is_zero = (numbers == 0).mean(axis=0) > 0.7
+    return numbers.shape[1] == 128 and bool(is_zero[[60, 61, 62, 66, 67, 124, 125, 126]].all())
 
 
 def _fits_an_esp32(numbers: NDArray[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from stillroom.capture import GAP_S
 from stillroom.formats.decoding.parser import Tally
-from stillroom.formats.tables.text.cells import MAC_ADDRESS, real_number
+from stillroom.formats.tables.text.cells import MAC_ADDRESS
+from stillroom.formats.tables.text.clocks import TableClock
 from stillroom.formats.tables.text.columns import Column
 from stillroom.formats.tables.text.plan import TablePlan
 from stillroom.formats.tables.text.reported import read_reported
@@ -76,14 +78,16 @@ def _parsed(
         return [row[column.index].strip() for row in rows]
 
     def numbers(column: Column | None) -> NDArray[np.float64]:
-        return np.array([*map(real_number, cells(column))] if column else [np.nan] * len(rows))
+        return np.array([*map(column.number_in, cells(column))] if column else [np.nan] * len(rows))
+
+    @cache
+    def times_s(clock: TableClock) -> NDArray[np.float64]:
+        whole_s = clock.stamps_s(cells(clock.column))
+        return whole_s + times_s(clock.fraction) if clock.fraction else whole_s
 
     stamps_s = np.zeros(len(rows))
     if plan.clock and plan.clock.unit:
-        stamps = cells(plan.clock.column)
-        stamps_s = plan.clock.stamps_s(stamps)
-        if plan.clock.fraction:
-            stamps_s += plan.clock.fraction.stamps_s(cells(plan.clock.fraction.column))
+        stamps, stamps_s = cells(plan.clock.column), times_s(plan.clock).copy()
         if is_first and not plan.splitter.names and _lost_its_start(stamps, stamps_s):
             stamps_s[0] = np.nan
     is_sound = np.abs(stamps_s) < _LATEST_S
@@ -107,9 +111,11 @@ def _parsed(
     if garbled := int((is_read & ~is_sound).sum()):
         tally.skipped[_BAD_FIELD] += garbled
     keys = list(zip(*senders, strict=True)) or [()] * len(rows)
-    return RowBatch(
-        groups, stamps_s, numbers(plan.rssi), keys, read_reported(plan.reported, numbers)
-    )
+    reported = read_reported(plan.reported, numbers)
+    if plan.wall_clock and "wall_clock_s" not in reported:
+        wall_s = times_s(plan.wall_clock)
+        reported["wall_clock_s"] = np.where(np.abs(wall_s) < _LATEST_S, wall_s, np.nan)
+    return RowBatch(groups, stamps_s, numbers(plan.rssi), keys, reported)
 
 
 def _lost_its_start(stamps: Sequence[str], stamps_s: NDArray[np.float64]) -> bool:

@@ -24,8 +24,10 @@ _NUMBER = re.compile(
     rf"\(?(?:{REAL_NUMBER}(?: ?(?=[-+])[-+] ?{REAL_NUMBER}[ij]|[ij])?|[-+]?nan|[-+]?inf)\)?",
     re.IGNORECASE,
 )
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3}){1,5}(?:(?!\1)[.,]\d+)?")
-"""A time stamp that a spreadsheet has grouped. A single mark is taken for the decimal one."""
+_THOUSANDS = re.compile(
+    r"[1-9]\d{0,2}([,. '])\d{3}(?:(?:\1\d{3}){1,5}(?:(?!\1)[.,]\d+)?|(?!\1)[.,]\d+|(?<=[ ']\d{3}))"
+)
+"""A time stamp that a spreadsheet has grouped, unless its one mark may be the decimal one."""
 _PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;:|\"'\t", " "))
 _NUMPY_TYPE = re.compile(r"np\.\w+")
 _IMAGINARY = re.compile(r"[\d.][ij]\b")
@@ -53,8 +55,12 @@ def real_number(cell: str) -> float:
     try:
         return float(plain_numbers(cell))
     except ValueError:
-        found = _THOUSANDS.fullmatch(cell.strip())
-        return float(plain_numbers(found[0].replace(found[1], ""))) if found else np.nan
+        return np.nan
+
+
+def thousands_mark(cells: Sequence[str]) -> str:
+    """What groups the digits of a column's numbers; empty if none of them shows that."""
+    return next((found[1] for cell in cells if (found := _THOUSANDS.fullmatch(cell.strip()))), "")
 
 
 def moment_s(cell: str) -> float:

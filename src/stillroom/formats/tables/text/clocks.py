@@ -10,21 +10,21 @@ from stillroom.capture import GAP_S
 from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import U32_MICROSECONDS_NS
 from stillroom.formats.options import TIME_UNITS_S, ReadOptions
-from stillroom.formats.tables.arrays import ASK_FOR_RATE, TIME_NAMES
-from stillroom.formats.tables.text.cells import moment_s, real_number
-from stillroom.formats.tables.text.columns import Column, chosen_column, is_time_name, words_of
+from stillroom.formats.tables.names import TIME_NAMES, is_time_name, words_of
+from stillroom.formats.tables.text.cells import moment_s
+from stillroom.formats.tables.text.columns import Column, chosen_column
+from stillroom.formats.tables.time_units import (
+    ASK_FOR_RATE,
+    UNIX_S,
+    may_be_seconds,
+    named_unit,
+    unix_unit,
+)
 
-_UNIT_WORDS = {
-    "s": ("s", "sec", "secs", "second", "seconds"),
-    "ms": ("ms", "msec", "millis", "millisecond", "milliseconds"),
-    "us": ("us", "μs", "usec", "micros", "microsecond", "microseconds"),
-    "ns": ("ns", "nsec", "nanos", "nanoseconds"),
-}
-_UNIT_OF_WORD = {word: unit for unit, words in _UNIT_WORDS.items() for word in words}
 _PLAIN_NAMES = [words_of(name) for name in TIME_NAMES]
-_RADIO_CLOCKS = (["timestamp", "low"], ["tsf"])
-"""In microseconds, as the Intel tool and 802.11 name them."""
-_UNIX_S = (1e9, 4e9)
+_ESP32_CLOCK = ["local", "timestamp"]
+"""As the firmwares name theirs, and some scripts the computer's."""
+_ESP32_SHORTEST_STEP_US = 500
 _USUAL_INTERVAL_S = (0.0035, 0.999)
 """Less than a factor of 1000 wide, so that only one unit can fit."""
 _DAY_S = 86_400
@@ -48,7 +48,7 @@ class TableClock:
         if self.unit == "date":
             return np.array([moment_s(cell) for cell in cells])
         unit_s = TIME_UNITS_S[self.unit or "s"]
-        return np.array([real_number(cell) * unit_s for cell in cells])
+        return np.array([self.column.number_in(cell) * unit_s for cell in cells])
 
     @property
     def sample_s(self) -> NDArray[np.float64]:
@@ -58,7 +58,7 @@ class TableClock:
     @property
     def is_wall_clock(self) -> bool:
         """Whether all the senders of a log must share it."""
-        return self.unit == "date" or _middle(self.sample_s) > _UNIX_S[0]
+        return self.unit == "date" or _middle(self.sample_s) > UNIX_S[0]
 
     @property
     def period_ns(self) -> int:
@@ -97,11 +97,7 @@ def find_clock(
         if not (clock := _as_clock(column, senders, unit)):
             raise CaptureError(_holds_no_times(column))
         return clock
-    clocks = [
-        clock
-        for column in others
-        if (clock := _as_clock(column, senders, unit)) and _is_meant_as_clock(clock, senders)
-    ]
+    clocks = _clocks_among(others, senders, unit)
     for column in others if not clocks else ():
         if column.words in _PLAIN_NAMES and all(column.some_cells):
             raise CaptureError(f"{_holds_no_times(column)}; {ASK_FOR_RATE}")
@@ -120,12 +116,28 @@ def find_clock(
             clock.unit is not None,
             agrees or not max(spans_s),
             clock.is_in_order(),
+            clock.column.words == _ESP32_CLOCK and clock.evidence == "by its name",
             round(moving, 1),
             clock.unit == "us" and not clock.is_wall_clock,
             -round(jitter, 2),
         )
 
     return max(clocks, key=merit, default=None)
+
+
+def find_wall_clock(others: Sequence[Column], senders: Sequence[object]) -> TableClock | None:
+    """The finest that tells the date too."""
+    clocks = _clocks_among(others, senders, None)
+    clocks = [*_with_fractions(clocks, others, senders), *clocks]
+    dated = (clock for clock in clocks if clock.unit and _middle(clock.sample_s) > UNIX_S[0])
+    return max(dated, key=lambda c: (bool(c.fraction), len(set(c.column.cells))), default=None)
+
+
+def _clocks_among(
+    columns: Sequence[Column], senders: Sequence[object], unit: str | None
+) -> list[TableClock]:
+    clocks = (_as_clock(column, senders, unit) for column in columns)
+    return [clock for clock in clocks if clock and _is_meant_as_clock(clock, senders)]
 
 
 def _holds_no_times(column: Column) -> str:
@@ -140,7 +152,9 @@ def _with_fractions(
     return [
         replace(clock, fraction=parts)
         for clock in clocks
-        if clock.unit and not (clock.sample_s % 1).any() and clock.column.index in following
+        if clock.unit
+        and (np.floor(clock.sample_s) == clock.sample_s).all()
+        and clock.column.index in following
         if (parts := _as_clock(following[clock.column.index], senders, None))
         if parts.evidence == "by its name" and 0 <= parts.sample_s.min() < parts.sample_s.max() < 1
     ]
@@ -152,19 +166,19 @@ def _as_clock(column: Column, senders: Sequence[object], unit: str | None) -> Ta
         return TableClock(column, "date") if 2 * dates >= len(column.some_cells) else None
     if unit:
         return TableClock(column, unit, "as given")
-    named = [_UNIT_OF_WORD[word] for word in column.words if word in _UNIT_OF_WORD]
-    if named or column.words in _RADIO_CLOCKS:
-        return TableClock(column, named[-1] if named else "us", "by its name")
+    if named := named_unit(column.words):
+        return TableClock(column, named, "by its name")
     steps = _steps(column.numbers, senders)
     moves = steps[steps > 0]
     # A coarse clock, or one that is read in bursts, stands still between its steps.
     step = float(np.median(moves)) * len(moves) / len(steps) if len(moves) else 0.0
-    for name, unit_s in TIME_UNITS_S.items():
-        if _UNIX_S[0] < _middle(column.numbers) * unit_s < _UNIX_S[1] and step * unit_s < 5:
-            return TableClock(column, name, "as Unix time")
+    if unix := unix_unit(_middle(column.numbers), step):
+        return TableClock(column, unix, "as Unix time")
+    if column.words == _ESP32_CLOCK and step >= _ESP32_SHORTEST_STEP_US:
+        return TableClock(column, "us", "by its name")
     for name, unit_s in TIME_UNITS_S.items():
         is_usual = _USUAL_INTERVAL_S[0] < step * unit_s < _USUAL_INTERVAL_S[1]
-        if is_usual or (name == "s" and step < 1 and not _is_counter(steps)):
+        if is_usual or (name == "s" and may_be_seconds(step) and not _is_counter(steps)):
             return TableClock(column, name, "by its steps")
     return TableClock(column, None)
 
@@ -182,7 +196,7 @@ def _is_meant_as_clock(clock: TableClock, senders: Sequence[object]) -> bool:
         return False
     if clock.unit == "date" or is_time_name(column.name):
         return True
-    if clock.evidence == "as Unix time" or not _UNIT_OF_WORD.keys().isdisjoint(column.words):
+    if clock.evidence == "as Unix time" or named_unit(column.words):
         return bool(steps.any()) or clock.is_wall_clock
     if column.name or len(steps) < 5 or (steps > 0).mean() < _IN_ORDER:
         return False

@@ -1,6 +1,5 @@
 """A column with its first cells, the words of its name, and the options that name columns."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,27 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
-from stillroom.formats.tables.text.cells import MAC_ADDRESS, Spelling, is_number, real_number
+from stillroom.formats.tables.names import words_of
+from stillroom.formats.tables.text.cells import (
+    MAC_ADDRESS,
+    Spelling,
+    is_number,
+    real_number,
+    thousands_mark,
+)
 from stillroom.text_table import plain_title
-
-_TIME_WORD = re.compile(r"t|ts|tsf|clock|epoch|elapsed|millis|micros|\w*(?:time|stamp)s?")
-_WORD = re.compile(r"[^\W\d_]+|-?\d{1,9}")
-_CAPITAL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
-
-
-def words_of(name: str) -> list[str]:
-    """The words and the numbers of a column's name.
-
-    >>> words_of("csiReal_tone-26 (dB)")
-    ['csi', 'real', 'tone', '-26', 'db']
-    """
-    return _WORD.findall(plain_title(_CAPITAL.sub(" ", name), signed=True))
-
-
-def is_time_name(name: str) -> bool:
-    """Whether a column of this name may be a clock."""
-    words = words_of(name)
-    return len(words) <= 4 and any(map(_TIME_WORD.fullmatch, words)) and "=" not in name
 
 
 @dataclass(eq=False)
@@ -72,7 +59,15 @@ class Column:
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
         """NaN for a cell that is no real number."""
-        return np.array([real_number(cell) for cell in self.cells])
+        return np.array([self.number_in(cell) for cell in self.cells])
+
+    @cached_property
+    def _thousands_mark(self) -> str:
+        return thousands_mark(self.cells)
+
+    def number_in(self, cell: str) -> float:
+        """Where another cell has `1,002,003`, `734,123` is no fraction."""
+        return real_number(cell.replace(self._thousands_mark, ""))
 
 
 def describe_columns(columns: Sequence[Column]) -> str:

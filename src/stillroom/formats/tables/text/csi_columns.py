@@ -11,13 +11,14 @@ from stillroom.errors import CaptureError
 from stillroom.formats.decoding.parser import Int64s
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.arrays import MAX_PACKET_VALUES
+from stillroom.formats.tables.names import words_of
 from stillroom.formats.tables.nulls import (
     ESP32_SLOT_COUNTS,
     has_esp32_nulls,
     slots_without_junk,
     used_slots,
 )
-from stillroom.formats.tables.text.columns import Column, chosen_columns, words_of
+from stillroom.formats.tables.text.columns import Column, chosen_columns
 from stillroom.formats.tables.text.runs import (
     FEWEST_TONES,
     TONE_NAME,
@@ -82,6 +83,10 @@ def find_csi(columns: Sequence[Column], options: ReadOptions) -> CsiColumns | No
     if not found:
         return None
     best = _the_best(found)
+    if not choice and (level := {"rssi", "noise"} & set(best.run.words)):
+        raise CaptureError(
+            f"{best.title} holds {min(level)}, by its name; name the CSI with --csi-columns"
+        )
     is_named = best.form or not _TONE_WORDS.isdisjoint(best.run.words)
     if not (choice or is_named or (values and len(best.run.columns) == 1)):
         run = without_other_fields(best.run)
@@ -124,15 +129,17 @@ class _Candidate:
 
 def _candidates(runs: Sequence[Run]) -> Iterator[_Candidate]:
     for first in runs[:64]:
-        yield _Candidate(first, first.part or "", str(first))
+        part = first.part or ""
         for second in runs[:64]:
             if form := _form_of_pair(first, second):
+                part = part or form.partition("-")[0]  # `I` is the real part only beside `Q`
                 both = replace(first, columns=[*first.columns, *second.columns])
                 if (
                     first.numbers.shape[1] == second.numbers.shape[1]
                     and first.tones == second.tones
                 ):
                     yield _Candidate(both, form, f"{first} with {second}")
+        yield _Candidate(first, part, str(first))
 
 
 def _form_of_pair(first: Run, second: Run) -> str | None:

@@ -9,14 +9,14 @@ import numpy as np
 
 from stillroom.errors import CaptureError
 from stillroom.formats.options import ReadOptions
+from stillroom.formats.tables.names import is_time_name, part_named, words_of
 from stillroom.formats.tables.text.cells import is_number, real_number
-from stillroom.formats.tables.text.clocks import TableClock, find_clock
-from stillroom.formats.tables.text.columns import Column, is_time_name, list_columns, words_of
+from stillroom.formats.tables.text.clocks import TableClock, find_clock, find_wall_clock
+from stillroom.formats.tables.text.columns import Column, list_columns
 from stillroom.formats.tables.text.csi_columns import COUNTED, CSI_WORDS, CsiColumns, find_csi
 from stillroom.formats.tables.text.fields import find_length, find_rssi, find_senders
 from stillroom.formats.tables.text.reported import find_reported
 from stillroom.formats.tables.text.rows import Row, RowSplitter, is_message, splitters, usual_width
-from stillroom.formats.tables.text.runs import part_named
 from stillroom.formats.tables.text.tone_rows import ToneRows
 
 _SAMPLE_ROWS = 200
@@ -53,6 +53,9 @@ class TablePlan:
     rssi: Column | None
     reported: dict[str, list[Column]]
     length: tuple[Column, float] | None
+    wall_clock: TableClock | None
+    line_kind: str | None = None
+    """As `find_line_kind` gives it."""
 
     @property
     def is_simulated(self) -> bool:
@@ -75,7 +78,8 @@ class TablePlan:
     @property
     def reading(self) -> TableReading:
         return TableReading(
-            rows=self.splitter.description,
+            rows=self.splitter.description
+            + f", on the {self.line_kind} lines" * bool(self.line_kind),
             csi=self.csi.title,
             values=str(self.csi.form),
             tones=self.csi.tone_evidence,
@@ -209,6 +213,7 @@ def _completed(
         columns=columns,
         csi=csi,
         clock=None if options.get("rate_hz") else find_clock(columns, others, keys, options),
+        wall_clock=find_wall_clock(others, keys),
         senders=senders,
         rssi=find_rssi(columns, others, options),
         reported=find_reported(others),

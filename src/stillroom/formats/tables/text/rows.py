@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from stillroom.formats.tables.names import is_time_name, words_of
 from stillroom.formats.tables.text.cells import MAC_ADDRESS, Spelling, is_number, moment_s
-from stillroom.formats.tables.text.columns import is_time_name, words_of
 from stillroom.text_table import (
     MAX_LINE_CHARACTERS,
     SEPARATORS,
@@ -30,13 +30,18 @@ _MOST_FAULTS_IN_A_LINE = 8
 _LONGEST_TONE = 200
 """In characters, of an object that describes one tone."""
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_PRINTED_BYTES = re.compile(r"\bb'(?!:)([^']*?)(?:\\r)?(?:\\n)?'")
+"""What Python makes of a serial port's line that was not decoded."""
+_ROW_AS_LIST = re.compile(r"\[([^][]++\[[^][]++\][^][]*+)\],?")
 _BRACKETS = re.compile(r"\[(?:[^][]++|\[(?:[^][]++|\[(?:[^][]++|\[[^][]*+\])*+\])*+\])*+\]")
 _SHORTEST_BRACKETS = 21
 _HELD = "\x01"
 """Stands in for what is in brackets while a line is split."""
 _NAME_END = re.compile(r"=|->|:(?![0-9A-Fa-f])|(?<=[G-Zg-z_)\]]):|(?<=[A-Za-z]{3})[:-]")
+_BOOT_LINE = re.compile(r"rst:0x|ets |mode:\w+, clock|[EWIDV] \(\d+\) ")
+_MOST_WORDS = 20
 _WORD_GAPS = str.maketrans(dict.fromkeys(",;|\"'(){}<>", " "))
-_MANY_NUMBERS = re.compile(r"(?:\d[\s,;|()-]++(?:np\.\w+\(-?)?(?:[\d.](?=[\d.]))*+){8}")
+MANY_NUMBERS = re.compile(r"(?:\d[\s,;|()-]++(?:np\.\w+\(-?)?(?:[\d.](?=[\d.]))*+){8}")
 _SEVERAL_FIELDS = re.compile(r"\d[\s,;|]+-?\d|[=:>]\s*-?\d|[a-z]--\d")
 
 
@@ -44,16 +49,17 @@ def is_message(text: str) -> bool:
     """Whether text that is no row is words, such as a boot message, and so not damage."""
     start = text[:400]
     is_wordy = 2 * sum(map(str.isalpha, start)) >= sum(map(str.isdigit, start))
-    return is_wordy and not _MANY_NUMBERS.search(start)
+    return is_wordy and not MANY_NUMBERS.search(start)
 
 
 def whole_lines(lines: Iterable[str]) -> Iterator[str]:
     """Without blank lines and colour codes, and with wrapped lists and objects on one line."""
     held: list[str] = []
     open_brackets = size = 0
-    for coloured in lines:
+    for coloured in _with_quotes_closed(lines):
         line = _COLOUR.sub("", coloured) if "\x1b" in coloured else coloured
         line = line.replace("\0", "")
+        line = _PRINTED_BYTES.sub(r"\1", line) if "b'" in line else line
         if not line.isascii():
             line = plain_numbers(unicodedata.normalize("NFKC", line), decimal_comma=False)
         if is_blank(line):
@@ -73,6 +79,23 @@ def whole_lines(lines: Iterable[str]) -> Iterator[str]:
         held, open_brackets, size = [], 0, 0
     if held:
         yield "".join(held)
+
+
+def _with_quotes_closed(lines: Iterable[str]) -> Iterator[str]:
+    """A serial port's line that went into a cell with its ending leaves the quote to the next."""
+    opened = ""
+    for line in lines:
+        if opened and not line:
+            continue
+        is_open = line.count('"') % 2
+        if opened and is_open and line[:2].rstrip(SEPARATORS) == '"':
+            line, is_open = opened + line, False
+        elif opened:
+            yield opened
+        opened = line if is_open else ""
+        if not is_open:
+            yield line
+    yield opened
 
 
 class RowSplitter(ABC):
@@ -111,6 +134,8 @@ class Delimited(RowSplitter):
             return self._split(line)
         if line.count("[") != line.count("]") or _HELD in line:
             return []
+        if found := _ROW_AS_LIST.fullmatch(line.strip()):
+            line = found[1] if found[1].partition("[")[0].strip() else line
         held: list[str] = []
 
         def hold(found: re.Match[str]) -> str:
@@ -139,11 +164,23 @@ class Delimited(RowSplitter):
         except csv.Error:
             return []
 
+    def _is_chatter(self, cells: Row) -> bool:
+        """Whether a board's words, such as `Connecting, please wait`, only look like a header."""
+        titles = [cell.strip().lower() for cell in cells[:64]]
+        if len(cells) > _MOST_WORDS or "rssi" in titles or any(map(is_time_name, titles)):
+            return False
+        return self._separator == " " or any(" " in title or ":" in title for title in titles)
+
     def _find_header(self, lines: Sequence[str]) -> None:
         rows = [self.cells(line.removeprefix("#").lstrip(" ")) for line in lines[:_SAMPLE_LINES]]
         width = usual_width(rows[1:] or rows)
         best = (False, False, 0)
+        has_booted = False
         for number, cells in enumerate(rows):
+            is_boot_line = bool(_BOOT_LINE.match(lines[number]))
+            has_booted |= is_boot_line
+            if is_boot_line or (has_booted and self._is_chatter(cells)):
+                continue
             if not _is_header(cells, may_be_numbers=not best[0]):
                 if len(cells) == width:
                     return
@@ -232,11 +269,12 @@ class JsonLines(RowSplitter):
 
 
 def _packets_in(found: dict[str, Any]) -> list[Any]:
-    """An object is one packet, unless it holds a list of them."""
+    """An object is one packet, unless it holds a list of them, which share its single values."""
     for value in found.values():
         is_objects = isinstance(value, list) and value and isinstance(value[0], dict)
         if is_objects and len(str(value[0])) > _LONGEST_TONE:
-            return list(value)
+            shared = {key: item for key, item in found.items() if isinstance(item, str)}
+            return [shared | packet for packet in value if isinstance(packet, dict)]
     return [found]
 
 
@@ -287,6 +325,8 @@ def _is_mixed(cell: str) -> bool:
     """Whether a cell holds several fields, or a field and its name."""
     cell = cell.strip()
     if is_number(cell) or MAC_ADDRESS.fullmatch(cell) or Spelling.of_list(cell):
+        return False
+    if cell[:1] + cell[-1:] == "{}":
         return False
     if moment_s(cell) >= 0:
         return ">" in cell or len(cell) > 36

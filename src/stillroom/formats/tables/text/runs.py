@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.errors import CaptureError
+from stillroom.formats.tables.names import part_named
 from stillroom.formats.tables.nulls import esp32_span, has_esp32_nulls, used_slots
 from stillroom.formats.tables.text.cells import Spelling, nesting_of
 from stillroom.formats.tables.text.columns import Column, describe_columns
@@ -19,16 +20,8 @@ from stillroom.formats.tables.text.columns import Column, describe_columns
 FEWEST_COLUMNS = 6
 """A narrower table is something else."""
 TONE_NAME = re.compile(
-    r"(csi )?(sub ?carriers?|tones?|sc|sub|carrier|k)( (ind\w+|idx|ids?|num\w*))?"
+    r"(csi )?(sub ?carriers?|tones?|sc|sub|carrier|k)( (ind\w+|idx|no|nr|ids?|num\w*))?"
 )
-_PART_WORDS = {
-    "real": ("re", "real", "reals"),
-    "imag": ("im", "imag", "img", "imags", "imaginary", "q"),
-    "phase": ("phase", "phases", "ph", "pha", "phi", "ang", "angle", "angles", "arg", "fase"),
-    "db": ("db", "dbm", "rxtx"),  # the last is how CSIKit names its decibels
-    "amplitude": ("amp", "amps", "ampl", "amplitude", "amplitudes", "mag", "mags", "magnitude",
-                  "magnitudes", "abs"),
-}  # fmt: skip
 _LINK_WORDS = {"link", "ant", "antenna", "rx", "tx", "rxtx", "core", "stream", "chain"}
 _USUAL_TONE_COUNTS = (
     30,
@@ -79,7 +72,7 @@ class Run:
 
     @property
     def part(self) -> str | None:
-        """A key of `_PART_WORDS`, if the name has one."""
+        """As `part_named` gives it."""
         return part_named(self.words)
 
     @cached_property
@@ -118,11 +111,6 @@ class Run:
         if not self.groups:
             raise CaptureError(f"{self} does not hold numbers alone; check --csi-columns")
         return self.groups[0][1]
-
-
-def part_named(words: Sequence[str]) -> str | None:
-    """Which part of a complex value a name stands for, if any."""
-    return next((part for part, own in _PART_WORDS.items() if set(own) & set(words)), None)
 
 
 def named_runs(columns: Sequence[Column], *, check_signs: bool = True) -> list[Run]:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -15,6 +16,7 @@ from stillroom.formats.tables.array_axes import SUBCARRIER, TIME, axis_roles
 from stillroom.formats.tables.array_files import as_stored_array, check_size
 from stillroom.formats.tables.arrays import StoredPackets, StoredStream, array_stream
 from stillroom.formats.tables.text.batches import RowBatch, row_batches
+from stillroom.formats.tables.text.line_kinds import find_line_kind, lines_of_kind
 from stillroom.formats.tables.text.plan import TablePlan, plan_table
 from stillroom.formats.tables.text.rows import whole_lines
 from stillroom.text_table import text_lines
@@ -31,7 +33,12 @@ def find_table(head: bytes, options: ReadOptions) -> TablePlan | None:
         options = {"csi_columns": ":", **options, "links": 1, "raw": True}
         if "values" in options:  # they are applied once the axes are in order
             options["values"] = "amplitude"
-    return plan_table(list(_lines([head])), options)
+    lines = list(_lines([head]))
+    kind = find_line_kind(lines)
+    if kind == "db":
+        options = {"values": "db", **options}
+    plan = plan_table(list(lines_of_kind(lines, kind)), options)
+    return plan and replace(plan, line_kind=kind)
 
 
 def table_blocks(
@@ -42,7 +49,7 @@ def table_blocks(
     tally: Tally,
 ) -> Iterator[Capture]:
     """Of the whole file. `streams` is kept up to date with those seen, selected or not."""
-    batches = row_batches(plan, _lines(chunks), tally)
+    batches = row_batches(plan, lines_of_kind(_lines(chunks), plan.line_kind), tally)
     if plan.has_streams:
         from stillroom.formats.tables.text.streams import sorted_blocks  # imports numba
 

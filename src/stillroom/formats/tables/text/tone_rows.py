@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from stillroom.formats.tables.arrays import MAX_PACKET_VALUES
+from stillroom.formats.tables.names import part_named, words_of
 from stillroom.formats.tables.text.cells import real_number
-from stillroom.formats.tables.text.columns import words_of
 from stillroom.formats.tables.text.fields import ANTENNA_NAME, SENDER_NAME
 from stillroom.formats.tables.text.rows import Row, RowSplitter, is_message
-from stillroom.formats.tables.text.runs import TONE_NAME, part_named
+from stillroom.formats.tables.text.runs import TONE_NAME
 
 _HIGHEST_TONE = 4096
 _VALUE_NAMES = ("i", "r", "csi", "value", "csi value", "csi i")
