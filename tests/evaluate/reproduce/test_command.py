@@ -68,3 +68,11 @@ def test_a_mistake_gets_one_line_before_any_work(run_cli, tmp_path, args, messag
     done = run_cli("reproduce", *args, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr
+
+
+def test_the_output_never_replaces_a_label_file(run_cli, tmp_path):
+    labels = tmp_path / "labels.md"
+    labels.write_text("path|label\n")
+    done = run_cli("reproduce", "--activity", labels, *ON_LABELS, "--output", labels)
+    assert done.returncode == 2
+    assert "would replace one of the inputs" in done.stderr

@@ -56,7 +56,7 @@ def command(
     from stillroom.files import check_output, write_atomically
 
     if output:
-        check_output(output, [], [".md"])
+        check_output(output, [*(intrusion or ()), *(activity or ()), *(location or ())], [".md"])
     steps = plan(
         {"intrusion": intrusion or [], "activity": activity or [], "location": location or []},
         experiments=[name.lower() for name in experiments or ()],
