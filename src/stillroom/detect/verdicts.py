@@ -91,12 +91,14 @@ class Verdicts:
 
 
 NO_VERDICTS = Verdicts(np.empty(0), np.empty(0), np.empty(0, np.int8))
+_OUTPUTS = ("motion", "confirmed", "presence", "breaths_per_min")
 
 
 class Detector(Processor[Verdicts]):
     """The processor of an intrusion method. It watches one stream.
 
-    Its outputs are `motion` and `confirmed`. A method with one tier confirms its motion at once.
+    Its outputs are `motion`, `confirmed`, `presence` and `breaths_per_min`. A method with one tier
+    confirms its motion at once.
     """
 
     threshold: float
@@ -125,11 +127,15 @@ class Detector(Processor[Verdicts]):
 
     @property
     def outputs(self) -> Mapping[str, Output | None]:
-        state = self._latest.state[-1] if len(self._latest.state) else State.NO_DATA
-        if state == State.NO_DATA:
-            return {"motion": None, "confirmed": None}
-        score = float(self._latest.score[-1])
-        return {
-            "motion": Output(bool(state >= State.MOTION), score),
-            "confirmed": Output(bool(state == State.CONFIRMED), score),
-        }
+        outputs: dict[str, Output | None] = dict.fromkeys(_OUTPUTS)
+        if not len((latest := self._latest).state):
+            return outputs
+        if (state := latest.state[-1]) != State.NO_DATA:
+            score = float(latest.score[-1])
+            outputs["motion"] = Output(bool(state >= State.MOTION), score)
+            outputs["confirmed"] = Output(bool(state == State.CONFIRMED), score)
+        if (presence := latest.presence[-1]) != Presence.UNKNOWN:
+            outputs["presence"] = Output(bool(presence >= Presence.HELD), float(presence))
+        if per_min := float(latest.breaths_per_min[-1]):
+            outputs["breaths_per_min"] = Output(per_min, float(presence))
+        return outputs

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.signal.tones import phasor
-from stillroom.simulate.body import Body
+from stillroom.simulate.body import Body, ease
 from stillroom.simulate.fixtures import Fixture
 from stillroom.simulate.room import CEILING_M, RADIO_HEIGHT_M, Position, Room
 
@@ -38,6 +38,9 @@ SHADOW_SCALE = np.array([1, 1, 0.45], np.float32)
 # rooms show, and much more over hours, as walls and radios warm and cool.
 DRIFT_PERIODS_S = np.array([1.9, 5.3, 17.0, 110.0, 2100.0, 5300.0, 13000.0, 31000.0])
 DRIFT_RADIANS = np.array([0.008, 0.014, 0.02, 0.02, 0.05, 0.05, 0.05, 0.05])
+DRIFT_KNOTS, DRIFT_MEMORY = 4096, 0.7
+"""Each wanders between random values, three to a period. A real empty room's spectrum falls
+steadily, and a rhythm or a shoulder in it here would pass for a breath."""
 
 
 class Channel:
@@ -80,7 +83,10 @@ class Channel:
         self._shadow = SHADOW_DEPTH * phasor(rng.normal(0, 0.4, len(points)))
         self._paths = self._fixed_paths()
 
-        self._drift_start = rng.uniform(0, 2 * np.pi, len(DRIFT_PERIODS_S))
+        self._drift_start = rng.random(len(DRIFT_PERIODS_S))
+        self._drift_knots = _wandering(
+            np.random.default_rng((seed, 1)), DRIFT_KNOTS if drift else 1
+        )
         wander = rng.normal(0, DRIFT_RADIANS[:, None] * drift, (len(DRIFT_PERIODS_S), len(points)))
         wander[:, 0] = 0
         modes = np.concatenate([np.ones((1, len(points))), 1j * wander])
@@ -95,8 +101,7 @@ class Channel:
     ) -> NDArray[np.complex64]:
         """`(time, receive antenna, transmit antenna, tone)`."""
         weights = np.ones((len(time_s), len(self._modes)), np.float32)
-        turns = 2 * np.pi * time_s[:, None] / DRIFT_PERIODS_S + self._drift_start
-        weights[:, 1:] = np.sin(turns + 2 * np.sin(turns / np.e))  # never quite periodic
+        weights[:, 1:] = self._drift(time_s)
         flat = (weights @ self._modes.view(np.float32)).view(np.complex64)
         csi = flat.reshape(len(time_s), *map(len, self._arrays), len(self._tones_per_m))
         passed: NDArray[np.complex64] | None = None
@@ -112,6 +117,13 @@ class Channel:
         if passed is not None:
             flat += (passed - 1) @ self._paths
         return csi
+
+    def _drift(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """`(time, period)`, with a variance of about a half."""
+        position = 3 * time_s[:, None] / DRIFT_PERIODS_S + self._drift_start
+        knot, knots = np.floor(position).astype(np.intp), self._drift_knots
+        before, after = (np.take_along_axis(knots, k % len(knots), 0) for k in (knot, knot + 1))
+        return np.asarray(before + (after - before) * ease(position - knot))
 
     def _echo_table(self, fixture: Fixture) -> NDArray[np.float32]:
         """Its echo in every pose that it can take: `(pose, real and imaginary values)`."""
@@ -181,6 +193,13 @@ class Channel:
             # The cap keeps exp() out of the slow, denormal range.
             cover = np.maximum(cover, np.exp(-np.minimum(miss_m2 / SHADOW_WIDTH_M**2, 20)))
         return np.asarray(1 - cover * presence * self._shadow, np.complex64)
+
+
+def _wandering(seed: int, knots: int) -> NDArray[np.float64]:
+    """`(knot, period)`: each value keeps `DRIFT_MEMORY` of the one before."""
+    rng = np.random.default_rng((seed, 1))
+    news = rng.normal(0, 0.8 * np.sqrt(1 - DRIFT_MEMORY**2), (knots, len(DRIFT_PERIODS_S)))
+    return np.asarray(sum(DRIFT_MEMORY**age * np.roll(news, age, axis=0) for age in range(12)))
 
 
 def _antenna_array(centre: NDArray[np.float32], count: int, angle: float) -> NDArray[np.float32]:

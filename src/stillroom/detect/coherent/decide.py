@@ -48,6 +48,8 @@ SURPLUS = 1.2
 """A sum stops at this many times what is needed, so that it comes down soon after motion ends."""
 HOLD_S = 2.0
 """An event outlasts its evidence by this, so that a pause between strides does not split it."""
+CONFIRMED_HOLD_S = 10.0
+"""Motion that is no longer like a person keeps its event confirmed for this long."""
 NOTICE_ODDS = 1.5
 """Something is named at these log odds, and until they fall as far below zero."""
 JOLT_ODDS = -1.0
@@ -86,7 +88,7 @@ class Evidence(NamedTuple):
 
 
 Decisions = tuple[Doubles, Doubles, NDArray[np.int8], NDArray[np.int8]]
-_LAST_S, _UNTIL_S, _CONFIRMED, _NOTICED, _NOVELTY_DB, _SUMS = range(6)
+_LAST_S, _UNTIL_S, _CONFIRMED, _NOTICED, _NOVELTY_DB, _DOUBT_S, _SUMS = range(7)
 
 
 class DecisionStage:
@@ -94,7 +96,7 @@ class DecisionStage:
         self, confirming: Tier, stricter_db: float = 0.0, motion: Tier = MOTION_TIER
     ) -> None:
         self.retune(confirming, stricter_db, motion)
-        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, NOVELTY_RANGE_DB[0], 0.0, 0.0])
+        self._running = np.array([-np.inf, -np.inf, 0.0, 0.0, NOVELTY_RANGE_DB[0], 0, 0, 0])
 
     def retune(self, confirming: Tier, stricter_db: float, motion: Tier = MOTION_TIER) -> None:
         """The sums are shares of what a tier needs, so they carry over."""
@@ -183,7 +185,8 @@ def _decide(
         moves |= run[_NOVELTY_DB] > PLAINLY_NEW_DB + max(stricter_db, 0.0)
         if moves or confirms or (holds and run[_CONFIRMED]):
             run[_UNTIL_S] = now_s + HOLD_S
-        run[_CONFIRMED] = run[_CONFIRMED] or confirms
+        run[_DOUBT_S] = 0.0 if holds else run[_DOUBT_S] + weight_s
+        run[_CONFIRMED] = confirms or (run[_CONFIRMED] and run[_DOUBT_S] < CONFIRMED_HOLD_S)
         # A person who shows through counts. Short of that, a blind link says nothing.
         if sight[tick] not in (Reason.NONE.value, Reason.BURSTS.value) and not run[_CONFIRMED]:
             continue

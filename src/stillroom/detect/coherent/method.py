@@ -18,6 +18,8 @@ from stillroom.detect.coherent.evidence import EvidenceStage
 from stillroom.detect.coherent.ripple import RippleMeter
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.training import fit_site
+from stillroom.detect.presence.empty_room import EmptyRoom
+from stillroom.detect.presence.stage import PresenceStage
 from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
 from stillroom.methods.contract import Method, Tuning
 from stillroom.methods.examples import Example
@@ -35,6 +37,7 @@ class CoherentDetector(Detector):
         self._site = site
         self._background = BackgroundStage()
         self._ripple = RippleMeter()
+        self._room = EmptyRoom()
         self._evidence: EvidenceStage | None = None
         self._tuning, self._decisions = tuning, DecisionStage(*self._bars(tuning))
 
@@ -45,11 +48,15 @@ class CoherentDetector(Detector):
     def judge(self, block: Capture) -> Verdicts:
         if self._evidence is None:
             self._evidence = EvidenceStage(block, self._site.known_on(block), self._background)
+            self._presence = PresenceStage(self._evidence.ticks.bands, self._room)
         self._ripple.hear(block)
         if not (ticks := self._evidence.ticks.process(block)):
             return NO_VERDICTS
-        time_s, score, state, reason = self._decisions.process(self._evidence.weigh(ticks))
-        return Verdicts(time_s, score, state, reason, self._ripple.process(time_s, reason))
+        evidence = self._evidence.weigh(ticks)
+        time_s, score, state, reason = self._decisions.process(evidence)
+        ripple_hz = self._ripple.process(time_s, reason)
+        presence, per_min = self._presence.process(ticks, evidence.opinions, state)
+        return Verdicts(time_s, score, state, reason, ripple_hz, presence, per_min)
 
     def retune(self, tuning: Tuning) -> None:
         if tuning.covers(self._tuning):
@@ -62,10 +69,11 @@ class CoherentDetector(Detector):
         return CONFIRMING_TIERS[tuning.mode], self._site.stricter_db_for(tuning)
 
     def save(self) -> Arrays:
-        return {"raised_db": np.array([self._background.raised_db])}
+        return {"raised_db": np.array([self._background.raised_db]), **self._room.save()}
 
     def restore(self, learnt: Arrays) -> None:
         self._background.raised_db = checked_array(learnt, "raised_db", 1).item()
+        self._room.restore(learnt)
 
 
 class Coherent(Method[Any]):

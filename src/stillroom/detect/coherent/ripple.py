@@ -11,6 +11,8 @@ from stillroom.detect.reasons import Reason
 
 WINDOW_S = 5.0
 EVERY_S = 30.0
+MOST_BLOCKS = 5000
+"""They would pile up if the packets' clock stuck."""
 SAMPLE_HZ = 200.0
 SAMPLES = 2048
 SLOWEST_HZ = 0.3
@@ -22,7 +24,7 @@ _RIPPLE = int(Reason.RIPPLE)
 
 class RippleMeter:
     def __init__(self) -> None:
-        self._blocks: deque[Capture] = deque()
+        self._blocks: deque[Capture] = deque(maxlen=MOST_BLOCKS)
         self._measured_s, self._hz = -np.inf, 0.0
 
     def hear(self, block: Capture) -> None:

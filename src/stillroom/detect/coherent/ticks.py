@@ -37,7 +37,7 @@ MOST_PATCHED = 0.15
 RECENT_PACKETS = 16
 """Enough to hold an earlier packet from each of a few antennas or transmitters."""
 CHECKSUMS = 1 << 14
-"""A loop of old frames is known as one up to about this length."""
+"""A loop of old frames is known as one up to about two thirds of this length."""
 NOISE_MARGIN = 3.0
 """Packets within this many times their noise of the last tick weigh about the same."""
 OTHER_TRANSMITTER = 0.01
@@ -127,7 +127,7 @@ class TickStage:
         time_s = np.ascontiguousarray(block.time_s)
         if len(time_s) > self._rows and self._rows < (most := block.duration_s / TICK_S + 2):
             self._make_room(min(len(time_s), int(most)))
-        if not (count := self._tick(np.ascontiguousarray(block.amplitude), time_s)):
+        if not (count := self._tick(block.amplitude, time_s)):
             return None
         if count != len(self._ticks.tallies):
             self._ticks = Ticks(self._tallies[:count], self._terms[:count])
