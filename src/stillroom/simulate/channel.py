@@ -84,9 +84,7 @@ class Channel:
         self._paths = self._fixed_paths()
 
         self._drift_start = rng.random(len(DRIFT_PERIODS_S))
-        self._drift_knots = _wandering(
-            np.random.default_rng((seed, 1)), DRIFT_KNOTS if drift else 1
-        )
+        self._drift_knots = _wandering(seed, DRIFT_KNOTS if drift else 1)
         wander = rng.normal(0, DRIFT_RADIANS[:, None] * drift, (len(DRIFT_PERIODS_S), len(points)))
         wander[:, 0] = 0
         modes = np.concatenate([np.ones((1, len(points))), 1j * wander])

@@ -15,11 +15,11 @@ from stillroom.detect.coherent.decide import (
     Tier,
 )
 from stillroom.detect.coherent.evidence import EvidenceStage
+from stillroom.detect.coherent.presence.empty_room import EmptyRoom
+from stillroom.detect.coherent.presence.stage import PresenceStage
 from stillroom.detect.coherent.ripple import RippleMeter
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.training import fit_site
-from stillroom.detect.presence.empty_room import EmptyRoom
-from stillroom.detect.presence.stage import PresenceStage
 from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
 from stillroom.methods.contract import Method, Tuning
 from stillroom.methods.examples import Example

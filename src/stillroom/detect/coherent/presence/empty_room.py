@@ -4,8 +4,8 @@ from collections import deque
 
 import numpy as np
 
+from stillroom.detect.coherent.presence.signs import RATES_PER_MIN
 from stillroom.detect.coherent.ticks import COSINES, Doubles, Singles
-from stillroom.detect.presence.signs import RATES_PER_MIN
 from stillroom.signal.stored import Arrays, checked_array
 
 LEAST_DIFFERENCE = 10**-3.3

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillroom.detect.coherent.ticks import COSINES, Doubles
-from stillroom.detect.presence import signs
-from stillroom.detect.presence.samples import (
+from stillroom.detect.coherent.presence import signs
+from stillroom.detect.coherent.presence.samples import (
     CONFIRMED_S,
     LOOK_S,
     LOOKED_S,
@@ -14,6 +13,7 @@ from stillroom.detect.presence.samples import (
     WINDOW_SAMPLES,
     Samples,
 )
+from stillroom.detect.coherent.ticks import COSINES, Doubles
 
 FEWEST_MEASURED = 24
 """The noise in eight directions cannot be told from fewer samples."""

@@ -7,14 +7,14 @@ flutter keeps to a few directions and a body's change seldom lies along them.
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.coherent.ticks import COSINES, Doubles, Singles
-from stillroom.detect.presence.samples import (
+from stillroom.detect.coherent.presence.samples import (
     LOOK_SAMPLES,
     MEASURED,
     REPEATED,
     SAMPLE_S,
     WINDOW_SAMPLES,
 )
+from stillroom.detect.coherent.ticks import COSINES, Doubles, Singles
 from stillroom.jit import vector_kernel
 
 EVEN_NOISE = 0.05

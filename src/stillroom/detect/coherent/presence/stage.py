@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.detect.coherent.presence.empty_room import EmptyRoom
+from stillroom.detect.coherent.presence.looks import Looker
+from stillroom.detect.coherent.presence.occupancy import Occupancy
+from stillroom.detect.coherent.presence.samples import CONFIRMED_S, FINDING, SHAPE, Samples
 from stillroom.detect.coherent.ticks import Singles, Ticks
-from stillroom.detect.presence.empty_room import EmptyRoom
-from stillroom.detect.presence.looks import Looker
-from stillroom.detect.presence.occupancy import Occupancy
-from stillroom.detect.presence.samples import CONFIRMED_S, FINDING, SHAPE, Samples
 
 
 class PresenceStage:

@@ -3,10 +3,10 @@
 from math import inf
 from typing import NamedTuple
 
+from stillroom.detect.coherent.presence.empty_room import EmptyRoom
+from stillroom.detect.coherent.presence.looks import Look
+from stillroom.detect.coherent.presence.samples import HOLD_S, LOOK_S
 from stillroom.detect.coherent.ticks import Singles
-from stillroom.detect.presence.empty_room import EmptyRoom
-from stillroom.detect.presence.looks import Look
-from stillroom.detect.presence.samples import HOLD_S, LOOK_S
 from stillroom.detect.verdicts import Presence
 
 STARTING_FIDGET_DB, HOLDING_FIDGET_DB = -3.8, -7.6
