@@ -53,14 +53,18 @@ def walk_about(person: Person, speed_m_s: float = WALKING_M_S) -> Script:
         yield
 
 
+def stand_at(person: Person, spot: Position) -> None:
+    person.walk_to(Position(*(spot + person.rng.normal(0, STANDING_ERROR_M, 2))), WALKING_M_S)
+    person.move(0.5, heading=person.nearest_heading(0))
+
+
 def visit_stops(person: Person, stops: Sequence[Position]) -> Script:
     """Go from stop to stop at random, and stand at each for a while."""
     last = None
     while True:
         choices = [stop for stop in stops if stop != last] or list(stops)
         last = choices[person.rng.integers(len(choices))]
-        person.walk_to(Position(*(last + person.rng.normal(0, STANDING_ERROR_M, 2))), WALKING_M_S)
-        person.move(0.5, heading=person.nearest_heading(0))
+        stand_at(person, last)
         person.wait(PAUSE_S)
         yield
 

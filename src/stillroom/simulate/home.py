@@ -63,6 +63,19 @@ class SimulatedHome:
         with self._lock:
             return self._simulation.advance(seconds)
 
+    def skip(self, seconds: float) -> None:
+        """Let time pass unheard. The room drifts meanwhile."""
+        with self._lock:
+            self._simulation.skip(seconds)
+
+    def send_to(self, place: Position) -> None:
+        """The intruder, who comes in if need be, walks to a spot and stands there."""
+        with self._lock:
+            self._staying.discard("intruder")
+            if person := self._summon("intruder"):
+                flat_scenes.stand_at(person, place)
+                self._contents.scripts[person] = iter(())
+
     def send_in_intruder(self) -> None:
         """Someone comes in by the front door, and walks about until the home is emptied."""
         with self._lock:
