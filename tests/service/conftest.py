@@ -8,7 +8,15 @@ from tests.service.stepped_system import LevelDetector, SteppedSystem
 def new_system(tmp_path, monkeypatch):
     monkeypatch.setattr("stillroom.service.sensors.setup.new_detector", LevelDetector)
     monkeypatch.setattr("stillroom.service.sensors.senders.STEADY_S", 1.0)
-    return lambda *args, **sections: SteppedSystem(tmp_path / "state", *args, **sections)
+    systems = []
+
+    def start(*args, **sections):
+        systems.append(SteppedSystem(tmp_path / "state", *args, **sections))
+        return systems[-1]
+
+    yield start
+    for system in systems:
+        system.teaching.stop()
 
 
 @pytest.fixture

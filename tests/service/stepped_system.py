@@ -16,6 +16,7 @@ from stillroom.service.control.access import make_data_dir
 from stillroom.service.sensors.setup import prepare_sensors
 from stillroom.service.settings.editor import SettingsEditor
 from stillroom.service.storage.state import StateStore
+from stillroom.service.teaching.tutor import Tutor
 from stillroom.sources import Batch
 
 TICK_S = 0.1
@@ -102,11 +103,21 @@ class SteppedSystem:
             config, *prepare_sensors(config), self.store, self, self.alerts.append
         )
         self.settings = SettingsEditor(config, self.parts, self.store, lambda config: None)
+        parts = self.parts
+        self.teaching = Tutor(
+            config.data_dir, parts.controller, parts.registry, self.store, self, parts.lock
+        )
+
+    def stop(self):
+        self.teaching.stop()
+        self.parts.finish()
+        self.store.close()
 
     def crash(self, down_s=0.0, damage=None):
         """Lose whatever is not committed, and start again. `damage` is done to the data folder."""
         folder = self.values["data_dir"]
         files = {path: path.read_bytes() for path in folder.glob("state.db*")}
+        self.teaching.stop()
         self.store._connection.close()
         for path, data in files.items():  # as they were before closing tidied them
             path.write_bytes(data)
@@ -126,6 +137,7 @@ class SteppedSystem:
             self.wait(TICK_S)
             self.parts.tick(batches)
             self.parts.tidy()
+            self.teaching.advance()
         return self.state
 
     def command(self, action, code=None, by="web", leave_out=None):

@@ -148,9 +148,10 @@ class AlarmSystem:
                 self.registry.checkpoint()
             learnt = None
             if now.steady_s - self._learnt_s >= SAVE_LEARNT_S:
-                self._learnt_s, learnt = now.steady_s, self.registry.note_learnt()
+                self._learnt_s = now.steady_s
+                learnt = self.registry.memory.note(self.registry.sensors, self.registry.recognising)
         if learnt is not None:
-            self.registry.learnt.write(learnt)
+            self.registry.memory.rooms.write(learnt)
         self.coverage.advance()
         self.pin.note_ended_waits()
         self._store.commit()

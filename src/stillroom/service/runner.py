@@ -42,6 +42,7 @@ from stillroom.service.settings.editor import SettingsEditor
 from stillroom.service.settings.views import SetupView, broker_status, config_fields
 from stillroom.service.storage.incidents import Clip, Incident, IncidentMark
 from stillroom.service.storage.state import StateStore
+from stillroom.service.teaching.tutor import Tutor
 from stillroom.sources import Hub, Source
 from stillroom.sources.transports import usb_serial_ports
 
@@ -83,6 +84,15 @@ class Service:
                 self.config, self._setups, self._sources, self._store, self._clock, self._count
             )
             stack.callback(system.finish)
+            self.teaching = Tutor(
+                self.config.data_dir,
+                system.controller,
+                system.registry,
+                self._store,
+                self._clock,
+                system.lock,
+            )
+            stack.callback(self.teaching.stop)
             self._store.keep_reserve()
             system.notifier.start()
             stack.callback(system.notifier.stop)
@@ -97,6 +107,7 @@ class Service:
             self.settings = SettingsEditor(self.config, system, self._store, self._follow_config)
             system.tune = self.settings.set_sensitivity
             steps = {"alarm": self._tick, "disk": self._tidy, "config": self._look_at_config}
+            steps["teaching"] = self._teach
             for name, step in steps.items():
                 thread = threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
                 thread.start()
@@ -314,6 +325,10 @@ class Service:
     def _look_at_config(self) -> None:
         if not self._stopping.wait(TIDY_S):
             self.settings.look_at_file()
+
+    def _teach(self) -> None:
+        if not self._stopping.wait(TIDY_S):
+            self.teaching.advance()
 
     def _tick(self) -> None:
         batches, worked_s = [], time.thread_time()

@@ -92,8 +92,8 @@ def sensor_problems(
             fault := reason(sensor, registry, sources[sensor.setup.source], now_s)
         ):
             names.setdefault(fault, []).append(name)
-    for name in registry.recognising:
-        for model in registry[name].setup.recognisers.running:
+    for name, models in registry.recognising.items():
+        for model in models.running:
             if fault := model.problem:
                 names.setdefault(fault, []).append(name)
     return [f"{listing(sensors)}: {fault}" for fault, sensors in names.items()]

@@ -9,12 +9,13 @@ import os
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import LabelError, ModelError, StillroomError, StoreError
@@ -63,6 +64,15 @@ class Fingerprint:
     example: Example
 
 
+class FingerprintEntry(NamedTuple):
+    """A fingerprint without its packets."""
+
+    id: int
+    added_s: float
+    label: str
+    groups: Mapping[str, str]
+
+
 class FingerprintDatabase:
     """A context manager. A finished `add` or `remove` survives a kill or a power cut."""
 
@@ -105,6 +115,27 @@ class FingerprintDatabase:
             connection.executemany("DELETE FROM fingerprints WHERE id = ?", chosen)
         return len(chosen)
 
+    def rename(self, label: str, new_label: str) -> None:
+        """Give all of one class another name."""
+        with transaction(self._connection) as connection:
+            statement = "UPDATE fingerprints SET label = ? WHERE label = ?"
+            if not connection.execute(statement, (new_label, label)).rowcount:
+                raise StoreError(f"{self.path}: no fingerprint is labelled {label!r}")
+
+    def entries(self) -> list[FingerprintEntry]:
+        """Oldest first. It is quick, however many packets there are."""
+        query = "SELECT id, added_s, label, groups FROM fingerprints ORDER BY id"
+        with self._reading():
+            return [
+                FingerprintEntry(id_, added_s, label, json.loads(groups))
+                for id_, added_s, label, groups in self._connection.execute(query)
+            ]
+
+    def image(self) -> bytes:
+        """The bytes of a file that holds it as it is now, whoever is writing to it."""
+        with self._reading():
+            return self._connection.serialize()
+
     def fingerprints(self) -> list[Fingerprint]:
         """As they were recorded, oldest first."""
         return self._read(limit=-1)
@@ -135,9 +166,14 @@ class FingerprintDatabase:
         query = """
             SELECT * FROM (SELECT * FROM fingerprints ORDER BY id LIMIT ?)
             JOIN pairs ON fingerprint = id ORDER BY id, position"""
-        try:
+        with self._reading():
             rows = self._connection.execute(query, (limit,))
             return [self._fingerprint(list(own)) for _, own in groupby(rows, itemgetter("id"))]
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except _DAMAGE as error:
             raise StoreError(f"{self.path}: the database is damaged ({error})") from error
 

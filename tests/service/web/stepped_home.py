@@ -43,6 +43,10 @@ class SteppedHome(Service):
     def settings(self):
         return self.system.settings
 
+    @property
+    def teaching(self):
+        return self.system.teaching
+
     def state(self):
         self.edit(state := super().state())
         return state

@@ -11,7 +11,7 @@ from stillroom.recognise.methods import train
 from stillroom.service.control.access import set_pin
 from stillroom.service.deadline import deadline_at
 from stillroom.service.errors import TooLateError, WrongPinError
-from stillroom.service.sensors.recognition import SensorModels
+from stillroom.service.sensors.recognition import RunningModel, SensorModels
 from stillroom.sources import Hub, open_source
 from tests.service.models import record
 from tests.service.stepped_system import QUIET, WALKING
@@ -108,7 +108,7 @@ def test_one_model_gives_activity_and_position_each_its_own_confidence():
         Example(pairs=quiet, label="sitting", x_m=3.0, y_m=2.0),
         Example(pairs=moving, label="walking", x_m=4.0, y_m=0.0),
     ]
-    models = SensorModels(train("activity", examples))
+    models = SensorModels(RunningModel(train("activity", examples)))
     models.running[0].process([quiet[0][:800]], quiet[0].stream.sender, 0.0)
     assert models.answer("activity").confidence > 0.8 > models.answer("position").confidence > 0
 

@@ -85,6 +85,21 @@ def tour(page, new_home, count):
     home.run(16, levels)
     expect(page.get_by_text("Weak cover: At the door.")).to_be_visible()
     yield "test"
+    go_to(page, "teach")
+    page.get_by_role("button", name="Record it").click()
+    expect(page.locator("#take")).to_contain_text("About to record")
+    yield "teach-countdown"
+    home.teaching.record("Hall", "empty", "", 0)
+    home.run(25, levels)
+    page.get_by_role("button", name="New place").click()
+    page.get_by_label("Name", exact=True).fill("By the bookshelf in the corner")
+    yield "new-place"
+    page.get_by_role("button", name="Record", exact=True).click()
+    expect(page.locator("#take")).to_contain_text("About to record")
+    home.run(20.1, levels)
+    home.teaching.stop()
+    expect(page.get_by_text("Not tried yet")).to_be_visible()
+    yield "teach"
     go_to(page, "settings")
     page.get_by_role("button", name="Send a test alert").click()
     expect(page.get_by_text("No phone is told")).to_be_visible()

@@ -22,7 +22,9 @@ MAX_UNPACKED_RATIO = 50
 """A backup is not compressed, so only one that was packed again grows at all."""
 
 DATA_FILE = re.compile(
-    r"state\.db|token|pin|learnt\.npz|labels[\w-]*\.csv|(clips|models)/[\w-]+\.\w+", re.ASCII
+    r"state\.db|token|pin|learnt\.npz|labels[\w-]*\.csv|(clips|models)/[\w-]+\.\w+"
+    r"|fingerprints/[\w-]+\.(db|model)",
+    re.ASCII,
 )
 """What a backup holds of the data folder. The service makes the rest again."""
 
@@ -57,7 +59,8 @@ def named_files(settings: Any) -> Iterator[NamedFile]:
 
 
 def data_files(data_dir: Path) -> list[str]:
-    paths = [*data_dir.glob("*"), *data_dir.glob("clips/*"), *data_dir.glob("models/*")]
+    patterns = "*", "clips/*", "models/*", "fingerprints/*"
+    paths = [path for pattern in patterns for path in data_dir.glob(pattern)]
     names = (path.relative_to(data_dir).as_posix() for path in paths)
     return sorted(filter(DATA_FILE.fullmatch, names))
 

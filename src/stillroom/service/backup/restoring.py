@@ -92,6 +92,7 @@ class Restoration:
         """All of it, or nothing. File by file, since a data folder may be a mount point."""
         names = [*data_files(self.data_dir), "state.db-wal", "state.db-shm", "spare.db.gz"]
         old = [self.data_dir / name for name in names if not self._stays(name)]
+        old += self.data_dir.glob("fingerprints/*.db-*")  # A log would be replayed on the new one.
         asides: dict[Path, Path] = {}
         try:
             with _no_service(self.data_dir):

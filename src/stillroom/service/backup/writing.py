@@ -6,6 +6,7 @@ import time
 import tomllib
 from contextlib import suppress
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile, ZipInfo
@@ -54,7 +55,7 @@ def write_backup(file: BinaryIO, config_path: Path, data_dir: Path, database: by
         archive.writestr(_entry(DATA + DATABASE), database)
         for member, path in paths.items():
             try:
-                source = path.open("rb")
+                source = path.open("rb") if member in named else _open_data(path)
             except OSError as error:
                 if isinstance(error, FileNotFoundError) and member not in named:
                     continue  # An old clip has just given way to a new one.
@@ -70,6 +71,16 @@ def write_backup(file: BinaryIO, config_path: Path, data_dir: Path, database: by
         archive.writestr(_entry(MANIFEST), manifest.model_dump_json())
     check_backup_size(archive.infolist()[-1].header_offset, len(archive.infolist()))
     return manifest
+
+
+def _open_data(path: Path) -> BinaryIO:
+    """A database may be half written, or partly in its log. A damaged one is kept as it is."""
+    if path.suffix == ".db":
+        from stillroom.store.fingerprints import FingerprintDatabase
+
+        with suppress(StoreError), FingerprintDatabase(path) as database:
+            return BytesIO(database.image())
+    return path.open("rb")
 
 
 def _entry(member: str) -> ZipInfo:

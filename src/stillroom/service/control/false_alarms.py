@@ -84,7 +84,7 @@ class FalseAlarmTeacher:
 
     def _put_in_place(self, name: str, model: Model | None, ids: set[int]) -> None:
         sensor = self._registry[name]
-        self._registry.taught.keep(sensor.key, model)
+        self._registry.memory.detectors.keep(sensor.key, model)
         with self._lock, self._store.together():
             sensor.use_model(model)
             for id in {*ids, *(one.id for one in self._incidents.learnt_by(name))}:

@@ -26,12 +26,13 @@ STUCK_S = 15.0
 class RunningModel:
     """Runs one model. If it fails, it says why and the alarm goes on without it."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, *, is_taught: bool = False) -> None:
+        """One that `is_taught` on the dashboard tells of its age there, and is no problem."""
         from stillroom.recognise.timeline import Timeline  # only those with a model pay for it
 
         self._new_timeline = partial(Timeline, model)
         self._timeline = self._new_timeline()
-        self.task = model.task
+        self.task, self.summary, self._is_taught = model.task, model.summary, is_taught
         self.key = learner_key(model.task, np.asarray(model.arrays.get("anchor", ())).tolist())
         """Drift counts from the empty room that this very model was trained on."""
         self._error: str | None = None
@@ -77,7 +78,7 @@ class RunningModel:
 
     @property
     def problem(self) -> str | None:
-        if self._timeline.stale:
+        if self._timeline.stale and not self._is_taught:
             return f"the room no longer matches the {self.task} model; record and train it again"
         return self._error
 
@@ -88,8 +89,8 @@ class SensorModels:
     Where two have an output of the same name, the later one gives it.
     """
 
-    def __init__(self, *models: Model | None) -> None:
-        self.running = [RunningModel(model) for model in models if model]
+    def __init__(self, *running: RunningModel) -> None:
+        self.running = running
         self._giving = {name: model for model in self.running for name in model.outputs}
 
     def classes(self, kind: RecognitionKind) -> list[CellView]:

@@ -10,19 +10,19 @@ from math import inf
 from pathlib import Path
 
 from stillroom.capture import Capture, concatenate
-from stillroom.errors import CaptureError, SettingError, StoreError
+from stillroom.errors import CaptureError, SettingError
 from stillroom.methods.contract import Mode, Tuning
 from stillroom.service.alarm.zones import Zone
 from stillroom.service.config import Config
 from stillroom.service.errors import NotFoundError
 from stillroom.service.schemas import CellView, RecognitionView
-from stillroom.service.sensors.recognition import RecognitionKind
+from stillroom.service.sensors.memory import SensorMemory
+from stillroom.service.sensors.recognition import RecognitionKind, SensorModels
 from stillroom.service.sensors.senders import STEADY_S, NewSender, SenderBook
 from stillroom.service.sensors.sensor import Sensor
 from stillroom.service.sensors.setup import SensorSetup
-from stillroom.service.storage.learnt import LearntRooms, TaughtModels, learner_key
+from stillroom.service.storage.learnt import learner_key
 from stillroom.service.storage.state import StateStore
-from stillroom.signal.stored import Arrays
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,9 @@ class SensorRegistry:
         self.ignored: Counter[str] = Counter()
         """Packets, by source."""
         self.revision = 0
-        """Changes with the names in `sensors` and `zones`."""
+        """Changes with the names in `sensors` and `zones`, and with what sensors recognise."""
         self.setups: Sequence[SensorSetup] = ()
-        self.learnt = LearntRooms(data_dir)
-        self.taught = TaughtModels(data_dir)
+        self.memory = SensorMemory(data_dir, store)
         self._store = store
         self._mode: Mode = "away"
         self._keen: set[str] = set()
@@ -73,10 +72,9 @@ class SensorRegistry:
         waiting = self.new_senders()
         loaded = [setup.recognisers for setup in self.setups]
         for setup in setups:
-            for model in () if setup.recognisers in loaded else setup.recognisers.running:
-                model.restore(self.learnt.saved)
+            for model in () if setup.recognisers in loaded else setup.recognisers:
+                model.restore(self.memory.rooms.saved)
         self._config, self.setups = config, setups
-        self.recognising = [each.entry.name for each in setups if each.recognisers.running]
         self._setups = {setup.entry.name: setup for setup in setups}
         self._by_pin = {(setup.source, setup.entry.sender): setup for setup in setups}
         self._heard: dict[str, dict[str, Sensor]] = {setup.source: {} for setup in setups}
@@ -135,20 +133,23 @@ class SensorRegistry:
         if revision != self.revision:
             self._form_zones()
 
+    @property
+    def recognising(self) -> Mapping[str, SensorModels]:
+        """The models of each sensor that has some."""
+        return self.memory.models(self.sensors, self.revision)
+
     def recognise(self, source: str, blocks: Sequence[Capture], now_s: float) -> None:
-        for name in self.recognising:
-            sensor = self.sensors[name]
-            if sensor.setup.source == source:
-                for model in sensor.setup.recognisers.running:
+        for name, models in self.recognising.items():
+            if (sensor := self.sensors[name]).setup.source == source:
+                for model in models.running:
                     model.process(blocks, sensor.sender, now_s)
 
     def classes(self, name: str, kind: RecognitionKind) -> list[CellView]:
-        """A model fits one link, so it serves only the sensor that bears the configured name."""
-        return self[name].setup.recognisers.classes(kind) if name in self.recognising else []
+        return self.recognising[name].classes(kind) if name in self.recognising else []
 
     def answer(self, name: str, kind: RecognitionKind) -> RecognitionView | None:
         is_live = name in self.recognising and not self[name].is_lost
-        return self[name].setup.recognisers.answer(kind) if is_live else None
+        return self.recognising[name].answer(kind) if is_live else None
 
     def lost(self) -> list[str]:
         return [name for name, sensor in self.sensors.items() if sensor.is_lost]
@@ -193,7 +194,7 @@ class SensorRegistry:
         [new] = self.listed(setup.source, sender)
         if new.setup is not setup:
             raise SettingError(f"the config gives {sender!r} to {new.setup.entry.name!r}")
-        self._pass_on_learnt(self[name], None)
+        self.memory.pass_on(self[name], None)
         self._book.unbind(name)
         self._adopt(new, name, now_s)
         self._form_zones()
@@ -201,7 +202,7 @@ class SensorRegistry:
     def forget(self, name: str, now_s: float) -> None:
         """With what it has learnt. A configured name is free again, and stays listed."""
         setup = self[name].setup
-        self._pass_on_learnt(self[name], None)
+        self.memory.pass_on(self[name], None)
         self._book.unbind(name)
         if name in self._setups:
             self._list(self._new_sensor(setup, None, now_s, name), name)
@@ -210,19 +211,6 @@ class SensorRegistry:
             self._untuned.discard(name)
             self.revision += 1
         self._form_zones()
-
-    def note_learnt(self) -> dict[str, Arrays]:
-        """What all processors know now. A stream that is silent keeps what it knew."""
-        sensors = {sensor.key for sensor in self.sensors.values()}
-        learnt = {k: own for k, own in self.learnt.saved.items() if k.partition("-")[0] in sensors}
-        for sensor in self.sensors.values():
-            learnt |= sensor.save()
-        for name in self.recognising:
-            for model in self.sensors[name].setup.recognisers.running:
-                learnt |= model.save()
-        self.learnt.saved.clear()
-        self.learnt.saved.update(learnt)
-        return learnt
 
     def checkpoint(self) -> None:
         self._book.save_profiles()
@@ -268,7 +256,7 @@ class SensorRegistry:
         ):
             return self._new_sensor(setup, sender, now_s, name)
         if (key := learner_key(setup.entry.lasting_id, sender)) != old.key:
-            self._pass_on_learnt(old, key)
+            self.memory.pass_on(old, key)
         old.setup, old.key = setup, key
         return old
 
@@ -276,8 +264,8 @@ class SensorRegistry:
         self, setup: SensorSetup, sender: str | None, now_s: float, name: str | None
     ) -> Sensor:
         tuning = self._tuning(name, setup)
-        sensor = Sensor(setup, tuning, now_s, sender, self.learnt.saved)
-        sensor.model = self.taught.load(sensor.key) if setup.can_learn else None
+        sensor = Sensor(setup, tuning, now_s, sender, self.memory.rooms.saved)
+        sensor.model = self.memory.detectors.load(sensor.key) if setup.can_learn else None
         return sensor
 
     def _tuning(self, name: str | None, setup: SensorSetup) -> Tuning:
@@ -319,7 +307,7 @@ class SensorRegistry:
             elif name := self._own_name(new):
                 is_moved = (entry, new.sender) not in self._book.names
                 key = learner_key(new.setup.entry.lasting_id, new.sender)
-                self._pass_on_learnt(self[name], key if is_moved else None)
+                self.memory.pass_on(self[name], key if is_moved else None)
                 self._adopt(new, name, now_s)
             elif self.sensors[entry].sender is None and not self.is_stranger(new):
                 new.trial = new.trial or self._catch_up(new, entry, now_s)
@@ -359,16 +347,6 @@ class SensorRegistry:
         for name, stream in due[:8]:
             self._profiled_s[name] = now_s
             self._book.note_profile(name, [part.capture for part in stream.history.parts()[-8:]])
-
-    def _pass_on_learnt(self, sensor: Sensor, key: str | None) -> None:
-        """To the same board under a new key, or with None to nobody."""
-        saved = self.learnt.saved
-        own = {key: saved.pop(key) for key in list(saved) if key.startswith(sensor.key)}
-        with suppress(StoreError):  # Without its model a sensor only alarms more readily.
-            if key is not None:
-                saved |= {k.replace(sensor.key, key): v for k, v in (own | sensor.save()).items()}
-                self.taught.keep(key, sensor.model)
-            self.taught.keep(sensor.key, None)
 
     def _catch_up(self, new: NewSender, name: str, now_s: float) -> Sensor:
         sensor = self._new_sensor(new.setup, new.sender, now_s, name)

@@ -11,7 +11,7 @@ from stillroom.methods.contract import Tuning
 from stillroom.methods.model import Model, Task
 from stillroom.methods.registry import default_method
 from stillroom.service.config import Config, SensorConfig
-from stillroom.service.sensors.recognition import SensorModels
+from stillroom.service.sensors.recognition import RunningModel
 from stillroom.sources import Source, open_source
 from stillroom.store.models import load_model
 
@@ -23,9 +23,11 @@ class SensorSetup:
         """The name of the first sensor on its source."""
         try:
             self._model = _load(entry.model, "intrusion")
-            self.recognisers = SensorModels(
-                _load(entry.activity_model, "activity"), _load(entry.location_model, "location")
+            models = (
+                _load(entry.activity_model, "activity"),
+                _load(entry.location_model, "location"),
             )
+            self.recognisers = [RunningModel(model) for model in models if model]
             self.threshold = self.new_detector(Tuning("away", entry.sensitivity)).threshold
         except StillroomError as error:
             raise SettingError(f"sensor {entry.name!r}: {error}") from error

@@ -121,9 +121,11 @@ class SettingsEditor:
         with self.lock:
             with self._system.lock:
                 [new] = registry.listed(registry[name].setup.source, sender)
-                is_tied = registry.is_tied_to_another(name, new)
+                old, is_tied = registry[name], registry.is_tied_to_another(name, new)
             if is_tied:
                 self.edit(lambda edit: edit.change_sensor(name, {"sender": sender}), code)
+                with self._system.lock:
+                    registry.memory.pass_on(old, None)
             else:
                 self._system.change_sensors(partial(registry.replace_board, name, sender), code)
 

@@ -29,6 +29,7 @@ from stillroom.service.web.pins import pin_routes
 from stillroom.service.web.security import SecurityMiddleware, error_response
 from stillroom.service.web.setup import setup_routes
 from stillroom.service.web.stream import stream_routes
+from stillroom.service.web.teaching import teaching_routes
 
 STATIC = Path(__file__).with_name("static")
 STATUS_CODES = {
@@ -63,6 +64,7 @@ def build_web_app(
     for routes in (
         api_routes(service),
         coverage_routes(service),
+        teaching_routes(service),
         pin_routes(service),
         follow_routes(service),
         setup_routes(service),

@@ -20,10 +20,11 @@ import * as status from "./home/screen.js";
 import { noteMode } from "./pin.js";
 import { startSession } from "./session.js";
 import * as settings from "./settings/screen.js";
+import * as teach from "./teach/screen.js";
 import "./theme.js";
 import { ALARM_STATES } from "./words.js";
 
-const SCREENS = new Map(Object.entries({ status, history, incident, test, settings }));
+const SCREENS = new Map(Object.entries({ status, history, incident, test, teach, settings }));
 
 let isSignedIn = false;
 let screen;

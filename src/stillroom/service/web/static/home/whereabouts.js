@@ -48,7 +48,7 @@ export class Whereabouts {
 
   show({ activities, cells, activity, position }) {
     this.node.hidden = !activities.length && !cells.length;
-    render(this.#readings, [activity, position], () => [
+    render(this.#readings, [activity, position, activities.length, cells.length], () => [
       activities.length && reading("Activity", activity),
       cells.length && reading("Position", position),
     ]);

@@ -54,7 +54,7 @@ function askToForget({ name }) {
   const work = () => change("Not forgotten", "DELETE", `api/sensors?${about(name)}`);
   ask(
     { title: `Forget the board of ${name}?`, verb: "Forget", work },
-    muted("What it has learnt goes too. If it is heard again, it is listed as a new sender."),
+    muted("What it has learnt goes too, with its places and actions. If it is heard again, it is listed as a new sender."),
   );
 }
 
