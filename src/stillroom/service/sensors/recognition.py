@@ -27,10 +27,14 @@ class RunningModel:
     """Runs one model. If it fails, it says why and the alarm goes on without it."""
 
     def __init__(self, model: Model, *, is_taught: bool = False) -> None:
-        """One that `is_taught` on the dashboard tells of its age there, and is no problem."""
+        """One that `is_taught` on the dashboard is corrected only by a room known to be empty.
+
+        Going by its own answers, it could take someone who keeps still for that room. It tells of
+        its age on the dashboard, and is no problem of the alarm.
+        """
         from stillroom.recognise.timeline import Timeline  # only those with a model pay for it
 
-        self._new_timeline = partial(Timeline, model)
+        self._new_timeline = partial(Timeline, model, follow_drift=not is_taught)
         self._timeline = self._new_timeline()
         self.task, self.summary, self._is_taught = model.task, model.summary, is_taught
         self.key = learner_key(model.task, np.asarray(model.arrays.get("anchor", ())).tolist())
@@ -44,7 +48,7 @@ class RunningModel:
         self.labels, self.places = recogniser.classes, recogniser.cells
 
     def save(self) -> dict[str, Arrays]:
-        return {self.key: self._timeline.save()}
+        return {} if self._is_taught else {self.key: self._timeline.save()}
 
     def restore(self, learnt: Mapping[str, Arrays]) -> None:
         self._timeline = restored(self._new_timeline, learnt.get(self.key))

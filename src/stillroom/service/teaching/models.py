@@ -107,14 +107,9 @@ class ModelKeeper:
         return self._registry.memory.recognisers.get(key, {}).get(TASK_OF_KIND[kind])
 
     def _use(self, key: str, kind: TakeKind, model: RunningModel | None) -> None:
-        """It takes over the drift that has been followed, if it knows the same empty room."""
         memory, task = self._registry.memory, TASK_OF_KIND[kind]
-        if not ((old := self._running(key, kind)) or model):
+        if not (model or self._running(key, kind)):
             return
-        if model:
-            with self._alarm_lock:
-                learnt = memory.rooms.saved | (old.save() if old else {})
-            model.restore(learnt)
         with self._alarm_lock:
             own = memory.recognisers.setdefault(key, {})
             own.pop(task, None)
