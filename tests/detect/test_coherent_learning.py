@@ -68,11 +68,11 @@ def test_a_person_teaches_it_nothing():
 
 def test_the_most_that_it_can_learn_still_leaves_a_walk_confirmed():
     detector = new_detector()
-    detector.restore({"raised_db": np.array([99.0])})
+    detector.restore(detector.save() | {"raised_db": np.array([99.0])})
     assert raised_db(detector) == MOST_RAISED_DB
     assert alarms_s(recording("walk", seconds=5), make_detector=lambda: detector)
     with pytest.raises(ModelError):
-        detector.restore({"raised_db": np.array([np.nan])})
+        detector.restore(detector.save() | {"raised_db": np.array([np.nan])})
 
 
 def test_a_false_alarm_is_learnt_on_its_own_link_and_costs_no_walk(tmp_path):

@@ -154,14 +154,16 @@ def test_the_empty_room_is_known_after_a_restart():
     assert restarted.process(later).presence[-1] == Presence.HELD
 
 
-def test_a_slow_machine_is_learnt_and_then_hides_no_breath():
+@pytest.mark.parametrize(("machine_per_min", "learnt_s"), [(8, 900), (24, 5400)])
+def test_a_machine_is_learnt_and_then_hides_no_breath(machine_per_min, learnt_s):
     def machine(time_s):
-        return 0.04 * path(0.5, 0.5 * np.sin(2 * np.pi * time_s / 7.5))
+        return 0.005 * path(0.5, 0) * np.sin(2 * np.pi * time_s[:, None] * machine_per_min / 60)
 
     first = new_detector()
-    verdicts = first.process(room(1200, machine))
-    assert Presence.BREATHING in verdicts.presence[verdicts.time_s < 900]
-    assert (verdicts.presence[verdicts.time_s > 1000] == Presence.CLEAR).all()
+    verdicts = first.process(room(learnt_s + 300, machine))
+    before = (verdicts.time_s > 60) & (verdicts.time_s < learnt_s)
+    assert (verdicts.presence[before] == Presence.BREATHING).all()
+    assert (verdicts.presence[verdicts.time_s > learnt_s + 100] == Presence.CLEAR).all()
 
     for echo, per_min in ((machine, 0), (lambda t: machine(t) + chest(t, 17), 17)):
         restarted = new_detector()

@@ -8,9 +8,12 @@ import httpx
 import numpy as np
 import pytest
 
+from stillroom import watch
 from stillroom.capture import Capture, Stream
+from stillroom.detect.coherent.false_alarms import learn_false_alarms
 from stillroom.service.config import load_config
 from stillroom.service.runner import Service
+from stillroom.service.storage.learnt import TaughtModels
 from stillroom.service.web.app import build_web_app
 from stillroom.sources import Batch
 from stillroom.store.models import load_model
@@ -170,3 +173,14 @@ def test_a_false_alarm_is_learnt_at_the_sensors_own_sensitivity(tmp_path, distur
     assert alarms(system, hall=disturbance)
     assert learn(system, 1)[0]["learnt"]
     assert not alarms(system, hall=disturbance)
+
+
+def test_a_learnt_false_alarm_follows_its_board_to_a_new_address(tmp_path):
+    def heard_from(sender):
+        return replace(false_alarm(1), stream=Stream(sender=sender))
+
+    old, new = "02:00:00:00:00:01@192.0.2.7", "02:00:00:00:00:01@192.0.2.8"
+    taught = TaughtModels(tmp_path)
+    taught.keep("hall", learn_false_alarms([heard_from(old)]))
+    assert watch(heard_from(new), model=taught.load("hall", old)).alarms()
+    assert not watch(heard_from(new), model=taught.load("hall", new)).alarms()

@@ -38,9 +38,9 @@ SHADOW_SCALE = np.array([1, 1, 0.45], np.float32)
 # rooms show, and much more over hours, as walls and radios warm and cool.
 DRIFT_PERIODS_S = np.array([1.9, 5.3, 17.0, 110.0, 2100.0, 5300.0, 13000.0, 31000.0])
 DRIFT_RADIANS = np.array([0.008, 0.014, 0.02, 0.02, 0.05, 0.05, 0.05, 0.05])
-DRIFT_KNOTS, DRIFT_MEMORY = 4096, 0.7
-"""Each wanders between random values, three to a period. A real empty room's spectrum falls
-steadily, and a rhythm or a shoulder in it here would pass for a breath."""
+QUICK_DRIFTS, DRIFT_KNOTS, DRIFT_MEMORY = 3, 4096, 0.7
+"""The first few wander between random values, three to a period. A real empty room's spectrum
+falls steadily, and a rhythm or a shoulder in it here would pass for a breath."""
 
 
 class Channel:
@@ -83,7 +83,7 @@ class Channel:
         self._shadow = SHADOW_DEPTH * phasor(rng.normal(0, 0.4, len(points)))
         self._paths = self._fixed_paths()
 
-        self._drift_start = rng.random(len(DRIFT_PERIODS_S))
+        self._drift_start = rng.uniform(0, 2 * np.pi, len(DRIFT_PERIODS_S))
         self._drift_knots = _wandering(seed, DRIFT_KNOTS if drift else 1)
         wander = rng.normal(0, DRIFT_RADIANS[:, None] * drift, (len(DRIFT_PERIODS_S), len(points)))
         wander[:, 0] = 0
@@ -118,10 +118,12 @@ class Channel:
 
     def _drift(self, time_s: NDArray[np.float64]) -> NDArray[np.float64]:
         """`(time, period)`, with a variance of about a half."""
-        position = 3 * time_s[:, None] / DRIFT_PERIODS_S + self._drift_start
+        turns = 2 * np.pi * time_s[:, None] / DRIFT_PERIODS_S + self._drift_start
+        position, slow = turns[:, :QUICK_DRIFTS] * (1.5 / np.pi), turns[:, QUICK_DRIFTS:]
         knot, knots = np.floor(position).astype(np.intp), self._drift_knots
         before, after = (np.take_along_axis(knots, k % len(knots), 0) for k in (knot, knot + 1))
-        return np.asarray(before + (after - before) * ease(position - knot))
+        quick = before + (after - before) * ease(position - knot)
+        return np.hstack([quick, np.sin(slow + 2 * np.sin(slow / np.e))])  # never quite periodic
 
     def _echo_table(self, fixture: Fixture) -> NDArray[np.float32]:
         """Its echo in every pose that it can take: `(pose, real and imaginary values)`."""
@@ -196,7 +198,7 @@ class Channel:
 def _wandering(seed: int, knots: int) -> NDArray[np.float64]:
     """`(knot, period)`: each value keeps `DRIFT_MEMORY` of the one before."""
     rng = np.random.default_rng((seed, 1))
-    news = rng.normal(0, 0.8 * np.sqrt(1 - DRIFT_MEMORY**2), (knots, len(DRIFT_PERIODS_S)))
+    news = rng.normal(0, 0.8 * np.sqrt(1 - DRIFT_MEMORY**2), (knots, QUICK_DRIFTS))
     return np.asarray(sum(DRIFT_MEMORY**age * np.roll(news, age, axis=0) for age in range(12)))
 
 

@@ -30,7 +30,7 @@ MOST_SIZE_DB = 8.0
 """...up to this far above the usual size: a slammed door is large too."""
 LEAST_SIZE_DB = -33.0
 """Smaller motion never counts, however like a person. A stricter bar moves this up with it."""
-SPARSE_STRICTER_DB = 8.0
+SPARSE_STRICTER_DB = 6.0
 """Between bursts an empty room has time to drift as far as a walker would move it in a tick."""
 PLAINLY_NEW_DB = -25.5
 NOVELTY_RANGE_DB = (-40.0, -18.0)

@@ -1,7 +1,7 @@
 """What a `coherent` model holds: a bar for each mode, and the disturbances that a link knows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -33,6 +33,11 @@ class SiteModel:
         if any(len(known.ellipsoid) != count_bands(capture) for known in own):
             raise ModelError("this model is damaged: a disturbance does not fit its link")
         return own
+
+    def moved_to(self, sender: str) -> Self:
+        """For the same board under another address."""
+        known = [one._replace(link=f"{sender} {one.link.split()[-1]}") for one in self.known]
+        return replace(self, known=known)
 
     def to_model(self, **summary: Any) -> Model:
         bars = {f"{mode}_stricter_db": db for mode, db in self.stricter_db.items()}

@@ -265,7 +265,8 @@ class SensorRegistry:
     ) -> Sensor:
         tuning = self._tuning(name, setup)
         sensor = Sensor(setup, tuning, now_s, sender, self.memory.rooms.saved)
-        sensor.model = self.memory.detectors.load(sensor.key) if setup.can_learn else None
+        if setup.can_learn:
+            sensor.model = self.memory.detectors.load(sensor.key, sender or "")
         return sensor
 
     def _tuning(self, name: str | None, setup: SensorSetup) -> Tuning:

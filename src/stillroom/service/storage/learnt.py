@@ -11,7 +11,6 @@ from stillroom.errors import ModelError, StillroomError, StoreError
 from stillroom.files import write_atomically
 from stillroom.methods.contract import Processor
 from stillroom.methods.model import Model
-from stillroom.methods.registry import start_processor
 from stillroom.npz import read_npz, write_npz
 from stillroom.signal.stored import Arrays, nest
 from stillroom.store.models import load_model, save_model
@@ -76,12 +75,14 @@ class TaughtModels:
     def __init__(self, data_dir: Path) -> None:
         self._folder = data_dir / "models"
 
-    def load(self, key: str) -> Model | None:
-        """Without its model a sensor only alarms more readily."""
+    def load(self, key: str, sender: str) -> Model | None:
+        """It may have learnt under another address. Without it a sensor only alarms sooner."""
         if not (path := self._folder / f"{key}.model").exists():
             return None
+        from stillroom.detect.coherent.site import SiteModel
+
         try:
-            start_processor(model := load_model(path))
+            model = SiteModel.from_model(load_model(path)).moved_to(sender).to_model()
         except ModelError as error:
             log.warning("%s", error)
             return None

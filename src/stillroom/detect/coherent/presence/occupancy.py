@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stillroom.detect.coherent.presence.empty_room import EmptyRoom
 from stillroom.detect.coherent.presence.looks import Look
 from stillroom.detect.coherent.presence.samples import HOLD_S, LOOK_S
+from stillroom.detect.coherent.presence.signs import RATES_PER_MIN
 from stillroom.detect.coherent.ticks import Singles
 from stillroom.detect.verdicts import Presence
 
@@ -110,9 +111,10 @@ class Occupancy:
         room.fade_rhythm(look.lines_db)
         self._rhythm_alone_s += LOOK_S * breathes
         self._slow_rhythm_alone_s += LOOK_S * (breathes and look.breaths_per_min < SLOW_PER_MIN)
-        is_machine = self._rhythm_alone_s > MACHINE_S or self._slow_rhythm_alone_s > SLOW_MACHINE_S
-        if breathes and is_machine:
+        if breathes and self._rhythm_alone_s > MACHINE_S:
             room.learn_rhythm(look.lines_db)
+        elif breathes and self._slow_rhythm_alone_s > SLOW_MACHINE_S:  # beside a sleeper, maybe
+            room.learn_rhythm(look.lines_db * (RATES_PER_MIN <= SLOW_PER_MIN))
 
     def _hold(self, until_s: float) -> None:
         self._until_s = max(self._until_s, until_s)
