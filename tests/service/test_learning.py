@@ -88,7 +88,7 @@ def system(tmp_path):
 
 @pytest.fixture(scope="module")
 def disturbance():
-    return false_alarm(1)
+    return false_alarm(5)
 
 
 def test_one_sensor_learns_a_false_alarm_until_its_mark_goes(system, disturbance):
@@ -166,7 +166,8 @@ def test_a_walk_that_goes_on_when_it_is_armed_counts_at_once(system):
     assert system.state.alarm == "triggered"
 
 
-def test_a_false_alarm_is_learnt_at_the_sensors_own_sensitivity(tmp_path, disturbance):
+def test_a_false_alarm_is_learnt_at_the_sensors_own_sensitivity(tmp_path):
+    disturbance = false_alarm(5, sensitivity=6.5)
     hall = {"name": "hall", "source": "file:hall", "sensitivity": 8}
     system = SteppedSystem(tmp_path / "state", [hall, "den"])
     system.random = np.random.default_rng(0)
