@@ -28,14 +28,14 @@ def with_neighbours(empty, share):
     return shaped(empty, 1 + share * change[np.arange(len(empty)) % len(change)])
 
 
-def false_alarm(seed, **tuning):
+def false_alarm(seed):
     """Two things that stay in their place and wander to and fro, just enough to raise an alarm."""
     empty = recording("empty", seconds=20, seed=seed)
     knots = np.cumsum(np.random.default_rng(0).normal(0, 1.5, 101))
     phase = np.interp(empty.time_s, np.arange(101) / 5, knots)
     depths = np.geomspace(0.015, 0.1, 40)
     clips = (with_echo(with_echo(empty, depth, phase), depth, -0.7 * phase) for depth in depths)
-    return next(clip for clip in clips if alarms_s(clip, **tuning))
+    return next(filter(alarms_s, clips))
 
 
 def scaled_false_alarm(share):

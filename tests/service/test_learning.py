@@ -167,7 +167,7 @@ def test_a_walk_that_goes_on_when_it_is_armed_counts_at_once(system):
 
 
 def test_a_false_alarm_is_learnt_at_the_sensors_own_sensitivity(tmp_path):
-    disturbance = false_alarm(5, sensitivity=6.5)
+    disturbance = false_alarm(4)
     hall = {"name": "hall", "source": "file:hall", "sensitivity": 8}
     system = SteppedSystem(tmp_path / "state", [hall, "den"])
     system.random = np.random.default_rng(0)
