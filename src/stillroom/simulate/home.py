@@ -63,11 +63,6 @@ class SimulatedHome:
         with self._lock:
             return self._simulation.advance(seconds)
 
-    def skip(self, seconds: float) -> None:
-        """Let time pass unheard. The room drifts meanwhile."""
-        with self._lock:
-            self._simulation.skip(seconds)
-
     def send_to(self, place: Position) -> None:
         """The intruder, who comes in if need be, walks to a spot and stands there."""
         with self._lock:

@@ -1,6 +1,8 @@
 """Takes, names and limits, and what becomes of them. Only the last tests let training finish."""
 
+import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from stillroom.errors import SettingError
 from stillroom.methods.contract import Answer
 from stillroom.service.backup.restoring import restore
 from stillroom.service.backup.writing import back_up
+from stillroom.service.config import MqttConfig
 from stillroom.service.errors import NotFoundError
 from stillroom.service.teaching import examination
 from stillroom.service.teaching.lessons import MAX_TAKES, TAKE_S, Take
@@ -225,6 +228,22 @@ def test_models_outlast_renames_and_a_restore_and_go_with_their_last_name(system
     assert system.state.sensors["porch"].activities == ["empty", "wave"]
     assert taught(system, "porch") == {"Couch": 1, "wave": 1}
     assert not system.teaching.view("porch").is_training
+
+
+def test_home_assistant_gets_what_is_taught_with_no_change_to_the_config(system, monkeypatch):
+    broker = Mock(is_connected=True, greetings=1, error=None)
+    monkeypatch.setattr("stillroom.service.mqtt.publisher.Broker", lambda *_: broker)
+    system.parts.use_broker(MqttConfig(host="127.0.0.1"))
+
+    def entities():
+        system.run(1, hall=QUIET)
+        sent = dict(call.args for call in broker.publish_state.call_args_list)
+        return json.loads(sent["homeassistant/device/stillroom/config"])["components"]
+
+    finish_training(system)
+    assert entities()["position_hall"]["options"] == ["Sofa", "empty"]
+    system.teaching.remove("hall", "Sofa")
+    assert "position_hall" not in entities()
 
 
 def test_a_training_that_fails_is_told_and_is_no_problem_of_the_alarm(system, monkeypatch):

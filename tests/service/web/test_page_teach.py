@@ -1,0 +1,79 @@
+"""Teaching from a phone, with the real detector and recogniser on a simulated home."""
+
+import pytest
+from playwright.sync_api import expect
+
+from stillroom.service.demo_home import STOPS
+from tests.service.simulated_system import WALK_S, SimulatedSystem
+from tests.service.web.running_service import ODD_NAME
+from tests.service.web.stepped_home import stepped_home
+
+PLACES = {"Window": STOPS["window"], "Shelves": STOPS["shelves"], ODD_NAME: STOPS["desk"]}
+
+
+@pytest.fixture
+def system(tmp_path, monkeypatch):
+    monkeypatch.setattr("stillroom.service.teaching.recording.AWAY_FOR_S", 30)
+    # This tests the loop. With the usual 3 cm, three takes leave some later visits misnamed.
+    monkeypatch.setattr("stillroom.simulate.flat_scenes.STANDING_ERROR_M", 0.01)
+    monkeypatch.setattr(
+        "os.setpriority", lambda *_: None, raising=False
+    )  # Busy CI would starve it.
+    system = SimulatedSystem(tmp_path / "state")
+    system.run(10)
+    yield system
+    system.stop()
+
+
+def test_three_places_are_taught_and_outlast_a_restart_and_drift(phone, system):
+    def see_it_through(name):
+        expect(phone.locator("#take")).to_contain_text(f"About to record {name}")
+        system.run(10 + (24 if name == "the empty room" else 10))
+        expect(phone.locator("#take")).to_contain_text(f"Recorded {name}")
+
+    def said():
+        return {name: system.said_at(place) for name, place in {"empty": None, **PLACES}.items()}
+
+    right = {name: {name} for name in ("empty", *PLACES)}
+    with stepped_home(system) as home:
+        home.open(phone, "teach")
+        phone.get_by_role("button", name="Record it").tap()
+        see_it_through("the empty room")
+        for visit in range(3):
+            for name, place in PLACES.items():
+                if visit:
+                    expect(phone.locator("#next-take")).to_contain_text(f"Next: {name}")
+                    phone.get_by_role("button", name="Record it").tap()
+                else:
+                    phone.get_by_role("button", name="New place").tap()
+                    phone.get_by_label("Name", exact=True).fill(name)
+                    phone.keyboard.press("Enter")
+                system.room.send_to(place)
+                see_it_through(f"“{name}”")
+        system.finish_training()
+        expect(phone.get_by_text("of 3 recognised")).to_have_count(3)
+        expect(phone.locator(".whereabouts")).to_contain_text("Position")
+        phone.goto("about:blank")
+    taught_at = system.teaching.view("hall").empty_at
+
+    system.stop()
+    system.start()
+    assert not system.teaching.view("hall").is_training
+    assert said() == right
+
+    system.room.empty()
+    system.run(WALK_S)
+    system.ripple = 0.3
+    system.run(5)
+    assert system.said_at(PLACES["Window"]) != {"Window"}, "the drift is too slight to test"
+
+    system.room.empty()
+    system.run(WALK_S + 5)
+    system.command("arm_away")
+    for _ in range(30):
+        if system.run(10) and system.teaching.view("hall").empty_at > taught_at:
+            break
+    assert system.teaching.view("hall").empty_at > taught_at
+    system.finish_training()
+    system.command("disarm")
+    assert said() == right
