@@ -1,9 +1,10 @@
-"""What following the drift gains: `python -m benchmarks.recognition_drift`.
+"""What following the drift gains: `python -m benchmarks.recognition_drift [METHOD...]`.
 
 Each later recording is judged by a model that ignores drift, by one retrained from the database
 after a single new example of the anchor class, and by a timeline with and without following.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from benchmarks.recordings import label_file
 from stillroom.cli.output import print_table
 from stillroom.labels import read_labels
 from stillroom.methods.examples import Example
-from stillroom.methods.registry import method_names
 from stillroom.recognise.methods import train
 from stillroom.recognise.recogniser import Recogniser
 from stillroom.recognise.timeline import Timeline
@@ -24,6 +24,7 @@ from stillroom.store.fingerprints import FingerprintDatabase, read_examples
 
 HEADER = ["Session", "Method", "Drift", "Clips", "Clips, refreshed", "Stream", "Stream, following"]
 PAUSE_S = 600
+METHODS = sys.argv[1:] or ["ensemble"]
 
 
 def clip_accuracy(model, examples):
@@ -41,9 +42,9 @@ def retrained(method, examples, fresh, anchor):
         return train("location", database.examples(anchor), method, {"anchor": anchor})
 
 
-def stream_hits(model, stream, examples, follow_drift):
+def stream_hits(model, stream, examples, follow_drift, track=True):
     """Whether the timeline names each example's class at its last packet."""
-    timeline = Timeline(model, follow_drift=follow_drift)
+    timeline = Timeline(model, follow_drift=follow_drift, track=track)
     seen = [one for block in stream for one in timeline.process(block)] + timeline.finish()
     return np.array(
         [
@@ -59,7 +60,7 @@ def compare(training, sessions, stream, anchor):
     everything = [example for examples in sessions.values() for example in examples]
     session_of = np.repeat(list(sessions), list(map(len, sessions.values())))
     rows = []
-    for method in method_names("activity"):
+    for method in METHODS:
         model = train("location", training, method, {"anchor": anchor})
         hits = [stream_hits(model, stream, everything, follow) for follow in (False, True)]
         for name, examples in sessions.items():
@@ -77,8 +78,8 @@ def compare(training, sessions, stream, anchor):
     return rows
 
 
-def real():
-    """Nobody recorded the empty room here, so the anchor is the person seated by the receiver."""
+def uji():
+    """The training examples, those of each later session, and the stream that holds these."""
     labels = read_labels(label_file("drift-uji.csv"))
     training = read_examples([row for row in labels if row.groups["split"] == "train"])
     later = [row for row in labels if row.groups["split"] != "train"]
@@ -91,7 +92,12 @@ def real():
             span = capture.between(row.start_s + offset_s - 1e-6, row.end_s + offset_s - 1e-6)
             example = Example(pairs=[span], label=row.label)
             sessions.setdefault(row.groups["split"], []).append(example)
-    return compare(training, sessions, stream, "seated_rx")
+    return training, sessions, stream
+
+
+def real():
+    """Nobody recorded the empty room here, so the anchor is the person seated by the receiver."""
+    return compare(*uji(), "seated_rx")
 
 
 def simulated(name, tilt):
@@ -113,7 +119,7 @@ def simulated(name, tilt):
     rows = compare(trials.pop(1), trials, [recording.capture], "empty")
     return [
         (name, method, np.mean([row[2] for row in rows if row[1] == method], axis=0))
-        for method in method_names("activity")
+        for method in METHODS
     ]
 
 

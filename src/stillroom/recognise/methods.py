@@ -114,6 +114,10 @@ def train(
     if anchor is not None:
         own = [clip for clip, label in zip(clips, labels, strict=True) if label == anchor]
         arrays["anchor"] = np.stack([profile_of(clip) for clip in own])
+    elif task == "location":
+        profiles, of_clip = np.stack([*map(profile_of, clips)]), np.array(labels)
+        means = [profiles[of_clip == name].mean(axis=0) for name in head["classes"]]
+        arrays["cell_profiles"] = np.stack(means)
     return Model(
         task=task,
         method=found.name,

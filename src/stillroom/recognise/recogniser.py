@@ -94,6 +94,7 @@ class Recogniser:
             )
             self.anchor: str | None = model.settings["anchor"]
             self.anchor_profiles = None if self.anchor is None else model.arrays["anchor"]
+            self.cell_profiles = model.arrays.get("cell_profiles")
             self._try_out()
         except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
             raise ModelError(f"the model is damaged ({error!r}); train it again") from error
@@ -134,6 +135,9 @@ class Recogniser:
             or self.anchor_profiles.shape[1:] != frames.amplitude.shape[1:]
         ):
             raise ValueError("its anchor does not fit its classes and links")
+        expected = (len(self.classes), *frames.amplitude.shape[1:])
+        if self.cell_profiles is not None and self.cell_profiles.shape != expected:
+            raise ValueError("its cells' profiles do not fit its classes and links")
         for head in filter(None, (self.main, self.place)):
             answer = head.answer(frames)
             if not np.isfinite([answer.confidence, answer.strangeness, answer.x_m or 0]).all():

@@ -15,13 +15,15 @@ import numpy as np
 
 from stillroom.capture import Capture
 from stillroom.methods.contract import Answer, Method, Output, Processor
+from stillroom.methods.examples import Place
 from stillroom.methods.model import Model
 from stillroom.recognise.fitting.training_windows import ACTION_WINDOW_S
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.recognise.inputs.motion import STEP_S, level_packets, motion_level
 from stillroom.recognise.recogniser import Recogniser
+from stillroom.recognise.tracking.adaptation import CellFollower
 from stillroom.recognise.tracking.drift import STALE_DRIFT, DriftFollower
-from stillroom.recognise.tracking.position import PositionTrack
+from stillroom.recognise.tracking.position import CellEvidence, PositionTrack, speed_of
 from stillroom.recognise.tracking.recent import RecentPackets
 from stillroom.signal.stored import Arrays, checked_array
 
@@ -35,6 +37,9 @@ SHOWN_S = 5.0
 SHORTEST_ACTION_WINDOW_S = 2.0
 
 _ANSWERS_FOR_STALENESS = 240
+_RECHECK_CORRECTION_S = 2.0
+_CLEARLY_NEARER = 0.8
+_SURE_OF_A_CELL = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +69,12 @@ class Timeline(Processor[list[Sighting]]):
     """The processor of a recognition model. Its outputs are `activity`, `position`, or both."""
 
     def __init__(
-        self, model: Model, *, follow_drift: bool = True, method: Method[Any] | None = None
+        self,
+        model: Model,
+        *,
+        follow_drift: bool = True,
+        track: bool = True,
+        method: Method[Any] | None = None,
     ) -> None:
         self.recogniser = recogniser = Recogniser(model, method)
         head, rate_hz = recogniser.main, recogniser.setup.rate_hz
@@ -78,11 +88,16 @@ class Timeline(Processor[list[Sighting]]):
         )
         self._knows_rest = bool((head.levels.peaks < self._threshold).any())
         self._recent = RecentPackets(recogniser.setup)
-        self._track = PositionTrack(float(head.levels.rest))
+        self._tracks = track
+        self._track, self._evidence = PositionTrack(), CellEvidence(recogniser.cells)
         self.drift: DriftFollower | None = None
         if follow_drift and recogniser.anchor_profiles is not None:
             peak = head.levels.peaks[head.classes.index(str(recogniser.anchor))]
             self.drift = DriftFollower(recogniser.anchor_profiles, still_level=2 * float(peak))
+        self._cells: CellFollower | None = None
+        if follow_drift and recogniser.cell_profiles is not None:
+            self._cells = CellFollower(recogniser.cell_profiles)
+        self._correction_helps = False
 
         self._tick_s = -math.inf
         self._steady_since_s = math.inf
@@ -120,9 +135,13 @@ class Timeline(Processor[list[Sighting]]):
         return {"activity": said, "position": position}
 
     def save(self) -> Arrays:
+        if self._cells:
+            return self._cells.save()
         return {"empty_room": self.drift.present} if self.drift else {}
 
     def restore(self, learnt: Arrays) -> None:
+        if self._cells:
+            self._cells.restore(learnt)
         if self.drift:
             self.drift.present = checked_array(learnt, "empty_room", *self.drift.present.shape)
 
@@ -164,6 +183,7 @@ class Timeline(Processor[list[Sighting]]):
         self._close()
         self._last = None
         self._track.lose()
+        self._evidence.lose()
 
     def _tick(self) -> None:
         now_s = self._tick_s
@@ -173,6 +193,7 @@ class Timeline(Processor[list[Sighting]]):
             return
         latest = self._frames(now_s - self._level_s, now_s)
         level = 0.0 if latest is None else motion_level(latest)
+        self._track.elapse(STEP_S, self._speed_m_s(level))
         if not self._finds_bursts:
             self._judge_steady(level)
         elif level > self._threshold:
@@ -197,21 +218,27 @@ class Timeline(Processor[list[Sighting]]):
         # More motion than any example held is a person on the move, and no sign of age.
         if level <= 2 * self.recogniser.main.levels.peaks.max():
             self._were_strange.append(answer.strangeness > 1)
+            if self._cells:
+                self._cells.observe(frames, self.recogniser.classes.index(answer.label))
         if self.drift:
             is_anchor = answer.label == self.recogniser.anchor
             if self.drift.observe(frames, now_s, level, is_anchor, matches=answer.strangeness <= 1):
                 self.latest_anchor = self._recent.between(start_s, now_s)
-        if answer.x_m is None or answer.y_m is None:
-            self._track.lose()
-        else:
-            x_m, y_m = self._track.update((answer.x_m, answer.y_m), level=level, time_s=now_s)
-            answer = replace(answer, x_m=x_m, y_m=y_m)
-        # Nobody changes cell for a single tick.
-        label = _label(answer)
-        is_new = self._open is not None and label not in (self._open.label, self._contender)
+        if self._tracks and self.recogniser.task == "location":
+            answer = self._evidence.update(answer, STEP_S * self._speed_m_s(level))
+            if self._is_passing(answer):
+                return
+        self._note(self._open.end_s if self._open else start_s, now_s, answer)
+
+    def _is_passing(self, answer: Answer) -> bool:
+        """Whether this is the first tick of a change that is in doubt."""
+        label, contender = _label(answer), self._contender
         self._contender = label
-        if not (is_new and self.recogniser.task == "location"):
-            self._note(self._open.end_s if self._open else start_s, now_s, answer)
+        is_new = self._open is not None and label not in (self._open.label, contender)
+        return is_new and (answer.unknown or answer.confidence < _SURE_OF_A_CELL)
+
+    def _speed_m_s(self, level: float) -> float:
+        return speed_of(level, float(self.recogniser.main.levels.rest))
 
     def _extend_burst(self) -> None:
         now_s = self._tick_s
@@ -263,7 +290,36 @@ class Timeline(Processor[list[Sighting]]):
         return self.recogniser.setup.align(spans) if all(map(len, spans)) else None
 
     def _answer(self, frames: Frames) -> Answer:
-        return self.recogniser.answer(self.drift.correct(frames) if self.drift else frames)
+        if self.drift and (corrected := self.drift.correct(frames)) is not None:
+            return self._better_answer(frames, corrected)
+        answer = self.recogniser.answer(frames)
+        # What unlabelled packets suggest may replace `unknown`, and never another answer.
+        if answer.unknown and self._cells and (adapted := self._cells.correct(frames)) is not None:
+            return self.recogniser.answer(adapted)
+        return answer
+
+    def _better_answer(self, frames: Frames, corrected: Frames) -> Answer:
+        """A correction has to fit the fingerprints clearly better. Most ticks try only one way."""
+        likelier, other = (corrected, frames) if self._correction_helps else (frames, corrected)
+        answer = self.recogniser.answer(likelier)
+        if not answer.unknown and self._tick_s % _RECHECK_CORRECTION_S:
+            return answer
+        answers = answer, self.recogniser.answer(other)
+        plain, changed = answers[::-1] if self._correction_helps else answers
+        bar = (plain.unknown, _CLEARLY_NEARER * plain.strangeness)
+        self._correction_helps = (changed.unknown, changed.strangeness) < bar
+        return changed if self._correction_helps else plain
+
+    def _tracked_place(self, answer: Answer) -> Place | tuple[None, None]:
+        if answer.unknown:
+            return None, None
+        if answer.x_m is None or answer.y_m is None:
+            # Whoever is in an empty room next may have come in anywhere.
+            if answer.label == self.recogniser.anchor:
+                self._track.lose()
+            return None, None
+        place = answer.x_m, answer.y_m
+        return self._track.update(place) if self._tracks else place
 
     def _note(self, start_s: float, end_s: float, answer: Answer) -> None:
         label = _label(answer)
@@ -274,7 +330,7 @@ class Timeline(Processor[list[Sighting]]):
             start_s, earlier = self._open.start_s, self._open.confidence
             confidence = earlier + (confidence - earlier) / (self._open_answers + 1)
         self._open_answers += 1
-        x_m, y_m = (None, None) if answer.unknown else (answer.x_m, answer.y_m)
+        x_m, y_m = self._tracked_place(answer)
         self._open = Sighting(
             start_s=start_s,
             end_s=end_s,

@@ -62,8 +62,11 @@ class DriftFollower:
     def amount(self) -> float:
         return drift_between(self._trained, self.present)
 
-    def correct(self, frames: Frames) -> Frames:
+    def correct(self, frames: Frames) -> Frames | None:
+        """None while the room has not drifted."""
         present = believed(self._trained, self.present, self._scatter)
+        if present is self._trained:
+            return None
         amplitude = carried(frames.amplitude, frames.gain, present, self._trained)
         return replace(frames, amplitude=amplitude)
 
