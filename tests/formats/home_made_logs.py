@@ -229,6 +229,8 @@ LOGS = {
     "amplitudes without names": Log(
         "", lambda p: f"{p.unix},{p.rssi},{joined(p.amp)}", "time rssi"
     ),
+    "powers": Log(f"t,{names('power_#', 64)}", lambda p: f"{p.s},{joined(p.amp**2)}", "time"),
+    "buffers of a database": Log("t,csi_db", lambda p: f"{p.s},{p.spaces}", "time phase"),
     "decibels": Log(names("sub#", 64), lambda p: joined(p.db), ""),
     "complex with junk in the nulls": Log(
         f"time,{names('#', 64)}", lambda p: f"{p.unix},{joined(with_junk(p) / 8)}", "time phase"

@@ -13,6 +13,7 @@ from scipy.io import savemat
 import stillroom
 from stillroom.errors import CaptureError
 from stillroom.formats import open_capture
+from stillroom.formats.radios import tones
 from stillroom.formats.writing import encode
 from tests.formats.home_made_logs import PACKETS, UNIX_S, Packet, truth
 from tests.formats.samples import assert_same, sample
@@ -151,7 +152,7 @@ def test_a_shape_that_leaves_doubt_asks_for_the_axes(path, shape):
 
 AMPLITUDE = abs(CSI[:, 0])
 NO_CSI = {
-    "between -3.14 and 3.14, like phases": RANDOM.uniform(-np.pi, np.pi, (500, 30)),
+    "from -3.14 to 3.14, like phases": RANDOM.uniform(-np.pi, np.pi, (500, 30)),
     "6.28, like phases": RANDOM.uniform(0, 2 * np.pi, (500, 30)),
     "like labels": np.eye(7)[np.arange(50) % 7],
     "standardised features": (AMPLITUDE - AMPLITUDE.mean()) / AMPLITUDE.std(),
@@ -364,3 +365,91 @@ def test_damage_gives_packets_or_one_error(tmp_path_factory, save, variables, se
     except CaptureError as error:
         outcome = str(error).startswith(str(path))
     assert outcome
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_null_tones_may_be_nan(path, is_named):
+    nulls, numbers = [0, 14, 29], np.arange(30) - 14
+    holed = np.where(np.isin(np.arange(30), nulls), np.nan, CSI)
+    save_npz(
+        path, {"csi": holed, "time_s": TIME_S} | ({"subcarriers": numbers} if is_named else {})
+    )
+    found = stillroom.read(path)
+    np.testing.assert_array_equal(found.csi, np.delete(CSI, nulls, 2))
+    np.testing.assert_array_equal(
+        found.subcarriers, np.delete(numbers + 14 * (not is_named), nulls)
+    )
+
+
+def whole_fft(count, slots):
+    """As Nexmon reports it: noise where the frame is not, and status words in some nulls."""
+    random = np.random.default_rng(count)
+    csi = random.normal(0, 8, (300, count, 2)).view(complex)[..., 0]
+    csi[:, slots] += random.uniform(400, 700, len(slots)) * np.exp(1j * np.arange(300))[:, None]
+    csi[:, [0, count // 2 - 1, count // 2]] = 36_000, 9000j, 20_000
+    return csi.astype("c8")
+
+
+LEGACY40 = tones.two_halves(tones.LEGACY, 32)
+FRAMES = {
+    "20 MHz": (64, tones.HT20, 0),
+    "80 MHz": (256, tones.VHT80, 0),
+    "legacy 80 MHz": (256, tones.two_halves(LEGACY40, 64), 0),
+    "20 of 40 MHz": (128, tones.LEGACY, 32),
+    "20 of 80 MHz": (256, tones.LEGACY, -96),
+    "40 of 80 MHz": (256, LEGACY40, 64),
+}
+
+
+@pytest.mark.parametrize(("count", "used", "centre"), FRAMES.values(), ids=FRAMES)
+@pytest.mark.parametrize("is_table", [False, True])
+def test_a_whole_fft_gives_the_frames_tones(path, count, used, centre, is_table):
+    amplitude, time_s = abs(whole_fft(count, used + centre)), np.arange(300) / 10
+    if is_table:
+        header = "time_s," + ",".join(f"amp{slot}" for slot in range(count))
+        np.savetxt(path, np.c_[time_s, amplitude], "%.9g", ",", header=header, comments="")
+    else:
+        save_npz(path, {"csi": amplitude, "time_s": time_s})
+    found = stillroom.read(path)
+    np.testing.assert_array_equal(found.subcarriers, used)
+    np.testing.assert_array_equal(found.csi[:, 0], amplitude[:, used + centre])
+
+
+def test_an_array_stays_whole_if_it_names_its_tones_or_only_fades(path):
+    csi, time_s = whole_fft(256, tones.LEGACY + 32), np.arange(300) / 10
+    save_npz(path, {"csi": csi, "time_s": time_s})
+    assert stillroom.read(path, raw=True).csi.shape[2] == 256
+    save_npz(path, {"csi": csi, "time_s": time_s, "subcarriers": np.arange(256)})
+    np.testing.assert_array_equal(stillroom.read(path).csi[:, 0], csi)
+    hill = 1 + 7 * np.exp(-(((np.arange(256) - 96) / 32) ** 4))
+    save_npz(path, {"csi": hill * RANDOM.uniform(0.9, 1.1, (300, 256)), "time_s": time_s})
+    assert stillroom.read(path).csi.shape[2] == 256
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "expected"),
+    [
+        ("csi_db", CSI, CSI),
+        ("csi_db", abs(CSI), abs(CSI)),
+        ("csi_db", 7.3 * abs(CSI), 7.3 * abs(CSI)),
+        ("csi_db", 20 * np.log10(0.73 * abs(CSI)), 0.73 * abs(CSI)),
+        ("csi_power", abs(CSI) ** 2, abs(CSI)),
+        ("csi_power", 20 * np.log10(abs(CSI)), abs(CSI)),
+    ],
+)
+def test_a_scale_in_the_name_holds_unless_the_values_deny_it(path, name, stored, expected):
+    save_npz(path, {name: stored, "time_s": TIME_S})
+    np.testing.assert_allclose(stillroom.read(path).csi, expected, rtol=1e-4)
+
+
+def test_values_too_far_apart_for_decibels_are_asked_about(path):
+    save_npz(path, {"csi_db": RANDOM.uniform(1, 100, CSI.shape), "time_s": TIME_S})
+    with pytest.raises(CaptureError, match="--values db or --values amplitude"):
+        stillroom.read(path)
+
+
+def test_signed_column_names_number_a_narrow_frames_tones(path):
+    amplitude = np.fft.fftshift(abs(whole_fft(256, tones.LEGACY + 32)), axes=1)
+    header = "time_s," + ",".join(map(str, range(-128, 128)))
+    np.savetxt(path, np.c_[np.arange(300) / 10, amplitude], "%.9g", ",", header=header, comments="")
+    np.testing.assert_array_equal(stillroom.read(path).subcarriers, tones.LEGACY + 32)

@@ -386,3 +386,29 @@ def test_info_says_how_it_read_the_table(path, run_cli):
         "rssi": "rssi",
     }
     assert "pc_time, s as Unix time" in run_cli("info", path, "--time-column", "pc_time").stdout
+
+
+@pytest.mark.parametrize("name", ["antA_#", "rx_a_sc#"])
+def test_links_may_be_named_by_letters(path, name):
+    amplitude = truth("intel").amplitude[:, :2]
+    header = f"t,{names(name, 30)},{names(name.replace('A', 'B').replace('_a', '_b'), 30)}"
+    text = packet_rows(header, lambda p: f"{p.s},{joined(amplitude[p.n])}")
+    np.testing.assert_array_equal(read(path, text).csi, amplitude)
+
+
+@pytest.mark.parametrize("layout", ["lists", "by row number", "split"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_document_may_be_stored_by_column(path, layout, indent, monkeypatch):
+    packets = [Packet(truth("esp32"), number) for number in range(PACKETS)]
+    columns = {
+        "csi": [p.buffer.tolist() for p in packets],
+        "millis": [p.ms for p in packets],
+        "rssi": [p.rssi for p in packets],
+    }
+    document = {
+        "lists": {"room": "hall", **columns},
+        "by row number": {name: dict(enumerate(own)) for name, own in columns.items()},
+        "split": {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))},
+    }[layout]
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 8000)
+    assert_true(read(path, json.dumps(document, indent=indent)), Log("", None))

@@ -120,9 +120,9 @@ def _captures(
             f"its array of {shape_text(shape)} is one recording; name an axis clip in --axes,"
             " or list the file in a label file"
         )
-    split = inspect_values(name, variables, roles, options | {"clip": 0})
+    tone_axis = inspect_values(name, variables, roles, options | {"clip": 0})
     for clip in range(shape[roles.index(CLIP)]):
-        stored = csi_stream(name, variables, roles, split, options | {"clip": clip})
+        stored = csi_stream(name, variables, roles, tone_axis, options | {"clip": clip})
         if not (stored.time_name or options.get("rate_hz")):
             raise no_clock_error(has_time_stamps=False)
         if not (blocks := list(stored.blocks(options, tally))):

@@ -13,14 +13,17 @@ TIME_UNITS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 VALUE_FORMS = (
     "amplitude",
     "db",
+    "power",
     "real-imag",
     "imag-real",
     "amplitude-phase",
     "db-phase",
+    "power-phase",
     "real-then-imag",
     "imag-then-real",
     "amplitude-then-phase",
     "db-then-phase",
+    "power-then-phase",
 )
 """Two parts take turns, or with `then` each has half of the numbers."""
 COLUMN_OPTIONS = ("csi_columns", "time_column", "sender_column", "rssi_column")

@@ -6,13 +6,13 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError
 from stillroom.files import checked_path
-from stillroom.formats.chunks import Chunks
+from stillroom.formats.chunks import CHUNK_BYTES, Chunks
 from stillroom.formats.collecting import BlockCollector
 from stillroom.formats.decoders import ByteDecoder, ReadCounts
 from stillroom.formats.options import COLUMN_OPTIONS, ReadOptions, is_selected
@@ -22,6 +22,7 @@ from stillroom.formats.tables.array_formats import is_array_file, open_variables
 from stillroom.formats.tables.arrays import StoredStream, array_stream
 from stillroom.formats.tables.espectre import espectre_stream
 from stillroom.formats.tables.intel_cells import intel_records, intel_structs
+from stillroom.formats.tables.text.json_columns import as_json_lines, is_json_document
 from stillroom.formats.tables.text.plan import TablePlan, TableReading
 from stillroom.formats.tables.text.table import find_table, table_blocks
 from stillroom.formats.tables.time_units import ASK_FOR_RATE, unclear_unit_message
@@ -94,6 +95,13 @@ class CaptureFile(ReadCounts):
         first_blocks = self._decoder.feed(head)
         if is_whole := self._chunks.is_last(head):
             first_blocks += self._decoder.finish()
+        if not self.records and is_json_document(head):
+            held = list(islice(rest, MAX_BYTES_BEFORE_A_RECORD // CHUNK_BYTES))
+            rest = chain(held, rest)
+            chunks = chain([head], rest)
+            if lines := as_json_lines(b"".join([head, *held])):
+                head = next(lines)
+                chunks = chain([head], lines)
         if plan := self._table_in(head):
             self.tally.records, self.tally.skipped = 0, skipped_before
             self.tally.record_bytes, self.tally.lost = 0, None

@@ -35,7 +35,7 @@ def csi_name(variables: Variables, chosen: str | None) -> str:
     likely = [name for name in grids if not _is_named_otherwise(name)]
     whole = [name for name in likely if variables[name].kind == "c"]
     rest = (part_named(words_of(_own_name(name))) for name in likely if name not in whole)
-    is_source_of_the_rest = all(part in ("amplitude", "db") for part in rest)
+    is_source_of_the_rest = all(part in ("amplitude", "db", "power") for part in rest)
     candidates = (is_source_of_the_rest and whole) or likely or grids or numeric
     if chosen is None and len(candidates) == 1:
         return candidates[0]

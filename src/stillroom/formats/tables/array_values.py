@@ -1,6 +1,5 @@
 """What a real array's numbers are. Phases, labels and features look like CSI by their shape."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -13,14 +12,19 @@ from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.array_files import StoredArray, as_stored_array, rows_of
 from stillroom.formats.tables.names import part_named, words_of
 from stillroom.formats.tables.nulls import has_esp32_nulls, used_slots
-from stillroom.formats.tables.values import ValueForm, find_form, named_form
+from stillroom.formats.tables.values import (
+    MOST_NEGATIVE,
+    ValueForm,
+    find_form,
+    named_form,
+    scale_form,
+    why_no_amplitudes,
+)
 
 SAMPLE_VALUES = 1 << 15
 """So many of an array's first values are judged."""
 
 _PHASE_NAME = re.compile(r"phase|(?<![a-z])(?:pha|phs|ang|angles?)(?![a-z])", re.IGNORECASE)
-_NEGATIVE_SHARE = 0.05
-"""A filter's ringing, or a fade on a logarithmic scale, takes a few amplitudes below zero."""
 _PROMISED_NEGATIVE_SHARE = 0.3
 _FEATURE_SPREAD = 1e3
 _COUNTING_PACKETS = 20
@@ -72,8 +76,8 @@ def _evident_form(name: str, numbers: NDArray[Any]) -> ValueForm | None:
     """Less is taken for evidence than in a table, as the last axis need not be a packet's."""
     if numbers.dtype.kind == "c" or numbers.shape[1] > 2 * _MOST_TONES:
         return None
-    if part_named(words_of(name)) == "db":
-        return ValueForm("db")
+    if (scale := part_named(words_of(name))) in ("db", "power"):
+        return scale_form(str(scale), numbers, repr(name))
     is_one_pair = numbers.shape[1] == 2 and (numbers < 0).mean() > 0.3 and not (numbers % 1).any()
     try:
         form = find_form(numbers, repr(name), are_pairs=is_one_pair)
@@ -91,28 +95,20 @@ def check_amplitudes(name: str, packets: NDArray[Any], *, is_promised: bool) -> 
     rows = packets[np.isfinite(packets).all(axis=1)].astype(np.float64)
     if not rows.size:
         return
-    between = f"its values lie between {rows.min():.3g} and {rows.max():.3g}"
     seen: str | None
     if is_named_phase(name):
-        seen = f"it is named as phases, and {between}"
-    elif _fill_a_turn(rows, -math.pi) or _fill_a_turn(rows, 0):
-        seen = f"{between}, like phases"
-    elif (rows < 0).mean() > (_PROMISED_NEGATIVE_SHARE if is_promised else _NEGATIVE_SHARE):
-        seen = f"{between}, like I and Q, decibels, cleaned phases or standardised features"
-    else:
-        seen = None if is_promised else _unlike_amplitudes(rows)
+        seen = "it is named as phases"
+    elif seen := why_no_amplitudes(
+        rows, _PROMISED_NEGATIVE_SHARE if is_promised else MOST_NEGATIVE
+    ):
+        seen = f"its values {seen}"
+    elif not is_promised:
+        seen = _unlike_amplitudes(rows)
     if seen:
         raise CaptureError(
             f"{name!r} does not look like CSI: {seen}; choose another array with --variable,"
             " or say what they are with --values, such as amplitude, db or real-imag"
         )
-
-
-def _fill_a_turn(rows: NDArray[np.float64], start: float) -> bool:
-    """Phases wrap, so they are as common at both ends of their range as anywhere."""
-    eighths = np.histogram(rows, 8, (start - 0.01, start + 2 * math.pi + 0.01))[0]
-    is_spread = eighths.sum() == rows.size and min(eighths[0], eighths[-1]) > rows.size / 16
-    return bool(is_spread and (rows % 1).any())
 
 
 def _unlike_amplitudes(rows: NDArray[np.float64]) -> str | None:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import REPORTED_TYPES, Capture, Stream
 from stillroom.errors import CaptureError
-from stillroom.formats.decoding.parser import Tally
+from stillroom.formats.decoding.parser import Int64s, Tally
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.array_axes import (
     CLIP,
@@ -29,6 +29,7 @@ from stillroom.formats.tables.array_clock import StampClock, find_time_name, sta
 from stillroom.formats.tables.array_files import StoredArray, as_stored_array, rows_of
 from stillroom.formats.tables.array_values import SAMPLE_VALUES, check_amplitudes, with_csi
 from stillroom.formats.tables.names import TIME_NAMES
+from stillroom.formats.tables.nulls import real_slots
 from stillroom.formats.tables.values import find_links
 
 ARRAY_FILE_VERSION = 1
@@ -36,12 +37,21 @@ MAX_PACKET_VALUES = 1 << 17
 BLOCK_VALUES = 1 << 18
 
 
-LinkSplit = tuple[int, ...] | None
-"""How the tone axis divides into links, as `find_links` gives it; None if it holds tones alone."""
 StoredPackets = tuple[
     NDArray[Any], NDArray[Any] | None, NDArray[Any] | None, dict[str, NDArray[Any]]
 ]
 """CSI as `(time, link, subcarrier)`, with time stamps, RSSI and `reported`, if it has them."""
+
+
+class ToneAxis(NamedTuple):
+    """What the values show of the axis that holds an array's tones."""
+
+    split: tuple[int, ...] | None = None
+    """How it divides into links, as `find_links` gives it; None if it holds tones alone."""
+    slots: Int64s | None = None
+    """The places of the real tones; None for all."""
+    tones: Int64s | None = None
+    """Their numbers, if the nulls tell them."""
 
 
 @dataclass(frozen=True)
@@ -131,37 +141,52 @@ def csi_roles(
 
 def inspect_values(
     name: str, variables: Variables, roles: list[int], options: ReadOptions
-) -> LinkSplit:
-    """From the first packets: refuse what is no CSI, and find the links among the tones."""
+) -> ToneAxis:
+    """From the first packets: refuse what is no CSI, and find the links and the null tones."""
     csi, roles = _one_clip(variables[name], roles, options.get("clip"))
     order, (_, links, tones) = _ordered(csi, roles)
     has_our_names = (name, find_time_name(variables, name)) == ("csi", "time_s")
     if has_our_names and {"metadata", "subcarriers"} <= set(variables):  # `write` vouches for it
-        return None
+        return ToneAxis()
     first = next(rows_of(csi, max(SAMPLE_VALUES // (links * tones), 1), order[0]), None)
     if first is None:
-        return None
+        return ToneAxis()
     packets = first.transpose(order).reshape(-1, links * tones)
+    is_null = np.isnan(packets).all(axis=0)
     if first.dtype.kind != "c" and not options.get("values"):
-        check_amplitudes(name, packets, is_promised=has_our_names)
-    asked = options.get("links")
+        check_amplitudes(name, packets[:, ~is_null], is_promised=has_our_names)
+    with np.errstate(over="ignore", invalid="ignore"):
+        packets = np.where(is_null, 0, packets).astype(np.complex64)
+    asked, split = options.get("links"), None
     if links > 1 and asked not in (None, links):
         raise CaptureError(f"its axes give {links} links, not {asked}; check --axes and --links")
-    if links > 1 or (asked is None and (LINK in roles or "subcarriers" in variables)):
-        return None
-    return find_links(packets.astype(np.complex64), asked)
+    if links == 1 and (asked or not (LINK in roles or "subcarriers" in variables)):
+        split = find_links(packets, asked)
+    if options.get("raw"):
+        return ToneAxis(split)
+    is_null = _by_link(is_null.reshape(1, links, tones), split)[0].all(axis=0)
+    sample = _by_link(packets.reshape(-1, links, tones), split).reshape(-1, len(is_null))
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    slots, numbers = np.arange(len(is_null)), None
+    if len(sample) and _named_tones(variables, len(slots)) is None:
+        numbers, slots = real_slots(sample)
+    kept = ~is_null[slots] | is_null.all()
+    if numbers is not None:
+        return ToneAxis(split, slots[kept], numbers[kept])
+    return ToneAxis(split, slots[kept] if kept.sum() < len(is_null) else None)
 
 
 def csi_stream(
-    name: str, variables: Variables, roles: list[int], split: LinkSplit, options: ReadOptions
+    name: str, variables: Variables, roles: list[int], axis: ToneAxis, options: ReadOptions
 ) -> StoredStream:
     """The variable's packets, with what the variables beside it say of them."""
     csi, roles = _one_clip(variables[name], roles, options.get("clip"))
     time_name = find_time_name(variables, name)
     stamps = variables[time_name] if time_name else None
     order, (count, links, tones) = _ordered(csi, roles)
-    if split:
-        links, tones = max(split), tones // max(split)
+    stored_shape = (-1, links, tones)
+    if axis.split:
+        links, tones = max(axis.split), tones // max(axis.split)
     if stamps and stamps.size != count and not options.get("rate_hz"):
         raise CaptureError(f"has {count} packets but {stamps.size} time stamps; check --axes")
     rows = max(BLOCK_VALUES // (links * tones), 1)
@@ -178,19 +203,35 @@ def csi_stream(
         parts = rows_of(csi, rows, order[0]), times_s, beside(variables.get("rssi_dbm"))
         reported = _reported_parts(variables, count, rows)
         for part, time_s, rssi_dbm in zip(*parts, strict=False):
-            values = part.transpose(order)
-            if split and split[0] == -1:
-                values = values.reshape(-1, tones, links).swapaxes(1, 2)
-            yield values.reshape(-1, links, tones), time_s, rssi_dbm, next(reported, {})
+            values = _by_link(part.transpose(order).reshape(stored_shape), axis.split)
+            values = values if axis.slots is None else values.take(axis.slots, 2)
+            yield values, time_s, rssi_dbm, next(reported, {})
 
-    named = variables.get("subcarriers")
-    is_named = named and _is_vector(named) and named.size == tones
-    subcarriers = named.load().ravel().astype(np.int64) if named and is_named else np.arange(tones)
-    if len(np.unique(subcarriers)) < tones:  # not tone numbers, but frequencies in GHz or the like
-        subcarriers = np.arange(tones)
+    subcarriers = axis.tones
+    if subcarriers is None:
+        named = _named_tones(variables, tones)
+        subcarriers = np.arange(tones) if named is None else named
+        subcarriers = subcarriers if axis.slots is None else subcarriers[axis.slots]
     receivers = csi.shape[roles.index(LINK)] if {LINK, TRANSMITTER} <= set(roles) else 1
     stream = _stream(variables.get("metadata"), receivers, links)
     return StoredStream(stream, subcarriers, packets(), time_name=time_name, declared=count)
+
+
+def _by_link(values: NDArray[Any], split: tuple[int, ...] | None) -> NDArray[Any]:
+    """`(packet, link, tone)`, with the links that shared the tone axis parted."""
+    if not split:
+        return values
+    values = values.reshape(len(values), *split)
+    return values.swapaxes(1, 2) if split[0] == -1 else values
+
+
+def _named_tones(variables: Variables, count: int) -> Int64s | None:
+    named = variables.get("subcarriers")
+    if not (named and _is_vector(named) and named.size == count):
+        return None
+    tones = named.load().ravel().astype(np.int64)
+    # Those that repeat are not tone numbers, but frequencies in GHz or the like.
+    return tones if len(np.unique(tones)) == count else np.arange(count)
 
 
 def _reported_parts(

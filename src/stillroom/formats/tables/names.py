@@ -17,6 +17,7 @@ _PART_WORDS = {
     "db": ("db", "dbm", "rxtx"),  # the last is how CSIKit names its decibels
     "amplitude": ("amp", "amps", "ampl", "amplitude", "amplitudes", "mag", "mags", "magnitude",
                   "magnitudes", "abs"),
+    "power": ("power", "powers", "pwr", "pow"),
 }  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""What a packet's numbers are: amplitudes, decibels, or the two parts of complex values."""
+"""What a packet's numbers are: amplitudes, decibels, powers, or the parts of complex values."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from stillroom.errors import CaptureError
 from stillroom.formats.tables.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls
 
-_FEW = 0.01
+MOST_NEGATIVE = 0.01
 """A filter may leave this share of amplitudes below zero."""
 _ROUNDING = 0.01
+_MOST_DB = 120
+"""An amplitude of a million, which is past any radio's."""
+_WIDEST_DB = 30
+"""From the median tone to the strong ones."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class ValueForm:
         first, second = _parts(numbers, self.name)
         with np.errstate(over="ignore", invalid="ignore"):
             first = 10 ** (first / 20) if self.name.startswith("db") else first
+            first = np.sqrt(first.clip(min=0)) if self.name.startswith("power") else first
             if second is None:
                 return first.astype(np.complex64 if first.dtype.kind == "c" else np.float32)
             if self.name.endswith("phase"):
@@ -65,9 +70,49 @@ def named_form(name: str, numbers: NDArray[Any], title: str) -> ValueForm:
         raise CaptureError(f"the values of {title} are complex, and so not {name}")
     if numbers.shape[1] % form.numbers_per_value:
         raise CaptureError(f"the {numbers.shape[1]} values of {title} make no pairs of {name}")
+    if name.startswith("power") and (_parts(numbers, name)[0] < 0).mean() > MOST_NEGATIVE:
+        raise CaptureError(f"the powers of {title} are negative; for decibels give --values db")
     if name.endswith("phase"):
         return replace(form, degrees=_is_degrees(_parts(numbers, name)[1]))
     return replace(form, unsigned_bytes="real" in name and _is_unsigned_bytes(numbers))
+
+
+def scale_form(scale: str, numbers: NDArray[Any], title: str) -> ValueForm:
+    """For a name that says `db` or `power`, unless `(packet, number)` plainly hold something else.
+
+    A power may be in decibels, and `db` may stand for a database.
+    """
+    finite = numbers[np.isfinite(numbers)]
+    if not finite.size or np.isneginf(numbers).any() or _is_power_in_db(numbers):
+        return ValueForm("db" if finite.size else scale)
+    if scale == "power":
+        return named_form(scale, numbers, title)
+    negative = (finite < 0).mean()
+    may_be_pairs = numbers.shape[1] % 2 == 0 and 0.2 < negative < 0.8 and not (finite % 1).any()
+    if may_be_pairs and has_esp32_nulls(ValueForm("imag-real").csi(numbers)):
+        return find_form(numbers, title)
+    usual, strong = np.percentile(finite, [50, 95])
+    if not negative and (strong > _MOST_DB or _are_whole(finite[finite % 1 > 0] ** 2)):
+        return ValueForm("amplitude")
+    if not negative and strong - usual > _WIDEST_DB:
+        raise CaptureError(
+            f"the values of {title} run from {finite.min():.4g} to {finite.max():.4g}, which is"
+            " far for decibels; say what they are with --values db or --values amplitude"
+        )
+    return ValueForm("db")
+
+
+def why_no_amplitudes(numbers: NDArray[Any], most_negative: float = MOST_NEGATIVE) -> str | None:
+    """What speaks against finite `numbers` being amplitudes, if anything."""
+    seen = f"run from {numbers.min():.3g} to {numbers.max():.3g}"
+    if _is_radians(numbers):
+        return f"{seen}, like phases or standardised features"
+    if (negative := (numbers < 0).mean()) > most_negative:
+        return (
+            f"{seen}, and {negative:.0%} are negative,"
+            " like I and Q, decibels, cleaned phases or standardised features"
+        )
+    return None
 
 
 def find_form(numbers: NDArray[Any], title: str, *, are_pairs: bool = False) -> ValueForm:
@@ -88,20 +133,14 @@ def find_form(numbers: NDArray[Any], title: str, *, are_pairs: bool = False) -> 
         is_phase = _is_radians(phase) or (_is_degrees(phase) and np.min(phase) < -170)
         if is_phase and amplitude.min() >= 0 and not _is_radians(amplitude):
             return named_form(name, finite, title)
-    negative = float((finite < 0).mean())
-    if negative <= _FEW and not (are_pairs or _is_radians(finite)):
+    doubt = why_no_amplitudes(finite)
+    if not (doubt or are_pairs):
         return ValueForm("amplitude")
     if is_even and (pairs := _pair_form(finite, are_pairs=are_pairs)):
         return ValueForm(pairs)
-    seen = f"the values of {title} run from {finite.min():.4g} to {finite.max():.4g}"
-    if _is_radians(finite):
-        raise CaptureError(
-            f"{seen}, like phases, which are no CSI without amplitudes;"
-            " name other columns with --csi-columns, or say what they are with --values"
-        )
     raise CaptureError(
-        f"{seen}, and {negative:.0%} are negative, which no amplitude is;"
-        " say what they are with --values, such as db, imag-real or amplitude"
+        f"the values of {title} {doubt or 'are no real and imaginary parts'}; name other columns"
+        " with --csi-columns, or say what they are with --values, such as db or imag-real"
     )
 
 
@@ -176,9 +215,14 @@ def _is_unsigned_bytes(numbers: NDArray[Any]) -> bool:
 def _is_power_in_db(numbers: NDArray[Any]) -> bool:
     """The squared magnitude of a radio's two whole numbers is whole again."""
     levels = np.unique(numbers[(numbers > 5) & (numbers < 50) & (np.nan_to_num(numbers) % 10 > 0)])
-    power = 10 ** (levels / 10)
-    is_varied = len(np.unique(np.rint(power))) >= 20
-    return is_varied and bool((abs(power - np.rint(power)) < 0.05).mean() > 0.8)
+    return _are_whole(10 ** (levels / 10))
+
+
+def _are_whole(powers: NDArray[Any]) -> bool:
+    """Many different ones, but for rounding."""
+    powers = np.unique(powers[powers < 1e5])
+    is_varied = len(np.unique(np.rint(powers))) >= 20
+    return is_varied and bool((abs(powers - np.rint(powers)) < 0.05).mean() > 0.8)
 
 
 def find_links(csi: NDArray[Any], links: int | None) -> tuple[int, ...]:

@@ -12,12 +12,7 @@ from stillroom.formats.decoding.parser import Int64s
 from stillroom.formats.options import ReadOptions
 from stillroom.formats.tables.arrays import MAX_PACKET_VALUES
 from stillroom.formats.tables.names import words_of
-from stillroom.formats.tables.nulls import (
-    ESP32_SLOT_COUNTS,
-    has_esp32_nulls,
-    slots_without_junk,
-    used_slots,
-)
+from stillroom.formats.tables.nulls import ESP32_SLOT_COUNTS, has_esp32_nulls, real_slots
 from stillroom.formats.tables.text.columns import Column, chosen_columns
 from stillroom.formats.tables.text.runs import (
     FEWEST_TONES,
@@ -27,7 +22,14 @@ from stillroom.formats.tables.text.runs import (
     unnamed_run,
     without_other_fields,
 )
-from stillroom.formats.tables.values import ValueForm, find_form, find_links, named_form
+from stillroom.formats.tables.values import (
+    MOST_NEGATIVE,
+    ValueForm,
+    find_form,
+    find_links,
+    named_form,
+    scale_form,
+)
 
 COUNTED = "counting from 0"
 CSI_WORDS = {"csi", "raw", "data", "buf", "buffer", "iq", "values", "payload", "subcarriers"}
@@ -36,6 +38,7 @@ _DERIVED_WORDS = {
     "mean", "avg", "std", "var", "variance", "diff", "delta", "min", "max", "norm", "normalized",
     "filtered", "smooth", "smoothed", "baseline", "pca", "fft", "rssi", "noise", "mask", "time",
 }  # fmt: skip
+_MAGNITUDES = ("amplitude", "db", "power")
 _LETTER_PAIRS = {("i", "q"): "real-then-imag", ("r", "i"): "real-then-imag"}
 _LETTER_PAIRS["a", "p"] = "amplitude-then-phase"
 
@@ -122,6 +125,7 @@ class _Candidate:
             "phase" in self.form,
             "csi" in words,
             "raw" in words,
+            self.form != "power",
             self.form != "db",
             self.run.numbers.shape[1],
         )
@@ -150,7 +154,7 @@ def _form_of_pair(first: Run, second: Run) -> str | None:
     if len(own) > 2 or len(other) > 2 or not _DERIVED_WORDS.isdisjoint(own + other):
         return None
     parts = (first.part, second.part)
-    is_pair = parts in (("real", "imag"), ("amplitude", "phase"), ("db", "phase"))
+    is_pair = parts == ("real", "imag") or (first.part in _MAGNITUDES and second.part == "phase")
     return f"{first.part}-then-{second.part}" if is_pair else None
 
 
@@ -177,14 +181,17 @@ def _form_of(found: _Candidate, values: str | None) -> ValueForm:
         )
     if run.spelling.kind == "complex":
         return ValueForm("complex")
-    if "real" in named or (named.startswith("db") and "rxtx" not in run.words):
+    if "real" in named:
         return named_form(named, run.numbers, title)
     if run.is_ours:
         return ValueForm("amplitude")
     numbers = run.numbers[:, : run.numbers.shape[1] // 2] if "-" in named else run.numbers
-    if named.startswith("db") and np.abs(numbers[np.isfinite(numbers)]).max(initial=0) > 2 * np.pi:
-        return named_form(named, run.numbers, title)
-    if named.startswith("amplitude") and (numbers < 0).mean() <= 0.01:
+    scale = named.partition("-")[0]
+    if "rxtx" in run.words and np.abs(numbers[np.isfinite(numbers)]).max(initial=0) <= 2 * np.pi:
+        scale = ""  # CSIKit gives its phases the same names
+    if scale in ("db", "power"):
+        form = scale_form(scale, numbers, title)
+    elif scale == "amplitude" and (numbers < 0).mean() <= MOST_NEGATIVE:
         form = ValueForm("amplitude")
     else:
         form = find_form(numbers, title, are_pairs=run.are_pairs)
@@ -213,10 +220,10 @@ def _with_tones(found: CsiColumns, columns: Sequence[Column], options: ReadOptio
     if only_counts and len(sample) and not found.run.is_ours:
         if sample.shape[1] == 1 and has_esp32_nulls(sample[:, 0]):
             return found
-        if not options.get("raw") and (used := used_slots(sample.reshape(-1, count))):
-            return replace(found, tones=used[0], slots=used[1], tone_evidence="the null tones")
         if not options.get("raw"):
-            slots = slots_without_junk(sample.reshape(-1, count))
+            numbers, slots = real_slots(sample.reshape(-1, count))
+            if numbers is not None and not (named and min(named) < 0):
+                return replace(found, tones=numbers, slots=slots, tone_evidence="the null tones")
     tones = np.array(named or range(count), np.int64)
     slots = slots[np.argsort(tones[slots])]
     evidence = "their names" if named else COUNTED

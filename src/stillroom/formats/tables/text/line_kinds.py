@@ -18,7 +18,7 @@ def find_line_kind(lines: Sequence[str]) -> str | None:
     usual = {kind for kind, count in Counter(kinds).items() if 6 * count > len(kinds)}
     if len(usual) < 2 or 2 * sum(a != b for a, b in pairwise(kinds)) < len(kinds):
         return None
-    if best := next((kind for kind in (_RAW, "amplitude", "db") if kind in usual), None):
+    if best := next((kind for kind in (_RAW, "amplitude", "db", "power") if kind in usual), None):
         return best
     raise CaptureError(
         f"has its {' and '.join(sorted(usual))} parts on separate lines; save them on one"

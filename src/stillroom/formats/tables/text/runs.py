@@ -23,6 +23,7 @@ TONE_NAME = re.compile(
     r"(csi )?(sub ?carriers?|tones?|sc|sub|carrier|k)( (ind\w+|idx|no|nr|ids?|num\w*))?"
 )
 _LINK_WORDS = {"link", "ant", "antenna", "rx", "tx", "rxtx", "core", "stream", "chain"}
+_LETTERED_LINK = re.compile(r"\b(ant|antenna|rx|tx|chain|link) ?([a-d])\b")
 _USUAL_TONE_COUNTS = (
     30,
     48,
@@ -118,8 +119,9 @@ def named_runs(columns: Sequence[Column], *, check_signs: bool = True) -> list[R
     families: dict[tuple[str, ...], list[tuple[tuple[int, ...], Column]]] = defaultdict(list)
     runs, with_text = [], {}
     for column in columns:
-        numbers = tuple(int(word) for word in column.words if word[-1].isdecimal())
-        words = tuple(word for word in column.words if not word[-1].isdecimal())
+        own = _with_links_numbered(column.words)
+        numbers = tuple(int(word) for word in own if word[-1].isdecimal())
+        words = tuple(word for word in own if not word[-1].isdecimal())
         if column.list_spelling and _LINK_WORDS.isdisjoint(words):
             runs.append(_list_run([column], words))
         elif column.list_spelling or (numbers and column.is_numeric):
@@ -137,6 +139,12 @@ def named_runs(columns: Sequence[Column], *, check_signs: bool = True) -> list[R
                 )
             runs.append(_numbered_run(words, members, check_signs))
     return [run for run in runs if run.groups and not _lists_tones(run)]
+
+
+def _with_links_numbered(words: Sequence[str]) -> list[str]:
+    """`antB` is `ant 1`."""
+    text = " ".join(words)
+    return _LETTERED_LINK.sub(lambda found: f"{found[1]} {'abcd'.index(found[2])}", text).split()
 
 
 def _lists_tones(run: Run) -> bool:

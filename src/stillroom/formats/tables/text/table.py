@@ -35,8 +35,8 @@ def find_table(head: bytes, options: ReadOptions) -> TablePlan | None:
             options["values"] = "amplitude"
     lines = list(_lines([head]))
     kind = find_line_kind(lines)
-    if kind == "db":
-        options = {"values": "db", **options}
+    if kind in ("db", "power"):
+        options = {"values": kind, **options}
     plan = plan_table(list(lines_of_kind(lines, kind)), options)
     return plan and replace(plan, line_kind=kind)
 
