@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 
@@ -45,16 +46,39 @@ def test_labelled_takes_are_guided_and_each_node_gets_a_row(tmp_path, run_cli):
         assert stillroom.read(row.path).duration_s < 1.7  # The countdown is not in it.
 
 
-def test_ctrl_c_saves_the_take(tmp_path, board, stillroom_command):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_take(tmp_path, board, stillroom_command, number):
     command = [stillroom_command, "record", board.url, "--output", tmp_path, "--json"]
     with (
         transmitting(lambda index: board.offer(esp32_line(index))),
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process,
     ):
         assert b"until Ctrl-C" in process.stderr.readline()
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         result = json.loads(process.communicate(timeout=60)[0])
     assert len(stillroom.read(result["file"])) == result["packets"] > 0
+
+
+def test_a_closed_terminal_saves_the_take_and_its_label(tmp_path, board, stillroom_command):
+    command = [stillroom_command, "record", board.url, "--output", tmp_path, "--label", "walk"]
+    window, terminal = os.openpty()
+
+    def log_in():
+        os.login_tty(terminal)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    with (
+        transmitting(lambda index: board.offer(esp32_line(index))),
+        subprocess.Popen([*command, "--countdown", "0"], preexec_fn=log_in) as process,
+    ):
+        os.close(terminal)
+        shown = b""
+        while shown.count(b"Recording") < 3:  # the announcement, and then the bar twice
+            shown += os.read(window, 4096)
+        os.close(window)
+    (row,) = read_labels(tmp_path / "labels.csv")
+    assert (process.returncode, row.label) == (0, "walk")
+    assert 0 < stillroom.read(row.path).duration_s < 20
 
 
 def test_nothing_is_never_saved(tmp_path, run_cli):

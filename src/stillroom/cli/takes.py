@@ -1,6 +1,7 @@
 """The dialogue of `stillroom record`: wait for the radio, count down, record, save, report."""
 
 import math
+import os
 import re
 import signal
 import sys
@@ -68,7 +69,7 @@ def record(
     countdown_s: int,
     as_json: bool,
 ) -> None:
-    """Ctrl-C or SIGTERM ends the take that is running; what it holds is saved."""
+    """Ctrl-C, SIGTERM or SIGHUP ends the take that is running; what it holds is saved."""
     is_file = output.suffix.lower() in SUFFIXES
     folder = output.parent if is_file else output
     if is_file and output.exists():
@@ -114,6 +115,9 @@ class _Ear:
         self._hub = hub
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
+        self._terminals = [number for number in (1, 2) if os.isatty(number)]
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, self._hang_up)
 
     def ticks(self, seconds: float) -> Iterator[tuple[float, list[Capture]]]:
         for tick in listen_for(self._hub, seconds):
@@ -133,6 +137,13 @@ class _Ear:
 
     def _stop(self, *cause: object) -> None:
         self.is_stopped = True
+
+    def _hang_up(self, *cause: object) -> None:
+        """Printing to a terminal that has gone would fail before the take is saved."""
+        self._stop()
+        with Path(os.devnull).open("wb") as nowhere:
+            for number in self._terminals:
+                os.dup2(nowhere.fileno(), number)
 
 
 def _count_down(ear: _Ear, label: Label, countdown_s: int) -> None:
