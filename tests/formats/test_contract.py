@@ -28,6 +28,8 @@ from tests.formats.samples import (
 )
 
 LOG_TEXT = b"\x1b[0;32mI (5312) wifi: task watchdog got triggered [core 0]\x1b[0m\r\n"
+SPARE_BYTES = {"iax": 4}
+"""Without these first bytes, a record is a whole one of the older form."""
 every_file_format = pytest.mark.parametrize("format", FILE_FORMATS + PICOSCENES_DEVICES)
 every_datagram_format = pytest.mark.parametrize("format", DATAGRAM_FORMATS)
 seeds = st.integers(0, 2**32)
@@ -102,7 +104,7 @@ def test_a_live_stream_joined_anywhere_is_not_taken_for_the_format_that_it_wraps
     data = file_of(capture, format)
     for start in range(1, 100):
         found = only_stream(data[start:], range(start % 4, len(data), 4))
-        assert_same(found, capture[1:])
+        assert_same(found, capture[int(start > SPARE_BYTES.get(format, 0)) :])
 
 
 @every_file_format
@@ -144,7 +146,9 @@ def test_a_file_may_start_in_mid_record(format, fraction):
     header, records = pieces(capture, format)
     data = header + b"".join(records)
     start = int(fraction * len(data))
-    lost = (len(header) + np.cumsum([0, *map(len, records)]) < start).sum()
+    lost = (
+        len(header) + np.cumsum([0, *map(len, records)]) + SPARE_BYTES.get(format, 0) < start
+    ).sum()
     assert_same(only_stream(data[start:]), capture[lost:])
 
 

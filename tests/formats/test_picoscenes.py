@@ -200,3 +200,11 @@ def test_the_host_time_of_iax_outlasts_the_cards_clock():
     found = only_stream(encode(capture, "iax"))
     assert_same(found, capture)
     assert_array_equal(found.reported["wall_clock_s"], 1.7e9 + capture.time_s)
+
+
+@pytest.mark.parametrize("cuts", [(), (3000,)])
+def test_an_iax_record_that_lost_only_its_whole_length_is_kept_in_any_chunks(cuts):
+    capture = sample("iax", 8)
+    _, records = pieces(capture, "iax")
+    records[6] = records[6][3:]
+    assert_same(only_stream(b"".join(records), cuts), capture)

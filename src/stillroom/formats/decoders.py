@@ -68,8 +68,9 @@ class _Decoder(ReadCounts):
 
 
 class ByteDecoder(_Decoder):
-    """For a file, a serial port, a pipe or a TCP socket. Any chunking gives the same packets.
+    """For a file, a serial port, a pipe or a TCP socket.
 
+    Once the format is known, any chunking gives the same packets.
     A binary record is released once the next header has arrived, which shows that it is whole.
     The keywords are those of `ReadOptions`.
     """

@@ -10,7 +10,6 @@ from stillroom.capture import Capture
 from stillroom.formats.decoding.framing import BinaryParser
 from stillroom.formats.decoding.parser import (
     CLOCK_NS,
-    DETAIL,
     OFFSET,
     POSITION,
     RECORD_COLUMNS,
@@ -43,17 +42,15 @@ class Iax(BinaryParser):
     anchors = np.array([[2, 0x01, 0x01], [3, 0x10, 0x10], [50, 1, 2]])
     """From the header's length, which both forms have."""
     header_bytes = 12 + AX_HEADER_BYTES
-    _states_whole_length = False
 
     def preamble_bytes(self, head: bytes) -> int:
         table, _ = self.find(head)
-        self._states_whole_length = len(table) > 1 and bool(table[1:, DETAIL].all())
         self.clock_period_ns = 0 if table[:1, WALL_CLOCK_NS].any() else U32_MICROSECONDS_NS
         return 0
 
     def headers(self, data: Bytes, places: Int64s) -> tuple[Int64s, Int64s]:
         table, ends = ax_headers(data, places + 4)
-        count = _keep_wrapped(data, table, ends, self._states_whole_length)
+        count = _keep_wrapped(data, table, ends)
         return table[:count], ends[:count]
 
     def layout(self, sender: int, shape: int) -> RecordLayout:
@@ -88,8 +85,8 @@ def _length(data: Bytes, at: int) -> int:
 
 
 @kernel
-def _keep_wrapped(data: Bytes, table: Int64s, ends: Int64s, needs_whole_length: bool) -> int:
-    """Of the card's headers, those among the right lengths. DETAIL is 1 for the newer form."""
+def _keep_wrapped(data: Bytes, table: Int64s, ends: Int64s) -> int:
+    """Of the card's headers, those among the right lengths."""
     kept = 0
     for row in range(len(table)):
         header, after = table[row, POSITION], table[row, OFFSET]
@@ -97,7 +94,7 @@ def _keep_wrapped(data: Bytes, table: Int64s, ends: Int64s, needs_whole_length: 
         if after + 4 > len(data) or _length(data, after) != size:
             continue
         is_newer = header >= 8 and _length(data, header - 8) == 8 + AX_HEADER_BYTES + size
-        if _length(data, header - 4) != AX_HEADER_BYTES or (needs_whole_length and not is_newer):
+        if _length(data, header - 4) != AX_HEADER_BYTES:
             continue
         host_ns = 0
         for byte in range(8):
@@ -111,7 +108,6 @@ def _keep_wrapped(data: Bytes, table: Int64s, ends: Int64s, needs_whole_length: 
             table[kept, SHAPE] |= _HAS_HOST_TIME
         table[kept, OFFSET] = after + 4
         table[kept, POSITION] = header - (8 if is_newer else 4)
-        table[kept, DETAIL] = is_newer
         ends[kept, 0] = ends[kept, 1] = after + 4 + size
         kept += 1
     return kept
