@@ -1,6 +1,6 @@
 """The timeline on real recordings: `python -m benchmarks.recognition_streams`.
 
-Actions and falls found, false falls, untrained actions, and the processor's share.
+Actions and falls found, false falls, and the processor's share.
 """
 
 import time
@@ -34,17 +34,13 @@ def named(model, example):
     return {seen.label for seen in watch(model, example.pairs[0])[0]} - {UNKNOWN_LABEL}
 
 
-def clip_figures(model, training, tests):
+def clip_figures(model, tests):
     truths = np.array([example.label for example in tests])
     found = [named(model, example) for example in tests]
     right = np.array([truth in names for truth, names in zip(truths, found, strict=True)])
     wrong = [bool(names - {truth}) for truth, names in zip(truths, found, strict=True)]
     fell = np.array(["fall" in names for names in found])
     is_fall = truths == "fall"
-    rejected = []
-    for untrained in sorted(set(truths))[::3]:
-        ignorant = train("activity", [one for one in training if one.label != untrained])
-        rejected += [not named(ignorant, one) for one in tests if one.label == untrained]
     live = [example.pairs[0] for example in tests[::10]]
     used_s = sum(watch(model, capture, BLOCK_S)[1] for capture in live)
     return {
@@ -52,7 +48,6 @@ def clip_figures(model, training, tests):
         "A wrong class also or instead, %": proportion(wrong).percent(),
         "Falls found": f"{fell[is_fall].sum()} of {is_fall.sum()}",
         "Other actions called a fall": f"{fell[~is_fall].sum()} of {(~is_fall).sum()}",
-        "Untrained action left unnamed, %": proportion(rejected).percent(),
         "Share of a core, %": f"{100 * used_s / sum(one.duration_s for one in live):.2f}",
     }
 
@@ -77,7 +72,7 @@ def main():
         training = [one for one in examples if one.groups["split"] == "train"]
         tests = [one for one in examples if one not in training]
         models[name] = train("activity", training)
-        figures[name] = clip_figures(models[name], training, tests)
+        figures[name] = clip_figures(models[name], tests)
     rows = [[title, *(own[title] for own in figures.values())] for title in figures["bjtu"]]
     print_table(["Each test clip as a stream", *figures], rows)
     rest_figures(models["bjtu"], read_labels(label_file("motion.csv")))

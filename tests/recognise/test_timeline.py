@@ -73,6 +73,18 @@ def test_several_pairs_may_arrive_in_any_order_and_the_track_does_not_jump():
     assert np.ptp(track, axis=0)[1:].max() > 1
 
 
+def test_nobody_appears_in_an_empty_room_for_a_single_tick():
+    examples = [
+        Example(pairs=[still_room(np.tile(profile, (100, 1)), 0)], label=label)
+        for label, profile in (("empty", EMPTY), ("sitting", SOFA))
+    ]
+    model = train("activity", examples, settings={"window_packets": 5})
+    for packets, labels in ((5, 1), (20, 3)):
+        profiles = np.tile(EMPTY, (100, 1))
+        profiles[50 : 50 + packets] = SOFA
+        assert len(sightings(Timeline(model), [still_room(profiles, 1)])) == labels
+
+
 def test_a_silence_ends_what_was_seen_and_costs_no_time():
     capture = still_room(np.tile(SOFA, (200, 1)), 1)
     capture.time_s[100:] += 1e8

@@ -65,7 +65,7 @@ class Answer:
     confidence: float
     probabilities: Mapping[str, float]
     strangeness: float = 0.0
-    """The distance to that class's stored fingerprints; 1 is as far as held-out examples got."""
+    """How unlike that class's examples the clip is; nearly all held-out ones stay under 1."""
     unknown: bool = False
     """Too far from those fingerprints or, for an action, too much like several classes."""
     x_m: float | None = None

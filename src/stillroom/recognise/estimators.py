@@ -95,7 +95,7 @@ class ToneStatistics(TransformerMixin, ClipEstimator):  # type: ignore[misc]
 
 
 class MotionFeatures(TransformerMixin, ClipEstimator):  # type: ignore[misc]
-    """Clips in; out, one row each of the default method's standardised features.
+    """Clips in; out, one row each of the standardised features that the default has for positions.
 
     `groups` picks among motion, clear, path, kernels, gain, change, course and posture.
     """

@@ -145,11 +145,8 @@ def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
             gamma=_gamma(points, min(best.kernel_width, 1.0)),
             standardise=False,
         ).to_arrays("svr")
-    summary = {
-        "components": points.shape[1],
-        "cross_validated_accuracy": accuracy(scores, training.targets),
-    }
-    return Fitted(arrays=arrays, summary=summary)
+    # The best of many candidates scores well on anything, so its accuracy is not reported.
+    return Fitted(arrays=arrays, summary={"components": points.shape[1]})
 
 
 def _calibration(training: TrainingWindows, scores: Floats) -> Arrays:

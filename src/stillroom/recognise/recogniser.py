@@ -43,13 +43,17 @@ class Head:
         self.levels = MotionLevels.from_arrays(arrays, "levels")
         self._classify: WindowClassifier = method.classifier(arrays, self.window_packets)
 
-    def answer(self, frames: Frames) -> Answer:
+    def answer(self, frames: Frames, max_strangeness: float = 1.0) -> Answer:
         windows = frames.windows(self.window_packets)
+        heard = [window for window in windows if window.amplitude.any()]
+        windows = heard or windows[:1]
         scores = self._classify(
             [windows[i] for i in spread_evenly(len(windows), MAX_WINDOWS_PER_CLIP)]
         )
         # Windows of one clip err together, so their evidence is averaged and not added up.
-        shares = softmax(scores.logits.mean(axis=0, dtype=np.float64))
+        logits = scores.logits.mean(axis=0, dtype=np.float64)
+        # Zeros are a radio that measured nothing, which is evidence for no class.
+        shares = softmax(logits if heard else 0 * logits)
         probabilities = dict(zip(self.classes, shares.tolist(), strict=True))
         best = int(shares.argmax())
         strangeness = float(np.median(scores.strangeness[:, best]))
@@ -65,7 +69,9 @@ class Head:
             confidence=float(shares[best]),
             probabilities=probabilities,
             strangeness=strangeness,
-            unknown=bool(strangeness > 1 or shares[best] < self._min_confidence),
+            unknown=bool(
+                not heard or strangeness > max_strangeness or shares[best] < self._min_confidence
+            ),
             x_m=place[0],
             y_m=place[1],
         )
@@ -112,8 +118,8 @@ class Recogniser:
         """One answer for a whole clip: a capture, or the streams of a recording."""
         return self.answer(self.setup.frames(streams_of(clip)))
 
-    def answer(self, frames: Frames) -> Answer:
-        answer = self.main.answer(frames)
+    def answer(self, frames: Frames, max_strangeness: float = 1.0) -> Answer:
+        answer = self.main.answer(frames, max_strangeness)
         if self.place is None or answer.label not in self._placed_actions:
             return answer
         where = self.place.answer(frames)

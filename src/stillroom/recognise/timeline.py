@@ -40,6 +40,8 @@ _ANSWERS_FOR_STALENESS = 240
 _RECHECK_CORRECTION_S = 2.0
 _CLEARLY_NEARER = 0.8
 _SURE_OF_A_CELL = 0.6
+# The timeline cuts a burst otherwise than the examples were cut, which alone makes it this strange.
+_BURST_STRANGENESS = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -226,8 +228,8 @@ class Timeline(Processor[list[Sighting]]):
                 self.latest_anchor = self._recent.between(start_s, now_s)
         if self._tracks and self.recogniser.task == "location":
             answer = self._evidence.update(answer, STEP_S * self._speed_m_s(level))
-            if self._is_passing(answer):
-                return
+        if self._tracks and self._is_passing(answer):
+            return
         self._note(self._open.end_s if self._open else start_s, now_s, answer)
 
     def _is_passing(self, answer: Answer) -> bool:
@@ -235,7 +237,9 @@ class Timeline(Processor[list[Sighting]]):
         label, contender = _label(answer), self._contender
         self._contender = label
         is_new = self._open is not None and label not in (self._open.label, contender)
-        return is_new and (answer.unknown or answer.confidence < _SURE_OF_A_CELL)
+        # Nobody appears in an empty room for a single tick, and actions gather no evidence.
+        is_sure = self.recogniser.task == "location" and answer.confidence >= _SURE_OF_A_CELL
+        return is_new and (answer.unknown or not is_sure)
 
     def _speed_m_s(self, level: float) -> float:
         return speed_of(level, float(self.recogniser.main.levels.rest))
@@ -256,13 +260,13 @@ class Timeline(Processor[list[Sighting]]):
 
     def _judge_latest_window(self, burst: _Burst) -> None:
         if (frames := self._frames(burst.end_s - self._window_s, burst.end_s)) is not None:
-            self._note(burst.judged_s, burst.end_s, self._answer(frames))
+            self._note(burst.judged_s, burst.end_s, self._answer(frames, _BURST_STRANGENESS))
         burst.judged_s = burst.end_s
 
     def _end_burst(self, burst: _Burst) -> None:
         if burst.judged_s == burst.start_s:
             if (frames := self._with_rest_around(burst)) is not None:
-                self._note(burst.start_s, burst.end_s, self._answer(frames))
+                self._note(burst.start_s, burst.end_s, self._answer(frames, _BURST_STRANGENESS))
         elif burst.end_s - burst.judged_s > self._window_s / 2:
             self._judge_latest_window(burst)
         elif self._open:
@@ -271,40 +275,42 @@ class Timeline(Processor[list[Sighting]]):
         self._burst, self._steady_since_s = None, burst.end_s
 
     def _with_rest_around(self, burst: _Burst) -> Frames | None:
-        """A whole window. Where there is too little rest, what there is of it is mirrored."""
+        """A whole window: what is missing is filled by mirroring the rest after, or else before."""
         margin_s = max(0.0, self._window_s - (burst.end_s - burst.start_s)) / 2
-        start_s = max(burst.start_s - margin_s, burst.rest_since_s)
-        end_s = min(burst.end_s + margin_s, self._tick_s)
+        end_s = min(self._tick_s, max(burst.end_s + margin_s, burst.rest_since_s + self._window_s))
+        start_s = max(min(burst.start_s, end_s - self._window_s), burst.rest_since_s)
         if (frames := self._frames(start_s, end_s)) is None:
             return None
-        order = np.arange(len(frames))
-        for rest_s in (burst.start_s - start_s, end_s - burst.end_s):
-            rest = order[: max(1, round((rest_s - STEP_S) * frames.rate_hz))]
-            missing = round((margin_s - rest_s) * frames.rate_hz)
-            filler = np.pad(rest, (max(0, missing), 0), mode="symmetric")[: max(0, missing)]
-            order = np.concatenate([filler, order])[::-1]
-        return frames[order]
+        missing = max(0, self.recogniser.main.window_packets - len(frames))
+        for way, rest_s in ((1, end_s - burst.end_s), (-1, burst.start_s - start_s)):
+            # Less rest than this would repeat as a rhythm, or as a silence that no radio has.
+            if rest_s >= 2 * STEP_S:
+                order = np.arange(len(frames))[::way]
+                rest = order[-max(1, round((rest_s - STEP_S) * frames.rate_hz)) :]
+                filler = np.pad(rest, (0, missing), mode="symmetric")[len(rest) :]
+                return frames[np.concatenate([order, filler])[::way]]
+        return frames
 
     def _frames(self, start_s: float, end_s: float) -> Frames | None:
         spans = self._recent.between(start_s, end_s)
         return self.recogniser.setup.align(spans) if all(map(len, spans)) else None
 
-    def _answer(self, frames: Frames) -> Answer:
+    def _answer(self, frames: Frames, max_strangeness: float = 1.0) -> Answer:
         if self.drift and (corrected := self.drift.correct(frames)) is not None:
-            return self._better_answer(frames, corrected)
-        answer = self.recogniser.answer(frames)
+            return self._better_answer(frames, corrected, max_strangeness)
+        answer = self.recogniser.answer(frames, max_strangeness)
         # What unlabelled packets suggest may replace `unknown`, and never another answer.
         if answer.unknown and self._cells and (adapted := self._cells.correct(frames)) is not None:
-            return self.recogniser.answer(adapted)
+            return self.recogniser.answer(adapted, max_strangeness)
         return answer
 
-    def _better_answer(self, frames: Frames, corrected: Frames) -> Answer:
+    def _better_answer(self, frames: Frames, corrected: Frames, max_strangeness: float) -> Answer:
         """A correction has to fit the fingerprints clearly better. Most ticks try only one way."""
         likelier, other = (corrected, frames) if self._correction_helps else (frames, corrected)
-        answer = self.recogniser.answer(likelier)
+        answer = self.recogniser.answer(likelier, max_strangeness)
         if not answer.unknown and self._tick_s % _RECHECK_CORRECTION_S:
             return answer
-        answers = answer, self.recogniser.answer(other)
+        answers = answer, self.recogniser.answer(other, max_strangeness)
         plain, changed = answers[::-1] if self._correction_helps else answers
         bar = (plain.unknown, _CLEARLY_NEARER * plain.strangeness)
         self._correction_helps = (changed.unknown, changed.strangeness) < bar

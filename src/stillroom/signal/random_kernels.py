@@ -11,7 +11,6 @@ from stillroom.signal.windows import spread_evenly
 DILATIONS = (1, 2, 3, 5, 8)
 TAPS = 9
 
-_KERNELS_PER_DILATION = 256
 _CHANNELS_PER_KERNEL = 3
 _SERIES_FOR_BIASES = 48
 
@@ -28,12 +27,17 @@ class RandomKernels(NamedTuple):
     """`(dilation, kernel)`: a random quantile of its output on the training series."""
 
     @classmethod
-    def fit(cls, series: Sequence[NDArray[np.float32]], random: np.random.Generator) -> Self:
+    def fit(
+        cls,
+        series: Sequence[NDArray[np.float32]],
+        random: np.random.Generator,
+        per_dilation: int = 256,
+    ) -> Self:
         """Each of `series` is `(time, channel)`; their lengths may differ."""
         sample = [series[index] for index in spread_evenly(len(series), _SERIES_FOR_BIASES)]
         rows = np.concatenate(sample)
         channels = rows.shape[1]
-        size = (len(DILATIONS), _KERNELS_PER_DILATION)
+        size = (len(DILATIONS), per_dilation)
         taps = random.standard_normal((TAPS, *size))
         # The others keep a response to the level.
         taps -= taps.mean(axis=0) * (random.random(size) < 0.7)
@@ -55,6 +59,17 @@ class RandomKernels(NamedTuple):
         outputs = self._convolve(series)
         above = (outputs > self.biases[:, None]).mean(axis=1, dtype=np.float32)
         return np.concatenate([above.ravel(), outputs.max(axis=1).ravel()])
+
+    def transform_by_part(
+        self, series: NDArray[np.float32], parts: NDArray[np.floating]
+    ) -> NDArray[np.float32]:
+        """How often each kernel exceeds its bias in each part, then its peak and its trough.
+
+        `parts` is `(part, time)`, with weights that sum to 1 in each row.
+        """
+        outputs = self._convolve(series)
+        above = parts.astype(np.float32) @ (outputs > self.biases[:, None]).astype(np.float32)
+        return np.concatenate([above, outputs.max(axis=1), outputs.min(axis=1)], axis=None)
 
     def _convolve(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         """`(dilation, time, kernel)`; the series is held at its ends."""

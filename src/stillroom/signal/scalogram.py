@@ -16,6 +16,15 @@ def scalogram(
     >>> int(scalogram(tone, np.array([0.4, 0.1, 0.02]))[100].argmax())
     1
     """
+    signals = band_signals(series, cycles_per_sample, width=width)
+    power: NDArray[np.float32] = signals.real**2 + signals.imag**2
+    return power
+
+
+def band_signals(
+    series: NDArray[np.floating], cycles_per_sample: NDArray[np.floating], *, width: float = 0.35
+) -> NDArray[np.complex64]:
+    """The analytic signals whose power is the `scalogram`."""
     length = len(series)
     padded_length = fft.next_fast_len(length + length // 2)
     before = (padded_length - length) // 2
@@ -27,6 +36,5 @@ def scalogram(
     distance = np.log((fft.rfftfreq(padded_length) + 1e-12) / cycles_per_sample[:, None]) / width
     filters = np.exp(-0.5 * distance**2).astype(np.float32)
     analytic = fft.ifft(fft.rfft(mirrored) * filters[:, None], padded_length)
-    analytic = analytic[..., before : before + length]
-    power: NDArray[np.float32] = analytic.real**2 + analytic.imag**2
-    return power.transpose(2, 0, 1)
+    signals: NDArray[np.complex64] = analytic[..., before : before + length].transpose(2, 0, 1)
+    return signals

@@ -1,8 +1,8 @@
 """The default method: ridge classifiers on weighted features, blended by cross-validation.
 
-Two blends are kept. One trusts everything, and serves while the channel looks as it did in
-training. The other leaves out what the channel looks like at rest, and takes over as the room
-drifts. Positions add the vote of `Profiles`.
+Actions are in `actions`. For positions two blends are kept. One trusts everything, with the vote of
+`Profiles`, and serves while the channel looks as it did in training. The other leaves out what the
+channel looks like at rest, and takes over as the room drifts.
 """
 
 from collections.abc import Sequence
@@ -14,17 +14,19 @@ import numpy as np
 from pydantic import Field
 
 from stillroom.methods.model import Fitted
-from stillroom.recognise.ensemble.features import GROUPS, Features
+from stillroom.recognise.ensemble.actions import ActionClassifier, fit_actions
+from stillroom.recognise.ensemble.features import Features
 from stillroom.recognise.ensemble.profiles import Profiles
-from stillroom.recognise.fitting.blending import accuracy, fit_blend
+from stillroom.recognise.ensemble.ridge import Experts
+from stillroom.recognise.fitting.blending import cross_validated, fit_blend
 from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
-from stillroom.recognise.fitting.novelty import NoveltyScorer, Projection
+from stillroom.recognise.fitting.novelty import Likeness, NoveltyScorer
 from stillroom.recognise.fitting.spacing import CellSpacing
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.recognise.methods import RecognitionMethod, RecognitionSettings
 from stillroom.recognise.tracking.drift import profile_of
-from stillroom.signal.stored import Arrays, Floats, Integers, Mask, Stored, nest, unnest
+from stillroom.signal.stored import Arrays, Floats, Integers, Stored, nest, unnest
 
 # The weight that each expert gives to each of `GROUPS`.
 _EXPERTS = np.array(
@@ -37,8 +39,6 @@ _EXPERTS = np.array(
     ]
 )
 _DRIFT_PROOF_EXPERTS = 3
-_RIDGE = 0.03
-_MOTION_COMPONENTS = 48
 # Held-out parts of one visit are always right, so they cannot calibrate. This factor comes from
 # second visits in the public recordings.
 _SECOND_VISIT_SHARPNESS = 0.7
@@ -47,18 +47,24 @@ _SECOND_VISIT_SHARPNESS = 0.7
 class EnsembleSettings(RecognitionSettings):
     seed: int = Field(0, ge=0)
     """Of the random kernels."""
+    unknown_share: float = Field(0.07, ge=0, le=0.5)
+    """Of held-out trials of trained actions, at most this share is too strange to be named."""
 
 
 class Ensemble(RecognitionMethod[EnsembleSettings]):
     settings_type = EnsembleSettings
 
     def learn(self, training: TrainingWindows, settings: EnsembleSettings) -> Fitted:
+        if not training.is_position:
+            return fit_actions(training, settings.seed, settings.unknown_share)
         # Within a single visit, how someone happened to fidget would pass for a trait of the place.
-        if training.is_position and not training.is_repeated:
+        if not training.is_repeated:
             return _fit_one_visit(training)
         return _fit_blend(training, settings.seed)
 
     def classifier(self, arrays: Arrays, window_packets: int) -> WindowClassifier:
+        if "blends.weights" in arrays:
+            return ActionClassifier.load(arrays, window_packets)
         is_blend = "blend.weights" in arrays
         return _Blend.load(arrays, window_packets) if is_blend else _OneVisit(arrays)
 
@@ -106,49 +112,12 @@ class _Weights(Stored):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Likeness:
-    """How far some groups of a window's features are from the training windows'."""
-
-    columns: Mask
-    projection: Projection
-    novelty: NoveltyScorer
-
-    @classmethod
-    def fit(cls, rows: Floats, columns: Mask, training: TrainingWindows, *, whiten: bool) -> Self:
-        own = rows[:, columns]
-        projection = (
-            Projection.whitening(own) if whiten else Projection.principal(own, _MOTION_COMPONENTS)
-        )
-
-        def embed(chosen: Mask) -> Floats:
-            # Whitening magnifies what it has not seen, so held-out windows must be new to it.
-            return (Projection.whitening(own[chosen]) if whiten else projection)(own)
-
-        novelty = NoveltyScorer.fit(embed, training)
-        return cls(columns=columns, projection=projection, novelty=novelty)
-
-    def to_arrays(self, prefix: str) -> Arrays:
-        parts = self.projection.to_arrays(prefix) | self.novelty.to_arrays(prefix)
-        return {**parts, f"{prefix}.columns": self.columns}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
-        return cls(
-            columns=arrays[f"{prefix}.columns"],
-            projection=Projection.from_arrays(arrays, prefix),
-            novelty=NoveltyScorer.from_arrays(arrays, prefix),
-        )
-
-    def strangeness(self, rows: Floats) -> Floats:
-        return self.novelty.strangeness(self.projection(rows[:, self.columns]))
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
 class _Blend:
     features: Features
     blend: _Weights
-    motion: _Likeness
-    posture: _Likeness
+    motion: Likeness | None
+    """In models of actions with features of version 1, which have no `profiles`."""
+    posture: Likeness
     profiles: Profiles | None
 
     @classmethod
@@ -157,8 +126,8 @@ class _Blend:
         return cls(
             features=Features.from_arrays(unnest("features", arrays), window_packets),
             blend=_Weights.from_arrays(arrays, "blend"),
-            motion=_Likeness.from_arrays(arrays, "motion"),
-            posture=_Likeness.from_arrays(arrays, "posture"),
+            motion=None if profiles else Likeness.from_arrays(arrays, "motion"),
+            posture=Likeness.from_arrays(arrays, "posture"),
             profiles=Profiles.from_arrays(profiles) if profiles else None,
         )
 
@@ -172,63 +141,34 @@ class _Blend:
         trust = np.clip((1.1 - posture.min(axis=1, keepdims=True)) / 0.6, 0, 1)
         return ClassScores(
             logits=trust * trusting + (1 - trust) * drift_proof,
-            strangeness=posture if self.profiles else self.motion.strangeness(rows),
+            strangeness=self.motion.strangeness(rows) if self.motion else posture,
         )
 
 
 def _fit_blend(training: TrainingWindows, seed: int) -> Fitted:
     features, rows = Features.fit(training.windows, training.window_packets, seed)
-    truth = np.eye(training.class_count)[training.targets]
-    grams = np.array([_gram(rows[:, features.columns(group)]) for group in GROUPS])
-    weights, intercepts, scores = [], [], []
-    for emphasis in _EXPERTS / _EXPERTS.sum(axis=1, keepdims=True):
-        # The constant term is the intercept.
-        gram = np.tensordot(emphasis, grams, 1) + 1
-        inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(rows)))
-        dual = inverse @ truth
-        weights.append(rows.T @ dual.astype(np.float32) * emphasis[features.group, None])
-        intercepts.append(dual.sum(axis=0))
-        scores.append([_held_out_ridge(inverse, dual, truth, f) for f in training.foldings])
-    if training.is_position:
-        scores.append([_held_out_profile_scores(training, folds) for folds in training.foldings])
+    experts = Experts.fit(features, rows, _EXPERTS, training)
+    scores = list(experts.held_out_scores)
+    scores.append(np.array([_held_out_profile_scores(training, f) for f in training.foldings]))
 
     pooled = [np.concatenate(expert) for expert in scores]
     targets = np.tile(training.targets, len(training.foldings))
     shares = np.zeros((2, len(_EXPERTS) + 1))
-    shares[0, : len(pooled)] = fit_blend(pooled, targets)
+    shares[0] = fit_blend(pooled, targets)
     shares[1, :_DRIFT_PROOF_EXPERTS] = fit_blend(pooled[:_DRIFT_PROOF_EXPERTS], targets)
     blend = _Weights(
-        weights=np.tensordot(shares[:, :-1], weights, 1).astype(np.float32),
-        intercepts=shares[:, :-1] @ np.array(intercepts),
+        weights=np.tensordot(shares[:, :-1], experts.weights, 1).astype(np.float32),
+        intercepts=shares[:, :-1] @ experts.intercepts,
         profile_weight=np.array(shares[0, -1]),
     )
-    motion = features.columns("motion", "path") & ~features.is_kernel
     posture = features.columns("posture") & ~features.is_kernel
     arrays = {
         **nest("features", features.to_arrays()),
         **blend.to_arrays("blend"),
-        **_Likeness.fit(rows, motion, training, whiten=False).to_arrays("motion"),
-        **_Likeness.fit(rows, posture, training, whiten=True).to_arrays("posture"),
+        **Likeness.fit(rows, posture, training).to_arrays("posture"),
+        **nest("profiles", Profiles.fit(training.windows, training.targets).to_arrays()),
     }
-    if training.is_position:
-        arrays |= nest("profiles", Profiles.fit(training.windows, training.targets).to_arrays())
-    blended = np.tensordot(shares[0, : len(scores)], np.array(scores), 1)
-    names = ("cross_validated_accuracy", "cross_validated_accuracy_on_new_people")
-    summary = {name: accuracy(s, training.targets) for name, s in zip(names, blended, strict=False)}
-    return Fitted(arrays=arrays, summary=summary)
-
-
-def _gram(rows: Floats) -> Floats:
-    gram: Floats = rows @ rows.T
-    return gram.astype(np.float64)
-
-
-def _held_out_ridge(inverse: Floats, dual: Floats, truth: Floats, folds: Integers) -> Floats:
-    """What ridge regression would predict for each fold without it, at no cost of refitting."""
-    scores = truth.copy()
-    for held in held_out(folds):
-        scores[held] -= np.linalg.solve(inverse[np.ix_(held, held)], dual[held])
-    return scores
+    return Fitted(arrays=arrays, summary=cross_validated(np.array(scores), training))
 
 
 def _held_out_profile_scores(training: TrainingWindows, folds: Integers) -> Floats:

@@ -1,11 +1,12 @@
 """`Features`: a window's descriptors as one standardised vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from stillroom.recognise.ensemble.action_descriptors import ACTION_GROUPS, describe_action
 from stillroom.recognise.ensemble.descriptors import Description, describe
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.signal.random_kernels import RandomKernels
@@ -16,26 +17,47 @@ GROUPS = ("motion", "clear", "path", "kernels", "gain", "change", "course", "pos
 _MAX_DEVIATIONS = 4
 
 
+@dataclass(frozen=True, eq=False)
+class FeatureSet:
+    describe: Callable[[Frames, int], Description]
+    groups: Sequence[str]
+    kernels_per_dilation: int
+
+
+GENERAL_FEATURES = FeatureSet(describe, GROUPS, 256)
+"""For positions, and for the actions of models with features of version 1."""
+ACTION_FEATURES = FeatureSet(describe_action, ACTION_GROUPS, 64)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Features:
     """Every group carries the same total variance, and so does every descriptor within a group."""
 
+    kind: FeatureSet
     window_packets: int
     kernels: Mapping[str, RandomKernels]
     mean: Floats
     deviation: Floats
     weight: Floats
     group: Integers
-    """The position in `GROUPS` of each feature's group."""
+    """The position in `kind.groups` of each feature's group."""
     is_kernel: Mask
 
     @classmethod
-    def fit(cls, windows: Sequence[Frames], window_packets: int, seed: int) -> tuple[Self, Floats]:
+    def fit(
+        cls,
+        windows: Sequence[Frames],
+        window_packets: int,
+        seed: int,
+        kind: FeatureSet = GENERAL_FEATURES,
+    ) -> tuple[Self, Floats]:
         """Also returns the features of `windows`, which cost as much as the fit."""
-        described = [describe(window, window_packets) for window in windows]
+        described = [kind.describe(window, window_packets) for window in windows]
         random = np.random.default_rng(seed)
         kernels = {
-            name: RandomKernels.fit([one.series[name] for one in described], random)
+            name: RandomKernels.fit(
+                [one.series[name] for one in described], random, kind.kernels_per_dilation
+            )
             for name in described[0].series
         }
         sizes = {
@@ -43,9 +65,10 @@ class Features:
             for name, descriptor in _descriptors(described[0], kernels).items()
         }
         raw = np.stack([_vector(one, kernels) for one in described])
-        groups = np.array([GROUPS.index(name.partition(".")[0]) for name in sizes])
+        groups = np.array([kind.groups.index(name.partition(".")[0]) for name in sizes])
         counts = np.array(list(sizes.values()))
         features = cls(
+            kind=kind,
             window_packets=window_packets,
             kernels=kernels,
             mean=raw.mean(axis=0),
@@ -57,11 +80,11 @@ class Features:
         return features, features._standardise(raw)
 
     def __call__(self, windows: Sequence[Frames]) -> Floats:
-        described = (describe(window, self.window_packets) for window in windows)
+        described = (self.kind.describe(window, self.window_packets) for window in windows)
         return self._standardise(np.stack([_vector(one, self.kernels) for one in described]))
 
     def columns(self, *groups: str) -> Mask:
-        return np.isin(self.group, [GROUPS.index(group) for group in groups])
+        return np.isin(self.group, [self.kind.groups.index(group) for group in groups])
 
     def to_arrays(self) -> Arrays:
         arrays = {name: getattr(self, name) for name in _ARRAY_FIELDS}
@@ -70,10 +93,13 @@ class Features:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, window_packets: int) -> Self:
+    def from_arrays(
+        cls, arrays: Arrays, window_packets: int, kind: FeatureSet = GENERAL_FEATURES
+    ) -> Self:
         stored = unnest("kernels", arrays)
         names = {name.rpartition(".")[0] for name in stored}
         return cls(
+            kind=kind,
             window_packets=window_packets,
             kernels={name: RandomKernels(**unnest(name, stored)) for name in names},
             **{name: arrays[name] for name in _ARRAY_FIELDS},
@@ -91,8 +117,11 @@ _ARRAY_FIELDS = ("mean", "deviation", "weight", "group", "is_kernel")
 
 
 def _descriptors(described: Description, kernels: Mapping[str, RandomKernels]) -> dict[str, Floats]:
+    parts = described.parts
     convolved = {
-        name: kernels[name].transform(series.astype(np.float32, copy=False))
+        name: kernels[name].transform_by_part(series, parts[name])
+        if parts
+        else kernels[name].transform(series)
         for name, series in described.series.items()
     }
     return {**described.vectors, **convolved}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from stillroom.recognise.fitting.training_windows import TrainingWindows
 from stillroom.recognise.inputs.frames import TINY
 from stillroom.signal.stored import Floats, Integers
 
@@ -38,6 +39,21 @@ def fit_blend(held_out_scores: Sequence[Floats], targets: Integers) -> Floats:
     found = minimize(loss, np.ones(experts) / experts, jac=True, bounds=[(1e-3, None)] * experts)
     weights: Floats = found.x / spread
     return weights
+
+
+def cross_validated(held_out_scores: Floats, training: TrainingWindows) -> dict[str, float]:
+    """The accuracies to report, from scores that are `(expert, folding, window, class)`.
+
+    The experts get equal votes, because weights fitted to these scores would flatter them.
+    """
+    centred = held_out_scores - held_out_scores.mean(axis=3, keepdims=True)
+    trials, *people = (centred / (centred.std(axis=(2, 3), keepdims=True) + TINY)).sum(axis=0)
+    figures, fair = {}, training.is_held_out_whole
+    if len(np.unique(training.targets[fair])) > 1:
+        figures["cross_validated_accuracy"] = accuracy(trials[fair], training.targets[fair])
+    if people:
+        figures["cross_validated_accuracy_on_new_people"] = accuracy(people[0], training.targets)
+    return figures
 
 
 def accuracy(scores: Floats, targets: Integers) -> float:

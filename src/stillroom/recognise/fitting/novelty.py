@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
 from stillroom.recognise.inputs.frames import TINY
-from stillroom.signal.stored import Floats, Integers, Mask, Stored
+from stillroom.signal.stored import Arrays, Floats, Integers, Mask, Stored
 
 _MATCHED_SHARE = 98
 
@@ -81,6 +81,37 @@ class Projection(Stored):
     def __call__(self, features: Floats) -> Floats:
         projected: Floats = (features - self.mean) @ self.axes
         return projected
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Likeness:
+    """How far some groups of a window's features are from the training windows'."""
+
+    columns: Mask
+    projection: Projection
+    novelty: NoveltyScorer
+
+    @classmethod
+    def fit(cls, rows: Floats, columns: Mask, training: TrainingWindows) -> Self:
+        own = rows[:, columns]
+        # Whitening magnifies what it has not seen, so held-out windows must be new to it.
+        novelty = NoveltyScorer.fit(lambda chosen: Projection.whitening(own[chosen])(own), training)
+        return cls(columns=columns, projection=Projection.whitening(own), novelty=novelty)
+
+    def to_arrays(self, prefix: str) -> Arrays:
+        parts = self.projection.to_arrays(prefix) | self.novelty.to_arrays(prefix)
+        return {**parts, f"{prefix}.columns": self.columns}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        return cls(
+            columns=arrays[f"{prefix}.columns"],
+            projection=Projection.from_arrays(arrays, prefix),
+            novelty=NoveltyScorer.from_arrays(arrays, prefix),
+        )
+
+    def strangeness(self, rows: Floats) -> Floats:
+        return self.novelty.strangeness(self.projection(rows[:, self.columns]))
 
 
 def _nearest(points: Floats, others: Floats, allowed: Mask) -> Floats:

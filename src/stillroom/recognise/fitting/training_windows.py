@@ -36,6 +36,8 @@ class TrainingWindows:
     """Whether most classes were recorded on several separate occasions."""
     trial_folds: Integers
     subject_folds: Integers | None
+    take_of: Integers
+    """The number of each window's take."""
 
     @classmethod
     def cut(
@@ -76,6 +78,7 @@ class TrainingWindows:
             is_repeated=_is_repeated(targets),
             trial_folds=_trial_folds(targets[clip_of], subject_of, take_of),
             subject_folds=_subject_folds(targets[clip_of], subject_of),
+            take_of=take_of,
         )
 
     @property
@@ -85,6 +88,14 @@ class TrainingWindows:
     @cached_property
     def spacing(self) -> CellSpacing:
         return CellSpacing.fit(self.windows, self.targets)
+
+    @property
+    def is_held_out_whole(self) -> Mask:
+        """Windows whose take lies in one trial fold. The rest of a take would give them away."""
+        takes = self.take_of * self.class_count + self.targets
+        pieces = np.unique(np.c_[takes, self.trial_folds], axis=0)[:, 0]
+        is_whole: Mask = np.bincount(pieces)[takes] == 1
+        return is_whole
 
     @property
     def foldings(self) -> list[Integers]:
