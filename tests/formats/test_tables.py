@@ -412,3 +412,9 @@ def test_a_json_document_may_be_stored_by_column(path, layout, indent, monkeypat
     }[layout]
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 8000)
     assert_true(read(path, json.dumps(document, indent=indent)), Log("", None))
+
+
+def test_phases_of_which_half_fall_short_of_a_turn_are_no_amplitudes(path):
+    phase = np.random.default_rng(0).uniform(0, np.repeat([6.0, 6.28], 10), (PACKETS, 20))
+    with pytest.raises(CaptureError, match="like phases"):
+        read(path, packet_rows(f"t,{names('v#', 20)}", lambda p: f"{p.s},{joined(phase[p.n])}"))

@@ -131,7 +131,9 @@ def find_form(numbers: NDArray[Any], title: str, *, are_pairs: bool = False) -> 
     for name in ("amplitude-phase", "amplitude-then-phase") if is_even else ():
         amplitude, phase = _parts(finite, name)
         is_phase = _is_radians(phase) or (_is_degrees(phase) and np.min(phase) < -170)
-        if is_phase and amplitude.min() >= 0 and not _is_radians(amplitude):
+        # Half of a few packets' phases may fall short of a whole turn.
+        may_be_phase = _is_radians(amplitude) or (amplitude.max() > 5 and _is_radians(finite))
+        if is_phase and amplitude.min() >= 0 and not may_be_phase:
             return named_form(name, finite, title)
     doubt = why_no_amplitudes(finite)
     if not (doubt or are_pairs):
