@@ -27,6 +27,8 @@ from stillroom.store.fingerprints import read_examples
 
 ROOM_SETS = ("exp1", "exp3-r1")
 CLIP_PACKETS = 10
+UJI_WINDOW = {"window_packets": 50}
+"""As long as its clips. A visit there is too short for the default window of a second."""
 
 
 def joined(examples):
@@ -64,7 +66,7 @@ def uji_visits():
     training, sessions, _ = uji()
     visits = {}
     for visit in joined(training):
-        if len(visit.pairs[0]) >= 75:
+        if len(visit.pairs[0]) >= 2 * UJI_WINDOW["window_packets"] - 10:
             visits.setdefault(visit.label, []).append(visit)
     return list(visits.values()), sessions
 
@@ -92,7 +94,8 @@ def confidence():
             ):
                 figures = judged(train("location", taught, method), in_clips(tested))
                 found.setdefault(row, []).append(figures)
-        single = [train("location", [own[n] for own in visits], method) for n in range(3)]
+        window = UJI_WINDOW if method == "ensemble" else None
+        single = [train("location", [own[n] for own in visits], method, window) for n in range(3)]
         whole = [train("location", uji()[0], method)]
         for kind, models in (("one visit", single), ("all visits", whole)):
             for session, examples in sessions.items():
@@ -128,7 +131,8 @@ def stream():
 def visits():
     counts = (1, 2, 3)
     own_visits, sessions = uji_visits()
-    models = [train("location", [v for own in own_visits for v in own[:n]]) for n in counts]
+    taught = ([visit for own in own_visits for visit in own[:n]] for n in counts)
+    models = [train("location", examples, settings=UJI_WINDOW) for examples in taught]
     rows = [
         [f"uji, {name}", *(shown(judged(model, examples)) for model in models)]
         for name, examples in sessions.items()
