@@ -1,7 +1,6 @@
 """What a model says of itself is honest, and what it was not taught is unknown."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
@@ -70,23 +69,22 @@ def test_a_clip_of_zeros_is_unknown_and_favours_no_class(method):
     assert answer.confidence == pytest.approx(1 / len(answer.probabilities))
 
 
-@cache
-def model_without_squats(unknown_share):
-    examples = [one for one in examples_of(record(1, trials=8)) if one.label != "squat"]
-    return Recogniser(train("activity", examples, settings={"unknown_share": unknown_share}))
-
-
 def test_an_untrained_action_is_unknown_and_trained_ones_are_not():
-    tests = examples_of(record(2, trials=4))
-    unknown = np.array([model_without_squats(0.07).classify(one.pairs).unknown for one in tests])
+    examples = [one for one in examples_of(record(1, trials=8)) if one.label != "squat"]
+    recogniser, tests = Recogniser(train("activity", examples)), examples_of(record(2, trials=4))
+    unknown = np.array([recogniser.classify(one.pairs).unknown for one in tests])
     is_squat = np.array([one.label == "squat" for one in tests])
     assert unknown[is_squat].mean() >= 0.75
     assert unknown[~is_squat].mean() <= 0.1
 
 
 def test_a_smaller_unknown_share_is_more_lenient():
-    clip = examples_of(record(2))[1].pairs
-    lenient, strict = (model_without_squats(share).classify(clip) for share in (0, 0.07))
+    """On classes that overlap: for clear ones, both shares give the least margin allowed."""
+    random = np.random.default_rng(0)
+    examples = [Example(pairs=[noise(random)], label="ab"[n % 2]) for n in range(40)]
+    models = (train("activity", examples, settings={"unknown_share": share}) for share in (0, 0.3))
+    clip = noise(random)
+    lenient, strict = (Recogniser(model).classify(clip) for model in models)
     assert lenient.strangeness < strict.strangeness
 
 
