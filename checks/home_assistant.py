@@ -22,6 +22,9 @@ PIN = "0271"
 PANEL = "alarm_control_panel.stillroom_alarm"
 MOTION = "binary_sensor.stillroom_hall_motion"
 PERSON = "binary_sensor.stillroom_hall_person"
+OCCUPANCY = "binary_sensor.stillroom_hall_occupancy"
+BREATHING = "sensor.stillroom_hall_breathing_rate"
+ATTIC_OCCUPANCY = "binary_sensor.stillroom_attic_occupancy"
 ATTIC = "binary_sensor.stillroom_attic_motion"
 PROBLEM = "binary_sensor.stillroom_problem"
 EVENT = "event.stillroom_event"
@@ -109,6 +112,7 @@ def check_a_day(hass, node):
     hass.expect("and the siren stops", SIREN, state="off")
     node.doing = None
     hass.expect("a silent sensor is unavailable", MOTION, state="unavailable")
+    hass.expect("and so is its occupancy", OCCUPANCY, state="unavailable")
     hass.expect("its activity is unknown", ACTIVITY, state="unknown")
     hass.expect("and that is a problem", PROBLEM, state="on")
     node.doing = "quiet"
@@ -153,6 +157,20 @@ def check_sensor_entities(hass, server):
     hass.expect("a guest's PIN shows who disarmed", PANEL, state="disarmed", by_name="Guest")
 
 
+def check_someone_still(hass, node):
+    hass.expect("an empty zone is clear", OCCUPANCY, state="off", device_class="occupancy")
+    hass.expect("with no breathing rate", BREATHING, state="unknown")
+    node.doing = "breathing"
+    hass.expect("someone who keeps still occupies it", OCCUPANCY, state="on")
+    hass.expect("their rate is shown", BREATHING, state="15", unit_of_measurement="breaths/min")
+    hass.press("alarm_arm_away")
+    hass.expect("arming away tells of them", EVENT, event_type="still_inside", zones=["hall"])
+    hass.expect("and raises no alarm", PANEL, state="armed_away")
+    hass.press("alarm_disarm", code=PIN)
+    node.doing = "quiet"
+    hass.expect("the rate goes with them", BREATHING, state="unknown")
+
+
 def check_following(hass, server, node):
     """Home Assistant publishes what Alarmo would."""
 
@@ -192,6 +210,7 @@ def check_restarts(hass, server, broker):
         server.config.write_text(text)
         server.start()
         hass.expect(what, ATTIC, state=state)
+        hass.expect("with its occupancy", ATTIC_OCCUPANCY, state=state)
 
 
 def main(python):
@@ -209,6 +228,7 @@ def main(python):
                 check_a_day(hass, node)
                 check_mode_changes(hass, server)
                 check_sensor_entities(hass, server)
+                check_someone_still(hass, node)
                 check_restarts(hass, server, broker)
             with home_assistant(python, folder / "second", broker) as hass:
                 hass.expect("a Home Assistant that starts later finds it", PANEL, state="disarmed")

@@ -222,14 +222,15 @@ class Inbox(HTTPServer):
 
 @contextmanager
 def radio(port, node=1, doing="quiet"):
-    """A node at 100 packets/s. Set `.doing` to "quiet", "moving", "frozen" or None."""
+    """A node at 100 Hz. Set `.doing` to "quiet", "moving", "breathing", "frozen" or None."""
     control = SimpleNamespace(doing=doing)
 
     def send(index):
         if doing := control.doing:
             index = 0 if doing == "frozen" else index
-            datagram = ruview_datagram(index, node=node, moving=doing == "moving")
+            person = {"moving": doing == "moving", "breathing": doing == "breathing"}
+            datagram = ruview_datagram(index, node=node, **person)
             link.sendto(datagram, ("127.0.0.1", port))
 
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link, transmitting(send, limit_s=600):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link, transmitting(send, limit_s=900):
         yield control

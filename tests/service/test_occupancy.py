@@ -77,23 +77,29 @@ def test_metrics_have_no_sample_for_what_is_not_known(flat):
 def test_a_sleeper_is_told_of_once_and_neither_blocks_arming_nor_raises_the_alarm(house):
     house.command("arm_away")
     assert house.run(6, hall=HELD, bed=ASLEEP).alarm == "armed_away"
-    assert house.run(50, hall=QUIET, bed=ASLEEP).still_inside == ["bed"]
+    assert house.run(70, hall=QUIET, bed=ASLEEP).still_inside == ["bed"]
     [alert] = house.alerts
     assert (alert.summary, alert.is_alarm) == ("Someone still seems to be in bed", False)
     assert not house.incidents
     house.crash()
     house.settings.edit(lambda edit: edit.change_sensor("bed", {"name": "cot"}), None)
-    state = house.run(50, hall=QUIET, cot=ASLEEP)
+    state = house.run(70, hall=QUIET, cot=ASLEEP)
     assert (state.alarm, state.still_inside, told(house)) == ("armed_away", ["cot"], [("bed",)])
     assert house.command("disarm").still_inside == []
     house.command("arm_away")
-    house.run(55, hall=FIDGETING, cot=ASLEEP)
+    house.run(75, hall=PANTING, cot=ASLEEP)
     assert told(house)[1:] == [("hall", "cot")]
 
 
 def test_whoever_armed_it_and_left_at_the_last_moment_is_not_told_of(house):
     house.command("arm_away")
-    for seconds, level in [(4.8, WALKING), (30, ASLEEP), (30, HELD), (2, FIDGETING), (9, QUIET)]:
+    for seconds, level in [
+        (4.8, WALKING),
+        (30, ASLEEP),
+        (20, HELD),
+        (40, FIDGETING),
+        (10, ASLEEP),
+    ]:
         state = house.run(seconds, hall=level, bed=QUIET)
         assert state.still_inside == []
     assert (state.alarm, house.alerts) == ("armed_away", [])
@@ -102,14 +108,15 @@ def test_whoever_armed_it_and_left_at_the_last_moment_is_not_told_of(house):
 @pytest.mark.parametrize(("action", "leave_out"), [("arm_night", None), ("arm_away", ["bed"])])
 def test_nobody_is_told_of_someone_who_is_meant_to_be_there(house, action, leave_out):
     house.command(action, leave_out=leave_out)
-    assert house.run(55, hall=QUIET, bed=ASLEEP).still_inside == []
+    assert house.run(75, hall=QUIET, bed=ASLEEP).still_inside == []
     assert told(house) == []
 
 
 def test_someone_who_comes_back_for_their_keys_is_an_entry_and_no_more(house):
     house.command("arm_away")
-    house.run(20, hall=QUIET, bed=QUIET)
-    assert house.run(40, hall=WALKING, bed=QUIET).alarm == "pending"
+    house.run(30, hall=QUIET, bed=QUIET)
+    house.run(2, hall=WALKING, bed=QUIET)
+    assert house.run(50, hall=ASLEEP, bed=QUIET).alarm == "pending"
     assert told(house) == []
 
 
@@ -117,14 +124,14 @@ def test_a_crash_just_after_arming_loses_no_warning(house):
     house.command("arm_away")
     house.run(10, hall=QUIET, bed=ASLEEP)
     house.crash(down_s=600)
-    house.run(50, hall=QUIET, bed=ASLEEP)
+    house.run(70, hall=QUIET, bed=ASLEEP)
     assert told(house) == [("bed",)]
 
 
 def test_it_looks_also_when_another_panel_arms(new_system):
     system = new_system(["bed"], follow={})
     system.parts.controller.mirror(AlarmState.ARMED_AWAY, system.now())
-    system.run(50, bed=ASLEEP)
+    system.run(70, bed=ASLEEP)
     assert told(system) == [("bed",)]
 
 

@@ -26,10 +26,11 @@ def walker(index, tones):
     return sum(np.exp(1j * (s * tones + p)) for s, p in zip(slopes, phases, strict=True)) / 2
 
 
-def channel(index, *, moving=False):
-    """64 (imaginary, real) pairs: a fixed channel and noise, and a walker if `moving`."""
+def channel(index, *, moving=False, breathing=False):
+    """64 (imaginary, real) pairs: a fixed channel and noise, a walker, and 15 breaths a minute."""
     k = np.fft.fftfreq(64, 1 / 64)[TONES]
     csi = 30 + 8 * np.exp(0.2j * k) + moving * 12 * walker(index, k)
+    csi += breathing * 2 * np.exp(1j * (0.13 * k + 0.6 * np.sin(2 * np.pi * index / 400)))
     pairs = np.zeros((64, 2))
     pairs[TONES] = np.c_[csi.imag, csi.real] + np.random.default_rng(index).normal(0, 0.7, (52, 2))
     return pairs.round().astype(np.int8).ravel()
@@ -46,9 +47,9 @@ def esp32_lines(count, first=0, **options):
     return b"".join(esp32_line(index, **options) for index in range(first, first + count))
 
 
-def ruview_datagram(index, *, node=1, moving=False):
+def ruview_datagram(index, *, node=1, **doing):
     header = struct.pack("<IBBHIIbbBB", 0xC5110001, node, 1, 64, 2437, index, -50, -95, 0, 0)
-    return header + channel(index, moving=moving).tobytes()
+    return header + channel(index, **doing).tobytes()
 
 
 def espectre_datagram(index):

@@ -27,7 +27,7 @@ def test_presence_and_the_rate_show_while_known_and_arming_away_names_the_room(p
     expect(phone.locator("#alarm-facts")).to_contain_text("No motion, but occupied: Hall")
 
     home.command("arm_away")
-    home.run(50, {"Hall": ASLEEP})
+    home.run(70, {"Hall": ASLEEP})
     expect(phone.locator("#alarm-facts")).to_contain_text("Someone still seems to be in Flat")
     expect(phone.locator("#alarm-state")).to_have_text("Armed away")
     expect(phone.locator("#calm")).to_be_hidden()

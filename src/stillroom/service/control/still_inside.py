@@ -6,23 +6,27 @@ from math import inf
 
 from stillroom.service.alarm.machine import AlarmState, Panel
 from stillroom.service.alarm.zones import Zone
-from stillroom.service.sensors.occupancy import zone_occupancy
+from stillroom.service.sensors.occupancy import sensor_occupancy, zone_occupancy
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.storage.state import StateStore
 
-LEAVING_S = 40.0
+LEAVING_S = 45.0
 """Whoever armed it may leave as the exit delay ends, and then counts as there for up to 30 s."""
 
-LOOKING_S = 300.0
-"""From the end of the exit delay. A sleeper's breath can take minutes to stand out."""
+LOOKING_S = 120.0
+"""From the end of the exit delay. Looking for longer finds more curtains than people."""
 
 LOOK_EVERY_S = 1.0
-MIN_SIGNS = 5
-"""Looks that find a sign of life. One gust, or one slammed door, gives fewer."""
+MIN_SIGNS = 20
+"""Looks that find someone breathing."""
 
 
 class StillInsideWatch:
-    """Finds each zone once in an arming. Being held does not count: a closed door can do that."""
+    """Finds each zone once in an arming.
+
+    Only a trusted breathing rate counts. A door that was closed on the way out can keep a room
+    occupied, and a room that is occupied takes faint noise for signs of life.
+    """
 
     def __init__(self, registry: SensorRegistry, store: StateStore) -> None:
         self._registry, self._store = registry, store
@@ -44,12 +48,7 @@ class StillInsideWatch:
         if not self._next_look_s <= now_s <= self._ends_s:
             return []
         self._next_look_s = now_s + LOOK_EVERY_S
-        alive = [
-            zone
-            for zone in guarded
-            if zone.id not in self._found
-            and zone_occupancy(zone, self._registry.sensors, now_s).has_sign_of_life
-        ]
+        alive = [z for z in guarded if z.id not in self._found and self._sees_breath(z, now_s)]
         self._signs.update(zone.id for zone in alive)
         if news := [zone for zone in alive if self._signs[zone.id] >= MIN_SIGNS]:
             self._keep(self._found | {zone.id for zone in news})
@@ -63,6 +62,11 @@ class StillInsideWatch:
             if zone.id in self._found
             and zone_occupancy(zone, self._registry.sensors, now_s).state == "occupied"
         ]
+
+    def _sees_breath(self, zone: Zone, now_s: float) -> bool:
+        """By sensor, since two sleepers leave their zone with no one rate."""
+        readings = (sensor_occupancy(self._registry[name], now_s) for name in zone.sensors)
+        return any(reading.breaths_per_min for reading in readings)
 
     def _keep(self, found: set[str]) -> None:
         self._found = found

@@ -26,11 +26,6 @@ class OccupancyReading(NamedTuple):
             return "occupied"
         return "clear" if self.presence == Presence.CLEAR else "unavailable"
 
-    @property
-    def has_sign_of_life(self) -> bool:
-        """Someone who is only held may have left."""
-        return self.presence > Presence.HELD
-
 
 _UNKNOWN = OccupancyReading(Presence.UNKNOWN)
 
