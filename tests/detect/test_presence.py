@@ -133,6 +133,16 @@ def test_a_chair_moved_by_someone_who_leaves_does_not_hold():
     assert end_s <= 278
 
 
+def test_drift_during_a_stay_does_not_hold_after_someone_slips_out_unseen():
+    def echo(time_s):
+        breathing = between(time_s, 128, 400) * (chest(time_s, 14) + 0.1 * path(1.4, 0))
+        drift = np.interp(time_s, [128, 400], [0, 0.05])[:, None] * path(0.6, 0)
+        return between(time_s, 120, 128) * walker(time_s) + breathing + drift
+
+    [(_, end_s)] = watch(room(600, echo)).presence()
+    assert 400 < end_s <= 435
+
+
 def door_left_open(time_s):
     return between(time_s, 120, 128) * walker(time_s) + between(time_s, 128, 1e9) * 0.08 * path(
         1, 0

@@ -35,15 +35,18 @@ class EmptyRoom:
         self._wander = 0.0
         self._kept_looks = self._strayed_looks = 0
 
-    def differs(self, shape: Singles) -> bool:
-        is_known = self._kept_looks >= KNOWN_AFTER_LOOKS and shape.shape == self._shape.shape
-        return is_known and self._distance(shape) > self._least_distance
+    def differs(self, shape: Singles, seated: Singles | None) -> bool:
+        """A shape nearer to the empty room's than to `seated` is the empty room after drift."""
+        if self._kept_looks < KNOWN_AFTER_LOOKS or shape.shape != self._shape.shape:
+            return False
+        from_seated = 0.0 if seated is None else _distance(shape, seated)
+        return _distance(shape, self._shape) > max(self._least_distance, from_seated)
 
     def learn_shape(self, shape: Singles) -> None:
         """Follow drift slowly, and start afresh after a change that lasts."""
         if shape.shape != self._shape.shape or self._strayed_looks >= FOLLOWED_LOOKS:
             self._shape, self._kept_looks, self._strayed_looks = shape.copy(), 0, 0
-        distance, least = self._distance(shape), self._least_distance
+        distance, least = _distance(shape, self._shape), self._least_distance
         self._wander += (min(distance, least) - self._wander) / KNOWN_AFTER_LOOKS
         if distance > least:
             self._strayed_looks += 1
@@ -80,6 +83,7 @@ class EmptyRoom:
     def _least_distance(self) -> float:
         return max(LEAST_DIFFERENCE, WANDERS * self._wander)
 
-    def _distance(self, shape: Singles) -> float:
-        change = shape - self._shape
-        return float(np.vdot(change, change)) / len(shape)
+
+def _distance(shape: Singles, other: Singles) -> float:
+    change = shape - other
+    return float(np.vdot(change, change)) / len(shape)

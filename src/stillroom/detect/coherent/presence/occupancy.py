@@ -32,6 +32,8 @@ SETTLED_S = 10.0
 ARRIVAL_HOLD_S, SETTLED_HOLD_S = 180.0, 600.0
 """How long a difference from the empty room holds with no sign of life: after an arrival, and once
 a breath was seen. It may be a door or a chair."""
+SEATED_LOOKS = 32
+"""Far more than the looks for which a breath lingers in the window after its owner has left."""
 MACHINE_S, SLOW_MACHINE_S = 5400.0, 900.0
 SLOW_PER_MIN = 11.0
 """Even a sleeper stirs within the first time, so a rhythm that goes on alone is a machine's. One
@@ -49,6 +51,8 @@ class Occupancy:
     def __init__(self, room: EmptyRoom) -> None:
         self._room = room
         self._until_s = self._walked_s = self._vacant_s = -inf
+        self._seated: Singles | None = None
+        """The shape with whoever breathes here."""
         self._signless_s = 0.0
         self._restless_db = CALM_FIDGET_DB
         self._rhythm_alone_s = self._slow_rhythm_alone_s = self._difference_holds_s = 0.0
@@ -71,11 +75,12 @@ class Occupancy:
         is_trusted = breathes and look.breath_db > TRUSTED_RATE_DB
         if is_trusted and now_s - walked_s > SETTLED_S:
             self._difference_holds_s = SETTLED_HOLD_S
+            self._follow_seat(shape)
         may_hold = was_occupied and self._signless_s < self._difference_holds_s
-        if may_hold and look.can_tell and self._room.differs(shape):
+        if may_hold and look.can_tell and self._room.differs(shape, self._seated):
             self._hold(now_s + BREATH_HOLD_S)
         if now_s >= self._until_s:
-            self._vacant_s, self._difference_holds_s = now_s, 0.0
+            self._vacant_s, self._difference_holds_s, self._seated = now_s, 0.0, None
         if look.can_tell:
             self._learn(look, breathes, shape)
 
@@ -88,9 +93,13 @@ class Occupancy:
             self._difference_holds_s = ARRIVAL_HOLD_S
         elif walked_s - self._walked_s > HOLD_S:  # Someone who was at rest may be leaving.
             self._difference_holds_s = 0.0
-        self._walked_s, self._signless_s = walked_s, 0.0
+        self._walked_s, self._signless_s, self._seated = walked_s, 0.0, None
         self._rhythm_alone_s = self._slow_rhythm_alone_s = 0.0
         self._hold(walked_s + HOLD_S)
+
+    def _follow_seat(self, shape: Singles) -> None:
+        seated = shape if self._seated is None else self._seated
+        self._seated = seated + (shape - seated) / SEATED_LOOKS
 
     def _fidgets(self, look: Look, was_occupied: bool) -> bool:
         change_db = max(look.fidget_db, CALM_FIDGET_DB) - self._restless_db
