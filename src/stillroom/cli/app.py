@@ -1,5 +1,7 @@
 """The `stillroom` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -50,6 +52,9 @@ def _stop(number: int, frame: object) -> None:
 def main() -> None:
     # Our matrices are small: threads make recognition over twice as slow. --jobs uses the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching numba's many objects for garbage, while loading and at exit, is half of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot carry every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     asked = sys.argv[1] if len(sys.argv) > 1 else None
