@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from stillroom import Capture, watch
+from stillroom.detect.coherent.presence.empty_room import EmptyRoom
+from stillroom.detect.coherent.presence.looks import Look
+from stillroom.detect.coherent.presence.occupancy import Occupancy
 from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import Presence, Verdicts
 from stillroom.simulate import simulate
@@ -107,6 +110,16 @@ def test_a_breath_that_stops_with_no_walk_ends_within_half_a_minute(depth):
     [(_, end_s)] = found.presence()
     assert 200 < end_s <= 230
     assert found.breathing()[-1].time_s < 225
+
+
+def test_a_rate_is_given_only_once_two_looks_agree():
+    occupancy, shape = Occupancy(EmptyRoom()), np.zeros((1, 8), np.float32)
+    looks = [
+        Look(4.0 * number, True, breath_db=10, latest_breath_db=10, breaths_per_min=per_min)
+        for number, per_min in enumerate([15, 16, 30, 15, 15])
+    ]
+    given = [occupancy.decide(look, -np.inf, shape).breaths_per_min for look in looks]
+    assert given == [0, 16, 0, 0, 15]
 
 
 def test_fidgets_start_and_hold_presence():

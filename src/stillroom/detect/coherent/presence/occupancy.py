@@ -23,6 +23,8 @@ CALM_FIDGET_DB = -14.0
 """Faint fidgets make a plain sign if they hold on average over so many looks, none under this."""
 OVER_STIR_DB = 3.0
 TRUSTED_RATE_DB = 4.2
+STEADY_PER_MIN = 2.0
+"""A rate is given once two looks in a row agree this well."""
 FADED_DB = 6.0
 """A peak this far under its own average has stopped."""
 BREATH_HOLD_S = 10.0
@@ -53,7 +55,7 @@ class Occupancy:
         self._until_s = self._walked_s = self._vacant_s = -inf
         self._seated: Singles | None = None
         """The shape with whoever breathes here."""
-        self._signless_s = 0.0
+        self._signless_s = self._per_min = 0.0
         self._restless_db = CALM_FIDGET_DB
         self._rhythm_alone_s = self._slow_rhythm_alone_s = self._difference_holds_s = 0.0
 
@@ -86,7 +88,9 @@ class Occupancy:
 
         idle = Presence.CLEAR if look.can_tell else Presence.UNKNOWN
         presence = Presence.BREATHING if breathes else Presence.STIRRING if fidgets else idle
-        return Finding(presence, self._until_s, look.breaths_per_min * is_trusted)
+        last_per_min, self._per_min = self._per_min, look.breaths_per_min * is_trusted
+        is_steady = abs(self._per_min - last_per_min) <= STEADY_PER_MIN
+        return Finding(presence, self._until_s, self._per_min * is_steady)
 
     def _note_walk(self, walked_s: float, now_s: float) -> None:
         if now_s - self._vacant_s < HOLD_S:
