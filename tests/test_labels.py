@@ -75,6 +75,9 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, text):
         ("path,label,debut,fin\na,b,0,5\na,b,7,9\n", "row 3: all of a .* debut and fin"),
         ("path,label,zeit\na,b,0\na,c,7\n", "row 3: all of a .* zeit"),
         ("title\npath,label\n\na,\n", "row 4: label is empty"),
+        ("path,per_min\na.dat,12\nTotal,12\n", "row 3: 'Total' is no recording"),
+        ("path,label,per_min\na.dat,,12\nAvg. (all),,12\n", "row 3: .* row of totals"),
+        ("path,per_min\na.dat,\n", "row 2: give a label, or a rate"),
         ("path,label,start_s\na,b,1,5\n", "row 2: more cells"),
         ("path,label,start_s\na,b,1:30\n", "row 2: start_s '1:30' is not a plain number"),
         ("path,label,start_s\na,b,1e999\n", "row 2: start_s '1e999' is not a plain number"),
@@ -111,6 +114,16 @@ def touch(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
+
+
+def test_a_row_with_a_rate_needs_no_label(tmp_path):
+    touch(tmp_path, "no-suffix")
+    rows = read_labels(saved(tmp_path, "path;label;per_min\na.dat;;12,5\nno-suffix;;9\nb;empty;"))
+    assert [(row.label, row.breaths_per_min) for row in rows] == [
+        ("still", 12.5),
+        ("still", 9),
+        ("empty", None),
+    ]
 
 
 def test_a_pattern_labels_the_files_that_fit(tmp_path, monkeypatch):

@@ -168,3 +168,16 @@ def test_a_walk_that_two_senders_recorded_is_one_event(tmp_path):
     (result,) = stillroom.compare(labels, "coherent").results
     assert (len(result.outcomes), result.metrics.events_caught.value) == (1, 1)
     assert list(result.by("sender")) == ["a + b"]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_site_in_another_letter_case_is_the_same_fold(stored, tmp_path):
+    examples = [
+        stillroom.Example(pairs=[room("empty")], label="empty", groups={"site": site})
+        for site in ("hall", "HALL", "attic")
+    ]
+    if stored:
+        with FingerprintDatabase(tmp_path / "db", create=True) as database:
+            database.add(examples)
+    folds = stillroom.compare(tmp_path / "db" if stored else examples, "coherent", by="site").folds
+    assert [(fold.name, len(fold.test)) for fold in folds] == [("attic", 1), ("hall", 2)]

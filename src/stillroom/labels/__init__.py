@@ -7,7 +7,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path, PureWindowsPath
@@ -96,6 +96,22 @@ def check_cells(row: Any, where: str) -> None:
             raise LabelError(f"{where}: {name} must be a number or None, not {value!r}")
     groups = {column_name(str(k)): "" if v is None else str(v) for k, v in row.groups.items()}
     object.__setattr__(row, "groups", groups)
+
+
+def with_groups_spelled_alike(rows: Sequence[Any]) -> list[Any]:
+    """Labels or examples from anywhere, with `Hall` and `hall` as one group, as in one file.
+
+    As two, each would train the fold that tests the other.
+    """
+    spellings = {
+        name: _spellings(row.groups.get(name, "") for row in rows)
+        for name in {name for row in rows for name in row.groups}
+    }
+    return [
+        row if groups == row.groups else replace(row, groups=groups)
+        for row in rows
+        for groups in [{name: spellings[name][text] for name, text in row.groups.items()}]
+    ]
 
 
 def means_motion(label: str, where: str) -> bool:
@@ -209,8 +225,6 @@ def _read_table(path: Path) -> _Table:
         row = {name: cell for name, cell in zip(header, cells, strict=False) if name}
         repeats_header = column_name(row.get("path", "")) == "path" and _is_header(cells)
         if any(row.values()) and not repeats_header:
-            if row.get(BREATHING_COLUMN) and not row.get("label"):
-                row["label"] = "still"
             rows[number] = row
     return _Table(path, separator, records, header_index, header, rows)
 
@@ -253,6 +267,8 @@ def _plain_cell(cell: str) -> str:
 
 
 def _labels(table: _Table) -> list[Label]:
+    if BREATHING_COLUMN in table.header:
+        _label_rates_as_still(table)
     mark = _decimal_mark(table)
     group_names = [n for n in table.header if n and n not in ("path", "label", *_NUMBER_COLUMNS)]
     spellings = {
@@ -289,6 +305,20 @@ def _labels(table: _Table) -> list[Label]:
         )
     check_no_span_is_ignored(str(table.path), table.header, group_names, table.rows)
     return labels
+
+
+def _label_rates_as_still(table: _Table) -> None:
+    for number, row in table.rows.items():
+        if row.get("label") or not (path := row.get("path")):
+            continue
+        where = f"{table.path}: row {number}"
+        if not row.get(BREATHING_COLUMN):
+            raise LabelError(f"{where}: give a label, or a rate under {BREATHING_COLUMN}")
+        # A spreadsheet's row of totals has a number and no label too, in any language.
+        file = _recording_path(path, table.path.parent, where)
+        if not file.suffix[1:].isalnum() and not os.path.lexists(file):
+            raise LabelError(f"{where}: {path!r} is no recording; delete any row of totals")
+        row["label"] = "still"
 
 
 def _spellings(texts: Iterable[str]) -> dict[str, str]:

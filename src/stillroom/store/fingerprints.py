@@ -21,7 +21,7 @@ from stillroom.capture import Capture, Stream
 from stillroom.errors import LabelError, ModelError, StillroomError, StoreError
 from stillroom.files import checked_path
 from stillroom.formats import ReadOptions, checked_options
-from stillroom.labels import Label, read_labels
+from stillroom.labels import Label, read_labels, with_groups_spelled_alike
 from stillroom.methods.examples import TAKE, Example
 from stillroom.npz import read_npz, write_npz
 from stillroom.recognise.inputs.radio_setup import RadioSetup
@@ -204,11 +204,12 @@ def labels_or_examples(
     """A list of labels or a list of examples, whichever `labelled` holds; never an empty one."""
     if isinstance(labelled, str | os.PathLike):
         if files := clip_files(checked_path(labelled)):
-            return clip_examples(files, options)
-        if not is_database(Path(labelled)):
+            labelled = clip_examples(files, options)
+        elif is_database(Path(labelled)):
+            with FingerprintDatabase(labelled) as database:
+                labelled = database.examples(anchor)
+        else:
             return read_labels(labelled)
-        with FingerprintDatabase(labelled) as database:
-            labelled = database.examples(anchor)
     items = list(labelled) if isinstance(labelled, Iterable) else [None]
     if not items:
         raise LabelError("there are no examples")
@@ -216,7 +217,7 @@ def labels_or_examples(
         raise LabelError(
             "give a label file, a fingerprint database, or a list of labels or examples"
         )
-    return items
+    return with_groups_spelled_alike(items)
 
 
 def read_examples(
