@@ -193,7 +193,7 @@ class Timeline(Processor[list[Sighting]]):
             self._interrupt()
             self._resume()
             return
-        latest = self._frames(now_s - self._level_s, now_s)
+        latest = self._frames(now_s - self._level_s, now_s, with_phase=False)
         level = 0.0 if latest is None else motion_level(latest)
         self._track.elapse(STEP_S, self._speed_m_s(level))
         if not self._finds_bursts:
@@ -291,9 +291,11 @@ class Timeline(Processor[list[Sighting]]):
                 return frames[np.concatenate([order, filler])[::way]]
         return frames
 
-    def _frames(self, start_s: float, end_s: float) -> Frames | None:
+    def _frames(self, start_s: float, end_s: float, *, with_phase: bool = True) -> Frames | None:
         spans = self._recent.between(start_s, end_s)
-        return self.recogniser.setup.align(spans) if all(map(len, spans)) else None
+        if not all(map(len, spans)):
+            return None
+        return self.recogniser.setup.align(spans, with_phase=with_phase)
 
     def _answer(self, frames: Frames, max_strangeness: float = 1.0) -> Answer:
         if self.drift and (corrected := self.drift.correct(frames)) is not None:

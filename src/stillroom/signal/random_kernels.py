@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.jit import vector_kernel
 from stillroom.signal.windows import spread_evenly
 
 DILATIONS = (1, 2, 3, 5, 8)
@@ -56,30 +57,58 @@ class RandomKernels(NamedTuple):
         return unbiased._replace(biases=np.take_along_axis(outputs, picks, axis=1)[:, 0])
 
     def transform(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
-        outputs = self._convolve(series)
-        above = (outputs > self.biases[:, None]).mean(axis=1, dtype=np.float32)
-        return np.concatenate([above.ravel(), outputs.max(axis=1).ravel()])
+        whole = np.full((1, len(series)), 1 / len(series), np.float32)
+        return self.transform_by_part(series, whole)[: 2 * self.biases.size]
 
     def transform_by_part(
-        self, series: NDArray[np.float32], parts: NDArray[np.floating]
+        self, series: NDArray[np.float32], parts: NDArray[np.float32]
     ) -> NDArray[np.float32]:
         """How often each kernel exceeds its bias in each part, then its peak and its trough.
 
         `parts` is `(part, time)`, with weights that sum to 1 in each row.
         """
         outputs = self._convolve(series)
-        above = parts.astype(np.float32) @ (outputs > self.biases[:, None]).astype(np.float32)
-        return np.concatenate([above, outputs.max(axis=1), outputs.min(axis=1)], axis=None)
+        extremes = _threshold(outputs, self.biases)
+        return np.concatenate([parts @ outputs, extremes], axis=None)
 
     def _convolve(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         """`(dilation, time, kernel)`; the series is held at its ends."""
-        length = len(series)
-        outputs = np.empty((len(DILATIONS), length, self.taps.shape[2]), np.float32)
-        centred = series - self.mean
-        for index, dilation in enumerate(DILATIONS):
-            reach = dilation * (TAPS // 2)
-            mixed = centred[np.arange(-reach, length + reach).clip(0, length - 1)]
-            mixed = mixed @ self.mixes[index]
-            spans = np.lib.stride_tricks.sliding_window_view(mixed, length, axis=0)[::dilation]
-            np.einsum("pkt,pk->tk", spans, self.taps[index], out=outputs[index])
-        return outputs
+        mixed = (series - self.mean) @ self.mixes
+        if not self.taps.shape == (len(DILATIONS), TAPS, mixed.shape[2]) or (
+            self.biases.shape != mixed.shape[::2] or len(mixed) != len(DILATIONS)
+        ):
+            raise ValueError("its random kernels do not fit together")
+        return _dilated(mixed, self.taps)
+
+
+@vector_kernel
+def _dilated(mixed: NDArray[np.float32], taps: NDArray[np.float32]) -> NDArray[np.float32]:
+    _, length, kernels = mixed.shape
+    outputs = np.empty_like(mixed)
+    for index in range(len(DILATIONS)):
+        for time in range(length):
+            for kernel in range(kernels):
+                total = np.float32(0)
+                for tap in range(TAPS):
+                    at = min(max(time + (tap - TAPS // 2) * DILATIONS[index], 0), length - 1)
+                    total += mixed[index, at, kernel] * taps[index, tap, kernel]
+                outputs[index, time, kernel] = total
+    return outputs
+
+
+@vector_kernel
+def _threshold(outputs: NDArray[np.float32], biases: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Turn `outputs` into 1 above their bias and 0 elsewhere. Returns their peaks and troughs."""
+    dilations, length, kernels = outputs.shape
+    extremes = np.empty((2, dilations, kernels), np.float32)
+    for index in range(dilations):
+        peaks, troughs = outputs[index, 0].copy(), outputs[index, 0].copy()
+        for time in range(length):
+            for kernel in range(kernels):
+                output = outputs[index, time, kernel]
+                peaks[kernel] = output if output > peaks[kernel] else peaks[kernel]
+                troughs[kernel] = output if output < troughs[kernel] else troughs[kernel]
+                outputs[index, time, kernel] = output > biases[index, kernel]
+        for kernel in range(kernels):
+            extremes[0, index, kernel], extremes[1, index, kernel] = peaks[kernel], troughs[kernel]
+    return extremes

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from stillroom.methods.model import Fitted
 from stillroom.recognise.ensemble.features import ACTION_FEATURES, Features
@@ -52,7 +51,7 @@ class _Spans(Stored):
             own = np.flatnonzero(training.targets == target)
             members = points[own].astype(np.float64)
             gram = members @ members.T + RIDGE * np.eye(len(own))
-            axes.append(solve_triangular(np.linalg.cholesky(gram), members, lower=True))
+            axes.append(np.linalg.inv(np.linalg.cholesky(gram)) @ members)
             inverse = np.linalg.inv(gram)
             for held in held_out(training.trial_folds[own]):
                 distances[own[held]] = np.diag(np.linalg.inv(inverse[np.ix_(held, held)]))
@@ -162,15 +161,19 @@ def _misfit(scores: Floats, distances: Floats) -> Floats:
 
 def _unit_groups(rows: Floats, features: Features) -> Floats:
     """Each group at unit length, in place: one that is far out must not drown the others."""
-    for group in np.unique(features.group):
-        own = features.group == group
-        rows[:, own] /= np.linalg.norm(rows[:, own], axis=1, keepdims=True) + np.float32(TINY)
+    squares = np.zeros((len(features.kind.groups), len(rows), 1), np.float32)
+    for group, columns in features.runs:
+        squares[group, :, 0] += np.vecdot(rows[:, columns], rows[:, columns])
+    scales = 1 / (np.sqrt(squares) + TINY)
+    for group, columns in features.runs:
+        rows[:, columns] *= scales[group]
     return rows
 
 
 def _gallery_points(rows: Floats, features: Features) -> Floats:
     """Without the channel at rest, which drifts, and with a constant for the intercept."""
-    emphasis = _GALLERY_EMPHASIS[features.group] / _GALLERY_EMPHASIS.sum()
-    columns = np.flatnonzero(emphasis)[::_GALLERY_STRIDE]
-    points = rows[:, columns] * np.sqrt(_GALLERY_STRIDE * emphasis[columns])
-    return np.column_stack([points, np.ones(len(rows))]).astype(np.float32)
+    columns = np.flatnonzero((_GALLERY_EMPHASIS > 0).take(features.group))[::_GALLERY_STRIDE]
+    scales = np.sqrt(_GALLERY_STRIDE * _GALLERY_EMPHASIS / _GALLERY_EMPHASIS.sum(), dtype="f4")
+    points = np.ones((len(rows), len(columns) + 1), np.float32)
+    np.multiply(rows.take(columns, axis=1), scales.take(features.group[columns]), points[:, :-1])
+    return points

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
+from stillroom.jit import vector_kernel
 from stillroom.recognise.ensemble.action_descriptors import ACTION_GROUPS, describe_action
 from stillroom.recognise.ensemble.descriptors import Description, describe
 from stillroom.recognise.inputs.frames import Frames
@@ -64,15 +67,18 @@ class Features:
             name: len(descriptor)
             for name, descriptor in _descriptors(described[0], kernels).items()
         }
-        raw = np.stack([_vector(one, kernels) for one in described])
+        raw = np.empty((len(described), sum(sizes.values())), np.float32)
+        for row, one in zip(raw, described, strict=True):
+            np.concatenate(list(_descriptors(one, kernels).values()), out=row)
+        mean, deviation = _mean_and_deviation(raw)
         groups = np.array([kind.groups.index(name.partition(".")[0]) for name in sizes])
         counts = np.array(list(sizes.values()))
         features = cls(
             kind=kind,
             window_packets=window_packets,
             kernels=kernels,
-            mean=raw.mean(axis=0),
-            deviation=raw.std(axis=0) + np.float32(1e-4),
+            mean=mean,
+            deviation=deviation + np.float32(1e-4),
             weight=np.repeat((counts * np.bincount(groups)[groups]) ** -0.5, counts).astype("f4"),
             group=np.repeat(groups, counts).astype(np.int8),
             is_kernel=np.repeat([name in kernels for name in sizes], counts),
@@ -81,7 +87,14 @@ class Features:
 
     def __call__(self, windows: Sequence[Frames]) -> Floats:
         described = (self.kind.describe(window, self.window_packets) for window in windows)
-        return self._standardise(np.stack([_vector(one, self.kernels) for one in described]))
+        rows = [np.concatenate(list(_descriptors(one, self.kernels).values())) for one in described]
+        return self._standardise(np.array(rows))
+
+    @cached_property
+    def runs(self) -> list[tuple[int, slice]]:
+        """Neighbouring columns of one group, with its number. Unlike a mask, they copy nothing."""
+        edges = [0, *(np.flatnonzero(np.diff(self.group)) + 1).tolist(), len(self.group)]
+        return [(int(self.group[first]), slice(first, end)) for first, end in pairwise(edges)]
 
     def columns(self, *groups: str) -> Mask:
         return np.isin(self.group, [self.kind.groups.index(group) for group in groups])
@@ -106,10 +119,9 @@ class Features:
         )
 
     def _standardise(self, raw: Floats) -> Floats:
-        raw -= self.mean
-        raw /= self.deviation
-        np.clip(raw, -_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=raw)
-        raw *= self.weight
+        if not raw.shape[1:] == self.mean.shape == self.deviation.shape == self.weight.shape:
+            raise ValueError("its features do not fit their scales")
+        _standardise(raw, self.mean, self.deviation, self.weight)
         return raw
 
 
@@ -127,5 +139,26 @@ def _descriptors(described: Description, kernels: Mapping[str, RandomKernels]) -
     return {**described.vectors, **convolved}
 
 
-def _vector(described: Description, kernels: Mapping[str, RandomKernels]) -> Floats:
-    return np.concatenate(list(_descriptors(described, kernels).values()))
+@vector_kernel
+def _mean_and_deviation(rows: Floats) -> tuple[Floats, Floats]:
+    count, width = rows.shape
+    sums, squares = np.zeros(width), np.zeros(width)
+    for row in range(count):
+        for at in range(width):
+            offset = np.float64(rows[row, at] - rows[0, at])
+            sums[at] += offset
+            squares[at] += offset * offset
+    mean, deviation = np.empty(width, np.float32), np.empty(width, np.float32)
+    for at in range(width):
+        mean[at] = rows[0, at] + sums[at] / count
+        deviation[at] = np.sqrt(max(squares[at] / count - (sums[at] / count) ** 2, 0.0))
+    return mean, deviation
+
+
+@vector_kernel
+def _standardise(rows: Floats, mean: Floats, deviation: Floats, weight: Floats) -> None:
+    limit = np.float32(_MAX_DEVIATIONS)
+    for row in range(len(rows)):
+        for at in range(len(mean)):
+            score = (rows[row, at] - mean[at]) / deviation[at]
+            rows[row, at] = min(max(score, -limit), limit) * weight[at]

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from stillroom.recognise.ensemble.features import Features
-from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
+from stillroom.recognise.fitting.leave_out import held_out_scores, ridge_inverse
+from stillroom.recognise.fitting.training_windows import TrainingWindows
 from stillroom.signal.stored import Floats, Integers
 
 RIDGE = 0.03
@@ -28,31 +29,20 @@ class Experts:
     ) -> Self:
         """`emphases` is `(expert, group)`."""
         truth = np.eye(training.class_count)[training.targets]
-        grams = np.array([_gram(rows[:, features.columns(name)]) for name in features.kind.groups])
-        weights, intercepts, scores = [], [], []
-        for emphasis in emphases / emphases.sum(axis=1, keepdims=True):
+        grams = np.zeros((len(features.kind.groups), len(rows), len(rows)))
+        for group, columns in features.runs:
+            grams[group] += rows[:, columns] @ rows[:, columns].T
+        shares = emphases / emphases.sum(axis=1, keepdims=True)
+        duals, scores = [], []
+        for share in shares:
             # The constant term is the intercept.
-            gram = np.tensordot(emphasis, grams, 1) + 1
-            inverse = np.linalg.inv(gram + RIDGE * np.eye(len(rows)))
-            dual = inverse @ truth
-            weights.append(rows.T @ dual.astype(np.float32) * emphasis[features.group, None])
-            intercepts.append(dual.sum(axis=0))
-            scores.append([_held_out(inverse, dual, truth, folds) for folds in training.foldings])
+            inverse = ridge_inverse(np.tensordot(share, grams, 1) + 1, RIDGE)
+            duals.append(inverse @ truth)
+            scores.append([held_out_scores(inverse, truth, folds) for folds in training.foldings])
+        weights = np.hstack(duals).astype(np.float32).T @ rows
+        weights = weights.reshape(len(shares), training.class_count, -1).swapaxes(1, 2)
         return cls(
-            weights=np.array(weights),
-            intercepts=np.array(intercepts),
+            weights=weights * shares[:, features.group, None],
+            intercepts=np.sum(duals, axis=1),
             held_out_scores=np.array(scores),
         )
-
-
-def _gram(rows: Floats) -> Floats:
-    gram: Floats = rows @ rows.T
-    return gram.astype(np.float64)
-
-
-def _held_out(inverse: Floats, dual: Floats, truth: Floats, folds: Integers) -> Floats:
-    """What ridge regression would predict for each fold without it, at no cost of refitting."""
-    scores = truth.copy()
-    for held in held_out(folds):
-        scores[held] -= np.linalg.solve(inverse[np.ix_(held, held)], dual[held])
-    return scores

@@ -9,7 +9,8 @@ import numpy as np
 
 from stillroom.errors import LabelError
 from stillroom.recognise.fitting.spacing import ENOUGH_VISITS, CellSpacing
-from stillroom.recognise.inputs.frames import Frames
+from stillroom.recognise.inputs.frames import Frames, flat
+from stillroom.recognise.inputs.shared_work import shared
 from stillroom.signal.stored import Floats, Integers, Mask
 from stillroom.signal.windows import spread_evenly
 
@@ -129,12 +130,22 @@ def _is_repeated(targets: Integers) -> bool:
 def _takes(clips: Sequence[Frames], names: Sequence[str]) -> Integers:
     """Number the clips, with one number for those that share a take's name or any packet."""
     starts = {packet.tobytes(): n for n, clip in enumerate(clips) for packet in clip.amplitude[:3]}
+    marks = np.sort(np.concatenate([_marks(clip)[:3] for clip in clips]))
     _, firsts, name_of = np.unique(names, return_index=True, return_inverse=True)
     takes = firsts[name_of]
     for number, clip in enumerate(clips):
-        for other in {starts.get(packet.tobytes(), number) for packet in clip.amplitude}:
+        own = _marks(clip)
+        suspects = clip.amplitude[marks.take(np.searchsorted(marks, own), mode="clip") == own]
+        for other in {starts.get(packet.tobytes(), number) for packet in suspects} - {number}:
             takes[takes == takes[other]] = takes[number]
     return takes
+
+
+@shared
+def _marks(clip: Frames) -> Integers:
+    """A number for each packet that is the same for equal ones, and seldom for others."""
+    marks: Integers = np.einsum("pv->p", flat(clip.amplitude).view(np.uint32))
+    return marks
 
 
 def _trial_folds(targets: Integers, subject_of: Integers, take_of: Integers) -> Integers:

@@ -1,11 +1,13 @@
 """`Frames`: the packets of all of a model's pairs, side by side on an even clock."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.jit import vector_kernel
 from stillroom.signal.stored import Floats, Integers
 from stillroom.signal.windows import cut_evenly
 
@@ -33,19 +35,17 @@ class Frames:
     def gain(self) -> Floats:
         """`(time, link, 1)`: the mean amplitude of the link's pair, which its receiver scales."""
         same_pair = (self.pair_of_link[:, None] == self.pair_of_link).astype(np.float32)
-        gain: Floats = self.amplitude.mean(axis=2) @ (same_pair / same_pair.sum(axis=0)) + TINY
-        return gain[..., None]
+        gain: Floats = merge_tones(self.amplitude, 1)[..., 0] @ (same_pair / same_pair.sum(axis=0))
+        return gain[..., None] + TINY
 
     @property
     def shape_of_channel(self) -> Floats:
         """`(time, link, tone)`: amplitude without the receiver's gain."""
-        return self.amplitude / self.gain
+        return np.divide(self.amplitude, self.gain, order="C")
 
     def windows(self, size: int) -> list[Self]:
         """Windows of `size` frames that overlap by half. A clip not much longer stays whole."""
-        starts, ends = cut_evenly(len(self), size, overlap=True).T
-        firsts, length = starts.round().astype(int), round(ends[0])
-        return [self[first : first + length] for first in firsts]
+        return [self[packets] for packets in overlapping(len(self), size)]
 
     def mirrored_to(self, size: int) -> Self:
         """At least `size` frames: a short clip is reflected at both ends."""
@@ -54,13 +54,23 @@ class Frames:
         return self[np.pad(np.arange(len(self)), ends, mode="symmetric")] if missing else self
 
 
+@lru_cache(maxsize=256)
+def overlapping(length: int, size: int) -> list[slice]:
+    starts, ends = cut_evenly(length, size, overlap=True).T
+    return [slice(first, first + round(ends[0])) for first in map(round, starts.tolist())]
+
+
 def merge_tones(values: NDArray[Any], count: int) -> NDArray[Any]:
     """Average neighbouring tones down to `count`: `(time, link, tone)` to `(time, link, count)`."""
-    count = max(1, min(count, values.shape[2]))
-    edges = np.arange(count + 1) * values.shape[2] // count
-    merged: NDArray[Any] = np.add.reduceat(values, edges[:-1], axis=2)
-    merged *= (1 / np.diff(edges)).astype(np.float32)
-    return merged
+    packets, links, tones = values.shape
+    merged: NDArray[Any] = values.reshape(-1, tones) @ _merging(tones, max(1, min(count, tones)))
+    return merged.reshape(packets, links, -1)
+
+
+@lru_cache(maxsize=64)
+def _merging(tones: int, count: int) -> Floats:
+    sizes = np.diff(np.arange(count + 1) * tones // count)
+    return np.repeat(np.diag(1 / sizes), sizes, axis=0).astype(np.float32)
 
 
 def flat(values: NDArray[Any]) -> NDArray[Any]:
@@ -69,17 +79,46 @@ def flat(values: NDArray[Any]) -> NDArray[Any]:
 
 def pool(values: NDArray[Any], size: int) -> NDArray[Any]:
     """Means of `size` rows at a time; a remainder is left out."""
-    whole = values[: len(values) // size * size]
-    pooled: NDArray[Any] = whole.reshape(-1, size, *values.shape[1:]).mean(axis=1)
-    return pooled
+    if size == 1:
+        return values
+    count = len(values) // size
+    runs = values[: count * size].reshape(count, size, -1)
+    pooled: NDArray[Any] = np.full(size, 1 / size, np.float32) @ runs
+    return pooled.reshape(count, *values.shape[1:])
 
 
+@vector_kernel
 def without_spikes(values: Floats) -> Floats:
     """Replace each packet whose tones jump about by the median of it and its two neighbours."""
-    if min(len(values), values.shape[2]) < 3:
-        return values
-    before, now, after = values[:-2], values[1:-1], values[2:]
-    median = np.maximum(np.minimum(before, now), np.minimum(np.maximum(before, now), after))
-    median = np.concatenate([median[:1], median, median[-1:]])
-    roughness = (np.diff(values - median, axis=2) ** 2).mean(axis=(1, 2))
-    return np.where((roughness > 6 * np.median(roughness))[:, None, None], median, values)
+    packets, links, tones = values.shape
+    cleaned = values.copy()
+    if min(packets, tones) < 3:
+        return cleaned
+    width = links * tones
+    rows, cleaned_rows = values.reshape(packets, width), cleaned.reshape(packets, width)
+    now = values.reshape(-1)[width:]
+    before, after = values.reshape(-1), now[width:]
+    medians = np.empty(len(after), np.float32)
+    for at in range(len(medians)):
+        lower, upper = min(before[at], now[at]), max(before[at], now[at])
+        medians[at] = max(lower, min(upper, after[at]))
+    median_rows = medians.reshape(packets - 2, width)
+
+    within_link = np.ones(width - 1, np.float32)
+    for link in range(1, links):
+        within_link[link * tones - 1] = 0
+    roughness = np.empty(packets, np.float32)
+    for packet in range(packets):
+        row, median = rows[packet], median_rows[min(max(packet - 1, 0), packets - 3)]
+        total = np.float32(0)
+        for at in range(width - 1):
+            jump = (row[at + 1] - median[at + 1]) - (row[at] - median[at])
+            total += jump * jump * within_link[at]
+        roughness[packet] = total
+    limit = 6 * np.median(roughness)
+    for packet in range(packets):
+        if roughness[packet] > limit:
+            median = median_rows[min(max(packet - 1, 0), packets - 3)]
+            for at in range(width):
+                cleaned_rows[packet, at] = median[at]
+    return cleaned

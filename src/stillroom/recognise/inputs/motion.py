@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from stillroom.recognise.inputs.frames import TINY, Frames, pool, without_spikes
+from stillroom.jit import vector_kernel
+from stillroom.recognise.inputs.frames import TINY, Frames, overlapping, without_spikes
+from stillroom.recognise.inputs.shared_work import shared
 from stillroom.signal.stored import Floats, Integers, Stored
 
 STEP_S = 0.5
@@ -20,7 +22,7 @@ _MIN_CONTRAST = 3.0
 
 def level_packets(rate_hz: float) -> int:
     """The packets that one motion level is measured over: about a second."""
-    return _SAMPLES_PER_LEVEL * max(1, round(_SAMPLE_S * rate_hz))
+    return _SAMPLES_PER_LEVEL * _sample_packets(rate_hz)
 
 
 def motion_level(frames: Frames) -> float:
@@ -28,13 +30,43 @@ def motion_level(frames: Frames) -> float:
 
     Noise differs from tone to tone, and so cancels in their product.
     """
-    packets = max(1, round(_SAMPLE_S * frames.rate_hz))
-    if len(frames) < 2 * packets:
+    return _level(without_spikes(frames.shape_of_channel), _sample_packets(frames.rate_hz))
+
+
+@shared
+def _levels_through(window: Frames) -> list[float]:
+    shape, packets = window.shape_of_channel, _sample_packets(window.rate_hz)
+    parts = overlapping(len(window), level_packets(window.rate_hz))
+    return [_level(without_spikes(shape[part]), packets) for part in parts]
+
+
+def _sample_packets(rate_hz: float) -> int:
+    return max(1, round(_SAMPLE_S * rate_hz))
+
+
+@vector_kernel
+def _level(shape: Floats, sample_packets: int) -> float:
+    packets, links, tones = shape.shape
+    changes = packets // sample_packets - 1
+    if changes < 1:
         return 0.0
-    change = np.diff(pool(without_spikes(frames.shape_of_channel), packets), axis=0)
-    shared = change[..., 2:] * change[..., :-2] if change.shape[2] > 2 else change**2
+    rows, apart = shape.reshape(packets, links * tones), 2 if tones > 2 else 0
+    common = power = np.float32(0)
+    for sample in range(changes):
+        change = np.zeros(links * tones, np.float32)
+        for packet in range(sample * sample_packets, (sample + 1) * sample_packets):
+            earlier, later = rows[packet], rows[packet + sample_packets]
+            for at in range(len(change)):
+                change[at] += later[at] - earlier[at]
+        for at in range(len(change)):
+            power += change[at] * change[at]
+        for link in range(links):
+            lower, upper = change[link * tones :], change[link * tones + apart :]
+            for tone in range(tones - apart):
+                common += lower[tone] * upper[tone]
     # A little of the noise stays, so that a still room has a steady level and not zero.
-    return float(np.sqrt(max(shared.mean(), 0) + 0.05 * (change**2).mean()) + TINY)
+    squared = max(common / (tones - apart), 0.0) + 0.05 * power / tones
+    return float(np.sqrt(squared / (changes * links)) / sample_packets + TINY)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,8 +81,7 @@ class MotionLevels(Stored):
 
     @classmethod
     def learn(cls, windows: Sequence[Frames], targets: Integers) -> Self:
-        packets = level_packets(windows[0].rate_hz)
-        levels = [[motion_level(part) for part in window.windows(packets)] for window in windows]
+        levels = [_levels_through(window) for window in windows]
         highest = np.array([max(own) for own in levels])
         peaks = np.array([np.median(highest[targets == target]) for target in np.unique(targets)])
         rest = np.percentile(np.concatenate(levels), 10)

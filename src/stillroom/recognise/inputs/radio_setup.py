@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture
 from stillroom.errors import CaptureError, LabelError, ModelError
+from stillroom.jit import vector_kernel
 from stillroom.methods.examples import Example
 from stillroom.recognise.inputs.frames import TINY, Frames, pool
+from stillroom.recognise.inputs.shared_work import shared
 from stillroom.signal.stored import Floats, Integers
 from stillroom.signal.windows import spread_evenly
 
@@ -59,6 +61,9 @@ class Pair:
         stray = set(self.subcarriers) ^ set(capture.subcarriers.tolist())
         return len(stray) <= _STRAY_TONES * len(self.subcarriers)
 
+    def has_tones_of(self, capture: Capture) -> bool:
+        return list(self.subcarriers) == capture.subcarriers.tolist()
+
     def sent(self, capture: Capture) -> bool:
         return (capture.stream.sender, capture.stream.kind) == (self.sender, self.kind)
 
@@ -83,7 +88,7 @@ class RadioSetup:
                 pairs.append(pair)
         if sum(pair.links for pair in pairs) > MAX_LINKS:
             raise LabelError(f"a model takes at most {MAX_LINKS} links; choose one with --sender")
-        rates_hz = [rate for example in examples if (rate := _rate_hz(example.pairs[0].time_s))]
+        rates_hz = [rate for one in examples if (rate := _rate_hz(_elapsed_s(one.pairs[0].time_s)))]
         if not rates_hz:
             raise LabelError("no example has two packets and a running clock; record for longer")
         return cls(
@@ -126,32 +131,48 @@ class RadioSetup:
         return chosen
 
     def frames(self, streams: Sequence[Capture]) -> Frames:
-        return self.align(self.select(streams))
+        return _aligned(self.select(streams), self)
 
-    def align(self, captures: Sequence[Capture]) -> Frames:
+    def align(self, captures: Sequence[Capture], *, with_phase: bool = True) -> Frames:
         """`captures` holds the stream of each pair, none empty."""
         clock_s = captures[0].time_s
-        per_frame = max(1, round((_rate_hz(clock_s) or 0) / self.rate_hz))
-        instants_s = _even_instants(clock_s, self.rate_hz * per_frame, at_least=per_frame)
+        elapsed_s = _elapsed_s(clock_s)
+        per_frame = max(1, round(_rate_hz(elapsed_s) / self.rate_hz))
+        rate_hz = self.rate_hz * per_frame
+        count = max(per_frame, round(elapsed_s[-1] * rate_hz) + 1)
+        instants_s = np.interp(np.arange(count) / rate_hz, elapsed_s, clock_s)
         amplitudes, ratios = [], []
         for pair, capture in zip(self.pairs, captures, strict=True):
             if capture.duration_s:
                 packets = nearest(capture.time_s, instants_s)
             else:  # a stuck clock: take the packets to be evenly spaced
                 packets = np.arange(len(instants_s) if len(captures) > 1 else len(capture))
-            tones = nearest(capture.subcarriers, self.kept_tones(pair))
-            csi = capture.csi[packets % len(capture)][:, :, tones]
-            if not np.isfinite(csi).all():
-                csi = np.where(np.isfinite(csi), csi, 0)
-            amplitudes.append(pool(np.abs(csi).astype(np.float32, copy=False), per_frame))
-            if pair.has_phase and pair.links > 1:
-                ratios.append(pool(_antenna_ratio(csi), per_frame))
+            csi = capture.csi.take(packets, axis=0, mode="wrap")
+            if len(capture.subcarriers) != self.tones or not pair.has_tones_of(capture):
+                csi = csi.take(nearest(capture.subcarriers, self.kept_tones(pair)), axis=2)
+            amplitude = np.abs(csi).astype(np.float32, copy=False)
+            if not np.isfinite(amplitude.max()):
+                is_lost = ~np.isfinite(amplitude)
+                csi[is_lost] = amplitude[is_lost] = 0
+            amplitudes.append(pool(amplitude, per_frame))
+            if with_phase and pair.has_phase and pair.links > 1:
+                ratio = _antenna_ratio(csi.astype(np.complex64, copy=False), amplitude)
+                ratios.append(pool(ratio, per_frame))
         return Frames(
-            amplitude=np.concatenate(amplitudes, axis=1),
-            ratio=np.concatenate(ratios, axis=1) if ratios else None,
-            pair_of_link=np.repeat(range(len(self.pairs)), [pair.links for pair in self.pairs]),
+            amplitude=_side_by_side(amplitudes),
+            ratio=_side_by_side(ratios) if ratios else None,
+            pair_of_link=np.array([n for n, one in enumerate(self.pairs) for _ in range(one.links)]),
             rate_hz=self.rate_hz,
         )
+
+
+@shared
+def _aligned(captures: Sequence[Capture], setup: RadioSetup) -> Frames:
+    return setup.align(captures)
+
+
+def _side_by_side(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
 
 
 def _well_heard(streams: Sequence[Capture]) -> list[Pair]:
@@ -160,25 +181,31 @@ def _well_heard(streams: Sequence[Capture]) -> list[Pair]:
 
 
 def _elapsed_s(time_s: Floats) -> Floats:
-    return np.concatenate([[0.0], np.minimum(np.diff(time_s), MAX_PAUSE_S).cumsum()])
+    elapsed_s = np.zeros(len(time_s))
+    np.minimum(time_s[1:] - time_s[:-1], MAX_PAUSE_S).cumsum(out=elapsed_s[1:])
+    return elapsed_s
 
 
-def _rate_hz(time_s: Floats) -> float | None:
-    elapsed_s = float(_elapsed_s(time_s)[-1])
-    return (len(time_s) - 1) / elapsed_s if elapsed_s else None
-
-
-def _even_instants(time_s: Floats, rate_hz: float, *, at_least: int) -> Floats:
-    elapsed_s = _elapsed_s(time_s)
-    count = max(at_least, round(elapsed_s[-1] * rate_hz) + 1)
-    return np.interp(np.arange(count) / rate_hz, elapsed_s, time_s)
+def _rate_hz(elapsed_s: Floats) -> float:
+    """Zero for a stuck clock."""
+    return (len(elapsed_s) - 1) / float(elapsed_s[-1]) if elapsed_s[-1] else 0.0
 
 
 def nearest(ascending: NDArray[Any], wanted: NDArray[Any]) -> Integers:
     return np.searchsorted((ascending[1:] + ascending[:-1]) / 2, wanted)
 
 
-def _antenna_ratio(csi: NDArray[Any]) -> NDArray[np.complex64]:
-    product = csi * np.roll(csi, 1, axis=1).conj()
-    ratio: NDArray[Any] = product / (np.abs(product).mean(axis=2, keepdims=True) + TINY)
-    return ratio.astype(np.complex64, copy=False)
+@vector_kernel
+def _antenna_ratio(csi: NDArray[np.complex64], amplitude: Floats) -> NDArray[np.complex64]:
+    packets, links, tones = csi.shape
+    ratio = np.empty_like(csi)
+    for packet in range(packets):
+        for link in range(links):
+            other, total = (link - 1) % links, np.float32(0)
+            for tone in range(tones):
+                total += amplitude[packet, link, tone] * amplitude[packet, other, tone]
+            scale = np.float32(1 / (total / tones + TINY))
+            for tone in range(tones):
+                product = csi[packet, link, tone] * csi[packet, other, tone].conjugate()
+                ratio[packet, link, tone] = product * scale
+    return ratio
