@@ -26,6 +26,7 @@ from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Mode, Tuning
 from stillroom.methods.examples import Example
 from stillroom.methods.model import Task
 from stillroom.methods.registry import default_method, find_method, method_names
+from stillroom.recognise.inputs.shared_work import sharing_work
 from stillroom.store.fingerprints import Labelled, labels_or_examples
 from stillroom.store.recordings import OnRead, cut_span, read_recording
 
@@ -105,7 +106,8 @@ def compare(
     elif adapt or Tuning(mode, sensitivity) != Tuning():
         raise SettingError("adapt, mode and sensitivity are for intrusion only")
     else:
-        evaluation = run_evaluation(RecognitionScoring(task), labels, candidates, **how)
+        with sharing_work():
+            evaluation = run_evaluation(RecognitionScoring(task), labels, candidates, **how)
     if output:
         from stillroom.evaluate.report.writing import write_report
 

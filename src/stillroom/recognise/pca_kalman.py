@@ -6,10 +6,11 @@ Cross-validation decides whether the receiver's gain is divided out first, and w
 an action has one mean or three in a row.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -21,14 +22,15 @@ from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
 from stillroom.recognise.fitting.novelty import NoveltyScorer, Projection
 from stillroom.recognise.fitting.spacing import CellSpacing
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
-from stillroom.recognise.inputs.frames import TINY, Frames, flat
+from stillroom.recognise.inputs.frames import TINY, Frames, flat, mean_and_deviation
+from stillroom.recognise.inputs.shared_work import shared
 from stillroom.recognise.methods import RecognitionMethod, RecognitionSettings
-from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
+from stillroom.signal.kalman import kalman_filter, noise_ratio_of, step_products
 from stillroom.signal.stored import Arrays, Floats, Integers, Mask
 from stillroom.signal.svm import SvmClassifier, SvmRegressor
 from stillroom.signal.windows import spread_evenly
 
-_COMPONENTS = (5, 10, 20, 40)
+_COMPONENTS = (40, 20, 10, 5)
 _KERNEL_WIDTHS = (4.0, 1.0, 0.25)
 """In units of the components' total variance."""
 _PENALTY = 30.0
@@ -74,30 +76,65 @@ class _Candidate:
         )
 
 
-def _candidates(training: TrainingWindows, settings: PcaKalmanSettings) -> Iterator[_Candidate]:
-    """In the order that breaks ties: no gain, more components, a smoother boundary."""
-    for removes_gain, parts in product(
-        (True, False), (_PER_PACKET,) if training.is_position else _PARTS
-    ):
-        front_end = {"parts": np.array(parts), "removes_gain": np.array(removes_gain)}
+class _FrontEnd(NamedTuple):
+    """One way from windows to their principal components."""
+
+    arrays: Arrays
+    pca: Projection
+    prints: Floats
+    owners: Integers
+
+    def candidate(self, components: int, kernel_width: float) -> _Candidate:
+        projection = Projection(mean=self.pca.mean, axes=self.pca.axes[:, :components])
+        return _Candidate(
+            front_end={**self.arrays, **projection.to_arrays("pca")},
+            points=projection(self.prints),
+            owners=self.owners,
+            kernel_width=kernel_width,
+        )
+
+
+def _front_ends(training: TrainingWindows, settings: PcaKalmanSettings) -> list[_FrontEnd]:
+    front_ends = []
+    for removes_gain in (True, False):
+        filtering = {"removes_gain": np.array(removes_gain)}
         if settings.kalman:
-            amplitudes = [_amplitudes(window, front_end) for window in training.windows]
-            front_end["noise_ratio"] = estimate_noise_ratio(amplitudes)
-        prints, owners = _fingerprints(training.windows, front_end)
-        deviation = prints.std(axis=0) + np.float32(1e-3 * prints.std(axis=0).mean() + TINY)
-        pca = Projection.principal(prints / deviation, settings.components or max(_COMPONENTS))
-        available = pca.axes.shape[1]
-        counts = {available} if settings.components else {min(n, available) for n in _COMPONENTS}
-        for count in sorted(counts, reverse=True):
-            axes = pca.axes[:, :count] / deviation[:, None]
-            projection = Projection(mean=pca.mean * deviation, axes=axes)
-            for kernel_width in _KERNEL_WIDTHS:
-                yield _Candidate(
-                    front_end=front_end | projection.to_arrays("pca"),
-                    points=projection(prints),
-                    owners=owners,
-                    kernel_width=kernel_width,
-                )
+            products = (_step_products(window)[removes_gain] for window in training.windows)
+            filtering["noise_ratio"] = noise_ratio_of(products)
+        choices = (_PER_PACKET,) if training.is_position else _PARTS
+        for parts, (prints, owners) in zip(
+            choices, _fingerprints(training.windows, filtering, choices), strict=True
+        ):
+            deviation = prints.std(axis=0) + np.float32(1e-3 * prints.std(axis=0).mean() + TINY)
+            pca = Projection.principal(prints / deviation, settings.components or max(_COMPONENTS))
+            pca = Projection(mean=pca.mean * deviation, axes=pca.axes / deviation[:, None])
+            front_ends.append(
+                _FrontEnd(filtering | {"parts": np.array(parts)}, pca, prints, owners)
+            )
+    return front_ends
+
+
+def _best_candidate(
+    training: TrainingWindows, settings: PcaKalmanSettings
+) -> tuple[_Candidate, Floats]:
+    """Also its scores on held-out trials. Ties go to no gain, more components, a smoother edge."""
+    front_ends = _front_ends(training, settings)
+    counts = (settings.components,) if settings.components else _COMPONENTS
+
+    @cache
+    def tried(front_end: int, components: int, kernel_width: float) -> tuple[_Candidate, Floats]:
+        candidate = front_ends[front_end].candidate(components, kernel_width)
+        return candidate, candidate.held_out_scores(training)
+
+    def best(*choices: Sequence[Any]) -> tuple[Any, ...]:
+        return max(product(*choices), key=lambda one: accuracy(tried(*one)[1], training.targets))
+
+    if training.is_position:
+        return tried(*best(range(len(front_ends)), counts, _KERNEL_WIDTHS))
+    # Actions have twice the choices, and lose little if these are made one at a time.
+    front_end, *_ = best(range(len(front_ends)), counts[:1], _KERNEL_WIDTHS[:1])
+    *_, kernel_width = best([front_end], counts[:1], _KERNEL_WIDTHS)
+    return tried(*best([front_end], counts, [kernel_width]))
 
 
 class PcaKalman(RecognitionMethod[PcaKalmanSettings]):
@@ -124,9 +161,7 @@ class PcaKalman(RecognitionMethod[PcaKalmanSettings]):
 
 
 def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
-    candidates = _candidates(training, settings)
-    tried = ((candidate, candidate.held_out_scores(training)) for candidate in candidates)
-    best, scores = max(tried, key=lambda trial: accuracy(trial[1], training.targets))
+    best, scores = _best_candidate(training, settings)
     points, owners = best.points, best.owners
     everything = np.ones(len(points), bool)
     arrays = {
@@ -167,7 +202,7 @@ def _load(arrays: Arrays) -> WindowClassifier:
     spacing = CellSpacing.if_stored(arrays)
 
     def classify(windows: Sequence[Frames]) -> ClassScores:
-        prints, owners = _fingerprints(windows, arrays)
+        ((prints, owners),) = _fingerprints(windows, arrays, [int(arrays["parts"])])
         points = projection(prints)
         sharpness = arrays["sharpness"] * (spacing.familiarity(windows) if spacing else 1)
         return ClassScores(
@@ -179,20 +214,32 @@ def _load(arrays: Arrays) -> WindowClassifier:
     return classify
 
 
-def _fingerprints(windows: Sequence[Frames], arrays: Arrays) -> tuple[Floats, Integers]:
-    """The fingerprints, and the window that each belongs to."""
-    prints = []
+def _fingerprints(
+    windows: Sequence[Frames], arrays: Arrays, choices: Sequence[int]
+) -> list[tuple[Floats, Integers]]:
+    """For each choice of parts: the fingerprints, and the window that each belongs to."""
+    prints: dict[int, list[Floats]] = {parts: [] for parts in choices}
     for window in windows:
-        series = _amplitudes(window, arrays)
+        series = _amplitudes(window, bool(arrays["removes_gain"]))
         if "noise_ratio" in arrays:
             series = kalman_filter(series, arrays["noise_ratio"])
-        if arrays["parts"] == _PER_PACKET:
-            prints.append(series[spread_evenly(len(series), _VOTERS)])
-        else:
-            parts = int(arrays["parts"])
-            means = np.repeat(series, parts, axis=0).reshape(parts, len(series), -1).mean(axis=1)
-            prints.append(np.append(means, series.std(axis=0))[None])
-    return np.concatenate(prints), np.repeat(np.arange(len(windows)), list(map(len, prints)))
+        if _PER_PACKET in prints:
+            prints[_PER_PACKET].append(series[spread_evenly(len(series), _VOTERS)])
+            continue
+        deviation = mean_and_deviation(series)[1]
+        for parts, own in prints.items():
+            own.append(np.append(_part_weights(parts, len(series)) @ series, deviation)[None])
+    return [
+        (np.concatenate(own), np.repeat(np.arange(len(own)), list(map(len, own))))
+        for own in prints.values()
+    ]
+
+
+@lru_cache(maxsize=256)
+def _part_weights(parts: int, length: int) -> Floats:
+    """`(part, packet)`: a packet at the edge of two parts counts for both."""
+    packets = np.arange(parts * length).reshape(parts, length) // parts
+    return np.array([np.bincount(own, minlength=length) / length for own in packets], np.float32)
 
 
 def _per_window(rows: Floats, owners: Integers) -> Floats:
@@ -205,8 +252,13 @@ def _gamma(points: Floats, kernel_width: float) -> float:
     return 1 / (kernel_width * float(points.var(axis=0).sum()) + TINY)
 
 
-def _amplitudes(window: Frames, arrays: Arrays) -> Floats:
-    return flat(window.shape_of_channel if arrays["removes_gain"] else window.amplitude)
+def _amplitudes(window: Frames, removes_gain: bool) -> Floats:
+    return flat(window.shape_of_channel if removes_gain else window.amplitude)
+
+
+@shared
+def _step_products(window: Frames) -> dict[bool, Floats]:
+    return {removes: step_products(_amplitudes(window, removes)) for removes in (True, False)}
 
 
 def _scores(svm: SvmClassifier, points: Floats) -> Floats:

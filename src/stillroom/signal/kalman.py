@@ -1,9 +1,11 @@
 """A Kalman filter that takes each series for a random walk seen through white noise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from stillroom.jit import vector_kernel
 
 Series = NDArray[np.float32]
 
@@ -12,18 +14,31 @@ MIN_NOISE_RATIO = 0.25
 MAX_NOISE_RATIO = 100.0
 
 
-def estimate_noise_ratio(recordings: Sequence[Series]) -> Series:
+def estimate_noise_ratio(recordings: Iterable[Series]) -> Series:
     """Process variance over measurement variance, per column of `(time, series)` recordings.
 
     Under the model, first differences have variance q + 2r and lag-one covariance -r.
     """
-    power, lagged = np.zeros((2, recordings[0].shape[1]))
-    for series in recordings:
-        steps = np.diff(series, axis=0)
-        power += (steps[1:] ** 2).sum(axis=0, dtype=np.float64)
-        lagged += (steps[1:] * steps[:-1]).sum(axis=0, dtype=np.float64)
+    return noise_ratio_of(map(step_products, recordings))
+
+
+def noise_ratio_of(products: Iterable[NDArray[np.float64]]) -> Series:
+    """`estimate_noise_ratio`, from the `step_products` of each recording."""
+    power, lagged = np.sum(list(products), axis=0)
     ratio = power / np.maximum(-lagged, 1e-30) - 2
     return np.clip(ratio, MIN_NOISE_RATIO, MAX_NOISE_RATIO).astype(np.float32)
+
+
+@vector_kernel
+def step_products(series: Series) -> NDArray[np.float64]:
+    """`(2, series)`: the sums of each step times itself, and times the step before."""
+    sums = np.zeros((2, series.shape[1]))
+    for row in range(2, len(series)):
+        for at in range(series.shape[1]):
+            step = series[row, at] - series[row - 1, at]
+            sums[0, at] += step * step
+            sums[1, at] += step * (series[row - 1, at] - series[row - 2, at])
+    return sums
 
 
 def kalman_filter(series: Series, noise_ratio: Series) -> Series:
@@ -32,11 +47,18 @@ def kalman_filter(series: Series, noise_ratio: Series) -> Series:
     >>> kalman_filter(np.float32([[0], [3], [3]]), np.float32([1])).ravel().tolist()
     [0.0, 2.0, 2.625]
     """
-    filtered = series.astype(np.float32)
-    # In units of the measurement variance, the variance after an update equals the gain.
-    gain = np.ones_like(noise_ratio)
-    for row in range(1, len(filtered)):
-        predicted = gain + noise_ratio
-        gain = predicted / (predicted + 1)
-        filtered[row] += (1 - gain) * (filtered[row - 1] - filtered[row])
+    filtered = series.astype(np.float32, order="C")
+    _filter(filtered, np.broadcast_to(noise_ratio, series.shape[1:]).astype(np.float32))
     return filtered
+
+
+@vector_kernel
+def _filter(series: Series, noise_ratio: Series) -> None:
+    # In units of the measurement variance, the variance after an update equals the gain.
+    gain, one = np.ones_like(noise_ratio), np.float32(1)
+    for row in range(1, len(series)):
+        before, now = series[row - 1], series[row]
+        for at in range(len(gain)):
+            held = one / (gain[at] + noise_ratio[at] + one)
+            gain[at] = one - held
+            now[at] += held * (before[at] - now[at])

@@ -74,8 +74,11 @@ class RandomKernels(NamedTuple):
     def _convolve(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         """`(dilation, time, kernel)`; the series is held at its ends."""
         mixed = (series - self.mean) @ self.mixes
-        if not self.taps.shape == (len(DILATIONS), TAPS, mixed.shape[2]) or (
-            self.biases.shape != mixed.shape[::2] or len(mixed) != len(DILATIONS)
+        size = len(DILATIONS), mixed.shape[2]
+        if not size == mixed.shape[::2] == self.biases.shape or self.taps.shape != (
+            size[0],
+            TAPS,
+            size[1],
         ):
             raise ValueError("its random kernels do not fit together")
         return _dilated(mixed, self.taps)
@@ -86,12 +89,13 @@ def _dilated(mixed: NDArray[np.float32], taps: NDArray[np.float32]) -> NDArray[n
     _, length, kernels = mixed.shape
     outputs = np.empty_like(mixed)
     for index in range(len(DILATIONS)):
+        dilation = DILATIONS[index]  # Looked up in the inner loop, it would stop its vectorising.
         for time in range(length):
             for kernel in range(kernels):
                 total = np.float32(0)
                 for tap in range(TAPS):
-                    at = min(max(time + (tap - TAPS // 2) * DILATIONS[index], 0), length - 1)
-                    total += mixed[index, at, kernel] * taps[index, tap, kernel]
+                    at = min(max(time + (tap - TAPS // 2) * dilation, 0), length - 1)
+                    total += mixed[index, np.uintp(at), kernel] * taps[index, tap, kernel]
                 outputs[index, time, kernel] = total
     return outputs
 

@@ -60,10 +60,10 @@ def real_slots(csi: NDArray[Any]) -> tuple[Int64s | None, Int64s]:
 
 def _slots_without_junk(csi: NDArray[Any]) -> Int64s:
     """Of `(packet, slot)`. In a whole FFT, a firmware's status words tower over the tones."""
+    if csi.shape[1] not in (64, 128, 256):
+        return np.arange(csi.shape[1])
     level = np.median(np.abs(csi), axis=0)
-    usual = np.percentile(level, 85)
-    may_have_junk = csi.shape[1] in (64, 128, 256) and usual > 0
-    return np.flatnonzero(level <= (8 * usual if may_have_junk else np.inf))
+    return np.flatnonzero(level <= (8 * np.percentile(level, 85) or np.inf))
 
 
 def used_slots(csi: NDArray[Any]) -> tuple[Int64s, Int64s] | None:

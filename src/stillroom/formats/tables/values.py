@@ -216,8 +216,8 @@ def _is_unsigned_bytes(numbers: NDArray[Any]) -> bool:
 
 def _is_power_in_db(numbers: NDArray[Any]) -> bool:
     """The squared magnitude of a radio's two whole numbers is whole again."""
-    levels = np.unique(numbers[(numbers > 5) & (numbers < 50) & (np.nan_to_num(numbers) % 10 > 0)])
-    return _are_whole(10 ** (levels / 10))
+    levels = np.unique(numbers[(numbers > 5) & (numbers < 50)])
+    return _are_whole(10 ** (levels[levels % 10 > 0] / 10))
 
 
 def _are_whole(powers: NDArray[Any]) -> bool:

@@ -49,7 +49,10 @@ def describe_action(window: Frames, window_packets: int) -> Description:
 
     count, strongest = 2 * channels.sources, channels.strongest()
     motion, gain = channels.envelope(strongest), channels.envelope(channels.log_gain)
-    clear, with_gain = channels.envelope(channels.clearest()), channels.clearest_with_gain(2 * count)
+    clear, with_gain = (
+        channels.envelope(channels.clearest()),
+        channels.clearest_with_gain(2 * count),
+    )
     clear_with_gain = wide = channels.envelope(with_gain[:, -count:])
     if with_gain.shape[1] > count:
         fainter = channels.envelope(with_gain[:, :-count])

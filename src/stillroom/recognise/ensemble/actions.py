@@ -163,7 +163,7 @@ def _unit_groups(rows: Floats, features: Features) -> Floats:
     """Each group at unit length, in place: one that is far out must not drown the others."""
     squares = np.zeros((len(features.kind.groups), len(rows), 1), np.float32)
     for group, columns in features.runs:
-        squares[group, :, 0] += np.vecdot(rows[:, columns], rows[:, columns])
+        squares[group, :, 0] += np.einsum("wf,wf->w", rows[:, columns], rows[:, columns])
     scales = 1 / (np.sqrt(squares) + TINY)
     for group, columns in features.runs:
         rows[:, columns] *= scales[group]

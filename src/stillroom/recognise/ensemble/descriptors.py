@@ -124,7 +124,9 @@ def _bands_down_to(slowest: float) -> Floats:
 
 def _median_of_three(rows: Floats) -> Floats:
     before, after = np.concatenate([rows[:1], rows[:-1]]), np.concatenate([rows[1:], rows[-1:]])
-    median: Floats = np.maximum(np.minimum(before, rows), np.minimum(np.maximum(before, rows), after))
+    median: Floats = np.maximum(
+        np.minimum(before, rows), np.minimum(np.maximum(before, rows), after)
+    )
     return median
 
 

@@ -150,7 +150,9 @@ def _pace_filter(length: int, rate_hz: float) -> Floats:
     response = np.zeros(2 * length)
     for sign, sigma in ((1, rate_hz / 60), (-1, rate_hz / 2)):
         weights = _gaussian(sigma)
-        np.add.at(response, (np.arange(len(weights)) - len(weights) // 2) % (2 * length), sign * weights)
+        np.add.at(
+            response, (np.arange(len(weights)) - len(weights) // 2) % (2 * length), sign * weights
+        )
     return np.fft.rfft(response).real[:length, None].astype(np.float32)
 
 

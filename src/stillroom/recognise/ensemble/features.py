@@ -11,7 +11,7 @@ import numpy as np
 from stillroom.jit import vector_kernel
 from stillroom.recognise.ensemble.action_descriptors import ACTION_GROUPS, describe_action
 from stillroom.recognise.ensemble.descriptors import Description, describe
-from stillroom.recognise.inputs.frames import Frames
+from stillroom.recognise.inputs.frames import Frames, mean_and_deviation
 from stillroom.signal.random_kernels import RandomKernels
 from stillroom.signal.stored import Arrays, Floats, Integers, Mask, nest, unnest
 
@@ -70,7 +70,7 @@ class Features:
         raw = np.empty((len(described), sum(sizes.values())), np.float32)
         for row, one in zip(raw, described, strict=True):
             np.concatenate(list(_descriptors(one, kernels).values()), out=row)
-        mean, deviation = _mean_and_deviation(raw)
+        mean, deviation = mean_and_deviation(raw)
         groups = np.array([kind.groups.index(name.partition(".")[0]) for name in sizes])
         counts = np.array(list(sizes.values()))
         features = cls(
@@ -137,22 +137,6 @@ def _descriptors(described: Description, kernels: Mapping[str, RandomKernels]) -
         for name, series in described.series.items()
     }
     return {**described.vectors, **convolved}
-
-
-@vector_kernel
-def _mean_and_deviation(rows: Floats) -> tuple[Floats, Floats]:
-    count, width = rows.shape
-    sums, squares = np.zeros(width), np.zeros(width)
-    for row in range(count):
-        for at in range(width):
-            offset = np.float64(rows[row, at] - rows[0, at])
-            sums[at] += offset
-            squares[at] += offset * offset
-    mean, deviation = np.empty(width, np.float32), np.empty(width, np.float32)
-    for at in range(width):
-        mean[at] = rows[0, at] + sums[at] / count
-        deviation[at] = np.sqrt(max(squares[at] / count - (sums[at] / count) ** 2, 0.0))
-    return mean, deviation
 
 
 @vector_kernel

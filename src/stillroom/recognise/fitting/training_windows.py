@@ -23,6 +23,8 @@ LONGEST_CLIP_S = 20.0
 ACTION_WINDOW_S = 4.0
 POSITION_WINDOW_S = 1.0
 
+_MARKS = 1_048_573  # A prime.
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingWindows:
@@ -130,12 +132,12 @@ def _is_repeated(targets: Integers) -> bool:
 def _takes(clips: Sequence[Frames], names: Sequence[str]) -> Integers:
     """Number the clips, with one number for those that share a take's name or any packet."""
     starts = {packet.tobytes(): n for n, clip in enumerate(clips) for packet in clip.amplitude[:3]}
-    marks = np.sort(np.concatenate([_marks(clip)[:3] for clip in clips]))
+    is_start = np.zeros(_MARKS, bool)
+    is_start[np.concatenate([_marks(clip)[:3] for clip in clips])] = True
     _, firsts, name_of = np.unique(names, return_index=True, return_inverse=True)
     takes = firsts[name_of]
     for number, clip in enumerate(clips):
-        own = _marks(clip)
-        suspects = clip.amplitude[marks.take(np.searchsorted(marks, own), mode="clip") == own]
+        suspects = clip.amplitude[is_start.take(_marks(clip)).nonzero()]
         for other in {starts.get(packet.tobytes(), number) for packet in suspects} - {number}:
             takes[takes == takes[other]] = takes[number]
     return takes
@@ -144,7 +146,7 @@ def _takes(clips: Sequence[Frames], names: Sequence[str]) -> Integers:
 @shared
 def _marks(clip: Frames) -> Integers:
     """A number for each packet that is the same for equal ones, and seldom for others."""
-    marks: Integers = np.einsum("pv->p", flat(clip.amplitude).view(np.uint32))
+    marks: Integers = np.einsum("pv->p", flat(clip.amplitude).view(np.uint32)) % _MARKS
     return marks
 
 

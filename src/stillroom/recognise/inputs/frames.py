@@ -88,6 +88,23 @@ def pool(values: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 @vector_kernel
+def mean_and_deviation(rows: Floats) -> tuple[Floats, Floats]:
+    """Of each column, in one pass."""
+    count, width = rows.shape
+    sums, squares = np.zeros(width), np.zeros(width)
+    for row in range(count):
+        for at in range(width):
+            offset = np.float64(rows[row, at] - rows[0, at])
+            sums[at] += offset
+            squares[at] += offset * offset
+    mean, deviation = np.empty(width, np.float32), np.empty(width, np.float32)
+    for at in range(width):
+        mean[at] = rows[0, at] + sums[at] / count
+        deviation[at] = np.sqrt(max(squares[at] / count - (sums[at] / count) ** 2, 0.0))
+    return mean, deviation
+
+
+@vector_kernel
 def without_spikes(values: Floats) -> Floats:
     """Replace each packet whose tones jump about by the median of it and its two neighbours."""
     packets, links, tones = values.shape

@@ -161,7 +161,9 @@ class RadioSetup:
         return Frames(
             amplitude=_side_by_side(amplitudes),
             ratio=_side_by_side(ratios) if ratios else None,
-            pair_of_link=np.array([n for n, one in enumerate(self.pairs) for _ in range(one.links)]),
+            pair_of_link=np.array(
+                [n for n, one in enumerate(self.pairs) for _ in range(one.links)]
+            ),
             rate_hz=self.rate_hz,
         )
 
