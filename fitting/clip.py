@@ -6,8 +6,8 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from fitting.rooms import TONES
 from stillroom.detect.coherent.network import MOVING, OPINIONS, PERSON, SIZE_DB, WALKING
 from stillroom.detect.coherent.ticks import cosine_basis
+from stillroom.signal.tones import phasor
 from stillroom.simulate.chance import log_uniform
-from stillroom.simulate.channel import phasor
 
 GRID_S = 0.05
 SIZE_STEPS = 8

@@ -7,8 +7,8 @@ from fitting.clip import GRID_S, UNSURE
 from fitting.rooms import FRAMES_PER_S, TURN_FRAMES, WALK_FRAMES
 from stillroom.detect.coherent.network import JOLT, MOVING, PERSON, RIPPLE, SIZE_DB, WALKING
 from stillroom.detect.coherent.ticks import COSINES
+from stillroom.signal.tones import phasor
 from stillroom.simulate.body import ease
-from stillroom.simulate.channel import phasor
 
 VISIBLE_DB = -30.0
 FAINT_DB = -35.0

@@ -6,7 +6,7 @@ from fitting.clip import UNSURE
 from fitting.movers import replay, spell
 from fitting.rooms import FRAMES_PER_S
 from stillroom.detect.coherent.network import INTERFERENCE, SWITCHING
-from stillroom.simulate.channel import phasor
+from stillroom.signal.tones import phasor
 
 PLAIN_TO_SEE = 0.15
 """Patterns that differ by less need not be named."""
@@ -60,9 +60,8 @@ def antenna_switching(clip, other_rooms):
         moving = (clip.csi[0, theirs] - clip.empty) * shared
         noise = clip.spread(0.003, 0.15) * clip.gaussian(theirs.sum())
         clip.csi[0, theirs] = fixed + moving + noise
-        if (
-            busiest == 0 and clip.rate_hz > 10 and clip.chance(0.25)
-        ):  # Someone is about in its own home.
+        if busiest == 0 and clip.rate_hz > 10 and clip.chance(0.25):
+            # Someone is about in that transmitter's own home.
             walk = replay(clip, room.walk, 0)
             echo = walk(clip.time_s[theirs] * FRAMES_PER_S * clip.spread(0.02, 0.4), 0)
             clip.csi[0, theirs] += (

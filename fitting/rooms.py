@@ -6,11 +6,11 @@ A body's echo is dear to work out, so clips replay these at other speeds and str
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from stillroom.signal.tones import WIDE_SPACING_HZ, phasor
 from stillroom.simulate.chance import log_uniform
-from stillroom.simulate.channel import Channel, phasor
+from stillroom.simulate.channel import Channel
 from stillroom.simulate.fixtures import Door, Fan, curtain
 from stillroom.simulate.person import SEAT_M, Person
-from stillroom.simulate.radios import TONE_SPACING_HZ
 from stillroom.simulate.room import Area, Room
 
 TONES = 56
@@ -34,7 +34,7 @@ class SimulatedRoom:
         rng = np.random.default_rng(seed)
         room = _lay_out(rng)
         # Real rooms differ far more in the length of their echoes than the simulator's do.
-        offsets_hz = (np.arange(TONES) - TONES / 2) * TONE_SPACING_HZ
+        offsets_hz = (np.arange(TONES) - TONES / 2) * WIDE_SPACING_HZ
         self._channel = Channel(
             room,
             room.senders[0],

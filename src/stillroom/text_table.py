@@ -49,14 +49,14 @@ def split_rows(
 
 
 def find_row(
-    lines: Sequence[str], is_wanted: Callable[[list[str]], bool], separators: str = SEPARATORS
+    lines: Sequence[str], is_wanted: Callable[[list[str]], bool]
 ) -> tuple[str, int] | None:
     """The first separator under which a row is wanted, and the number of that row, from 0.
 
     >>> find_row(["My flat, day one", "path;label"], lambda cells: "label" in cells)
     (';', 1)
     """
-    for separator in separators:
+    for separator in SEPARATORS:
         try:
             for number, cells in enumerate(split_rows(lines, separator)):
                 if is_wanted(cells):

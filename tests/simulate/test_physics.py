@@ -68,6 +68,11 @@ def test_a_wall_costs_its_loss():
     assert loss_db == pytest.approx(THROUGH_WALL.wall_loss_db, abs=0.5)
 
 
+def test_a_room_needs_no_furniture():
+    bare = scene_of(replace(FLAT, furniture=0), lambda person: person.appear((2, 2), presence=1))
+    assert simulate(bare, faults="none").capture.amplitude.min() > 0
+
+
 def test_a_body_on_the_direct_path_shades_it():
     def rssi_dbm(place):
         scene = scene_of(FLAT, lambda person: person.appear(place, presence=1))

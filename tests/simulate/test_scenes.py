@@ -174,3 +174,16 @@ def test_no_order_of_orders_breaks_the_home_or_leaves_anyone_behind(orders):
 def test_wrong_settings_are_named(options, message):
     with pytest.raises(SettingError, match=message):
         simulate("empty", **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cells": range(20)}, "from 1 to 20, not 0"),
+        ({"label": "place"}, "'action' or 'cell'"),
+        ({"trials": 0}, "at least one"),
+    ],
+)
+def test_a_grid_scene_that_cannot_be_played_is_refused(options, message):
+    with pytest.raises(SettingError, match=message):
+        grid_scene(campus_room(), **options)

@@ -20,6 +20,7 @@ from stillroom.simulate.room import CEILING_M, RADIO_HEIGHT_M, Position, Room
 LIGHT_M_S = 299_792_458.0
 ANTENNA_SPACING_M = 0.06
 
+SURFACES = 6
 SURFACE_REFLECTION = 0.5
 FURNITURE_REFLECTION = 0.8
 MEAN_DETOUR_M = 12.0
@@ -75,8 +76,8 @@ class Channel:
         points = np.concatenate([[ends.mean(axis=0)], _mirror_points(ends, size_m), furniture])
         self._points = points.astype(np.float32)
         self._detours_m = np.zeros(len(points), np.float32)
-        self._detours_m[-room.furniture :] = rng.exponential(MEAN_DETOUR_M, room.furniture)
-        strength = [1] + [SURFACE_REFLECTION] * 6 + [FURNITURE_REFLECTION] * room.furniture
+        self._detours_m[1 + SURFACES :] = rng.exponential(MEAN_DETOUR_M, room.furniture)
+        strength = [1] + [SURFACE_REFLECTION] * SURFACES + [FURNITURE_REFLECTION] * room.furniture
         self._reflections = phasor(rng.uniform(0, 2 * np.pi, len(points)))
         self._reflections *= strength
         self._lights = 1 + rng.choice(len(points) - 1, BODY_REFLECTORS, replace=False)

@@ -35,9 +35,9 @@ NIGHTLY_TURN_S = 20 * 60.0
 RESTLESS_TURN_S = 8.0
 
 
-def come_in(person: Person, speed_m_s: float = WALKING_M_S) -> None:
+def come_in(person: Person) -> None:
     person.appear(FRONT_DOOR, heading=np.pi / 2)
-    person.walk_to(Position(FRONT_DOOR.x_m, 0.8), speed_m_s, presence=1)
+    person.walk_to(Position(FRONT_DOOR.x_m, 0.8), WALKING_M_S, presence=1)
 
 
 def go_out(person: Person, speed_m_s: float = WALKING_M_S) -> None:

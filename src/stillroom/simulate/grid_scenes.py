@@ -19,9 +19,12 @@ PLACEMENTS = ("los", "nlos", "wall")
 GRID_COLUMNS, GRID_ROWS = 5, 4
 CELLS = range(1, GRID_COLUMNS * GRID_ROWS + 1)
 MAX_ACCESS_POINTS = 4
+SHORTEST_LINK_M = 1.0
 NEXT_ROOM_M = 2.0
 
 ACTION_CLIP_S = 4.0
+BETWEEN_CLIPS_S = 4.0
+"""Time between clips to get up, reach the next cell and take up the starting pose."""
 
 
 def _static(person: Person) -> None:
@@ -114,17 +117,13 @@ def campus_room(
         raise SettingError(f"there are 1 to {MAX_ACCESS_POINTS} access points, not {access_points}")
     width_m, depth_m, furniture = ROOMS[name]
     y_m = 0.25 if placement == "nlos" else depth_m / 2
-    if placement == "wall":
-        sender_x_m, shortest_m, longest_m = width_m + 0.5, 1.0, width_m + 0.3
-    else:
-        sender_x_m, shortest_m, longest_m = math.nan, 1.0, width_m - 0.4
+    longest_m = width_m + 0.3 if placement == "wall" else width_m - 0.4
     distance_m = width_m - 1 if distance_m is None else distance_m
-    if not shortest_m <= distance_m <= longest_m:
+    if not SHORTEST_LINK_M <= distance_m <= longest_m:
         raise SettingError(
-            f"the link here can be {shortest_m:g} to {longest_m:g} m long, not {distance_m:g}"
+            f"the link here can be {SHORTEST_LINK_M:g} to {longest_m:g} m long, not {distance_m:g}"
         )
-    if placement != "wall":
-        sender_x_m = (width_m + distance_m) / 2
+    sender_x_m = width_m + 0.5 if placement == "wall" else (width_m + distance_m) / 2
     corner_x_m = sender_x_m if placement == "wall" else width_m - 0.3
     senders = (
         Position(sender_x_m, y_m),
@@ -174,7 +173,13 @@ def grid_scene(
     if unknown := set(actions) - {*GRID_ACTIONS, EMPTY}:
         choices = ", ".join((*GRID_ACTIONS, EMPTY))
         raise SettingError(f"unknown action {min(unknown)!r}; choose from {choices}")
+    if outside := [cell for cell in cells if cell not in CELLS]:
+        raise SettingError(f"the cells are numbered from 1 to {len(CELLS)}, not {outside[0]!r}")
+    if label not in ("action", "cell"):
+        raise SettingError(f"label is 'action' or 'cell', not {label!r}")
     clips = list(product(range(1, trials + 1), range(1, subjects + 1), cells, actions))
+    if not clips:
+        raise SettingError("a grid scene needs at least one action, cell, trial and subject")
     return Scene(
         name="grid",
         description="actions on a grid",
@@ -183,10 +188,6 @@ def grid_scene(
         populate=partial(_populate, room=room, clips=clips, label=label, pause_s=pause_s),
         radio="atheros",
     )
-
-
-BETWEEN_CLIPS_S = 4.0
-"""Time between clips to get up, reach the next cell and take up the starting pose."""
 
 
 def _populate(

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture, Stream
 from stillroom.formats.decoding.parser import SIMULATED_MAC_PREFIX
-from stillroom.signal.tones import phasor
+from stillroom.formats.radios.tones import frequency_mhz
+from stillroom.signal.tones import WIDE_SPACING_HZ, phasor
 from stillroom.simulate.body import Body
 from stillroom.simulate.channel import Channel
 from stillroom.simulate.fixtures import Fixture
 from stillroom.simulate.link_disturbances import ROUTER_ANTENNAS, LinkDisturbances
-from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
+from stillroom.simulate.radios import Radio
 from stillroom.simulate.receiver import Receiver
 from stillroom.simulate.room import Room
 
@@ -41,7 +42,7 @@ class Link:
         self._address = f"{SIMULATED_MAC_PREFIX}:00:{sender + 1:02x}"
         self._receiver = Receiver(radio, rate_hz, faults, (*seed, sender), disturbances.pacing)
         self._subcarriers = np.array(radio.subcarriers)
-        offsets_hz = TONE_SPACING_HZ * self._subcarriers.astype(np.float64)
+        offsets_hz = WIDE_SPACING_HZ * self._subcarriers.astype(np.float64)
         self._cyclic_delay = phasor(-2 * np.pi * offsets_hz * CYCLIC_DELAY_S)
         sending_antennas = 2 if "streams" in faults else radio.transmit_streams
         if disturbances.antenna_patterns:
@@ -54,7 +55,7 @@ class Link:
                     room,
                     place,
                     antennas=(radio.receive_antennas, sending_antennas),
-                    carrier_hz=2407e6 + 5e6 * channel,
+                    carrier_hz=1e6 * frequency_mhz(channel),
                     offsets_hz=offsets_hz,
                     drift="drift" in faults,
                     seed=room_seed,

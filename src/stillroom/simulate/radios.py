@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from stillroom.errors import SettingError
+from stillroom.formats.decoding.parser import Int64s
+from stillroom.formats.radios import intel5300, tones
 
-TONE_SPACING_HZ = 312_500.0
 SLOWEST_SENDING_HZ = 2.0
 FASTEST_SENDING_HZ = 1000.0
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Radio:
     format: str
     """The native capture format."""
@@ -18,7 +19,7 @@ class Radio:
     """Whether one file can hold several senders."""
     receive_antennas: int
     transmit_streams: int
-    subcarriers: tuple[int, ...]
+    subcarriers: Int64s
     rate_hz: float
     level: float
     """The RMS amplitude that the gain control aims for, in the format's integer units."""
@@ -32,10 +33,6 @@ class Radio:
     """The mean wait for a free channel."""
 
 
-def _both_sides(last: int) -> tuple[int, ...]:
-    return (*range(-last, 0), *range(1, last + 1))
-
-
 RADIOS = {
     "esp32": Radio(
         format="esp_csi",
@@ -43,7 +40,7 @@ RADIOS = {
         names_sender=True,
         receive_antennas=1,
         transmit_streams=1,
-        subcarriers=_both_sides(26),
+        subcarriers=tones.LEGACY,
         rate_hz=100.0,
         level=24.0,
         full_scale=127,
@@ -58,7 +55,7 @@ RADIOS = {
         names_sender=False,
         receive_antennas=3,
         transmit_streams=2,
-        subcarriers=(*range(-28, 0, 2), *range(-1, 28, 2), 28),
+        subcarriers=intel5300.TONES[20],
         rate_hz=50.0,
         level=35.0,
         full_scale=127,
@@ -73,7 +70,7 @@ RADIOS = {
         names_sender=True,
         receive_antennas=1,
         transmit_streams=1,
-        subcarriers=_both_sides(28)[:-1],  # a Raspberry Pi reports junk on the last tone
+        subcarriers=tones.HT20[:-1],  # a Raspberry Pi reports junk on the last tone
         rate_hz=50.0,
         level=600.0,
         full_scale=32767,
@@ -88,7 +85,7 @@ RADIOS = {
         names_sender=False,
         receive_antennas=3,
         transmit_streams=2,
-        subcarriers=_both_sides(28),
+        subcarriers=tones.HT20,
         rate_hz=50.0,
         level=150.0,
         full_scale=511,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.signal.tones import phasor
+from stillroom.signal.tones import WIDE_SPACING_HZ, phasor
 from stillroom.simulate.faults import Episodes
 from stillroom.simulate.link_disturbances import Pacing
-from stillroom.simulate.radios import TONE_SPACING_HZ, Radio
+from stillroom.simulate.radios import Radio
 
 POWER_AT_ONE_METRE_DBM = -35.0
 THERMAL_NOISE_DBM = -92.0
@@ -162,7 +162,7 @@ class Receiver:
     def _phase(self, count: int) -> NDArray[np.complex64]:
         """`(time, tone)`: the two radios share neither a carrier phase nor a sample clock."""
         turn, late = self._rng("phase").uniform(-1, 1, (count, 2)).astype(np.float32).T[..., None]
-        slope = 2 * np.pi * TONE_SPACING_HZ * TIMING_ERROR_S
+        slope = 2 * np.pi * WIDE_SPACING_HZ * TIMING_ERROR_S
         return phasor(np.pi * turn + slope * late * self._tones)
 
     def _during(self, fault: str, time_s: NDArray[np.float64]) -> NDArray[np.bool_]:
