@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from stillroom import Capture, StillroomError, Stream, signal
+from stillroom import Capture, StillroomError, Stream, read, signal
 from stillroom.formats.radios import tones
 from stillroom.formats.radios.intel_ax import FRAME_KINDS
 from stillroom.simulate import Scene, simulate
@@ -129,3 +129,12 @@ def test_tones_without_numbers_need_their_spacing():
     found = signal.impulse_response(unnamed, tone_spacing_hz=625e3)
     late = abs(found.taps[0, 0]) * (found.delay_s > 130e-9)
     assert found.delay_s[late.argmax()] == pytest.approx(250e-9, abs=15e-9)
+
+
+@pytest.mark.parametrize("ending", ["npz", "mat"])
+def test_feitcsis_mirrored_phase_is_undone_also_after_converting(ending, tmp_path):
+    true = two_paths(tones.HT20, 250e-9)
+    real_first = replace(true, csi=1j * true.csi.conj(), stream=Stream(format="feitcsi"))
+    real_first.write(path := tmp_path / f"capture.{ending}")
+    sizes = (abs(signal.impulse_response(one).taps) for one in (read(path), true))
+    assert_allclose(*sizes, atol=1e-3)

@@ -40,9 +40,8 @@ def test_a_lower_rate_keeps_slow_motion_and_does_not_alias_fast():
     time_s = np.sort(np.random.default_rng(0).uniform(0, 10, 5000))
     slow, fast = (np.sin(2 * np.pi * hz * time_s) for hz in (2, 23))
     even = signal.resample(series(5 + slow + fast, time_s), 20).between(1, 9)
-    assert_allclose(
-        even.csi.ravel(), 5 + np.sin(2 * np.pi * 2 * even.time_s), atol=0.1
-    )  # an alias would be 1
+    wanted = 5 + np.sin(2 * np.pi * 2 * even.time_s)
+    assert_allclose(even.csi.ravel(), wanted, atol=0.1)  # an alias would be 1
 
 
 def test_the_default_rate_is_the_senders_in_spite_of_losses_and_gaps():
@@ -177,6 +176,10 @@ def plain():
         (lambda: signal.doppler_spectrogram(raw()[:9]), "less than a window"),
         (lambda: signal.doppler_spectrogram(raw(), window_s=0.01), "window_s"),
         (lambda: signal.doppler_spectrogram(times(plain(), -1)), "align=False"),
+        (
+            lambda: signal.doppler_spectrogram(replace(raw(), subcarriers=np.arange(30) * 625_000)),
+            "not their frequencies",
+        ),
         (lambda: signal.fixed_windows(plain(), None), "window_s"),
         (lambda: signal.fixed_windows(plain(), 0.001), "hold a sample"),
     ],

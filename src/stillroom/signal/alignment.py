@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.capture import Capture
+from stillroom.errors import CaptureError
 from stillroom.jit import vector_kernel
-from stillroom.signal.tones import usual_step
+from stillroom.signal.tones import MAX_SPAN_TONES, usual_step
 
 MEMORY_S = 0.1
 """Packets are matched to the mean of about this long."""
@@ -22,6 +23,11 @@ def align_packets(capture: Capture) -> Capture:
     Unlike a straight line through the phase, this needs no unwrapping, so a fade makes no jump.
     """
     csi, tones = capture.csi.copy(), capture.subcarriers
+    if tones[-1] - tones[0] >= MAX_SPAN_TONES:
+        raise CaptureError(
+            f"aligning needs subcarriers within {MAX_SPAN_TONES} tone numbers; "
+            "give their numbers, not their frequencies"
+        )
     shares = -np.expm1(-np.diff(capture.time_s, prepend=-np.inf) / MEMORY_S)
     _align(csi, tones - tones[0], usual_step(tones), shares.clip(0.02, _MAX_SHARE))
     return replace(capture, csi=csi)

@@ -10,6 +10,7 @@ from stillroom.capture import Capture
 from stillroom.errors import CaptureError, SettingError
 from stillroom.signal.checks import batches, require_phase, require_positive, require_room
 from stillroom.signal.tones import (
+    MAX_SPAN_TONES,
     block_turns,
     known_spacing_hz,
     phasor,
@@ -21,7 +22,6 @@ from stillroom.signal.windows import spread_evenly
 
 _TAPS_PER_RESOLUTION = 4
 _PACKETS_TO_FIND_THE_PEAK = 200
-_MAX_SPAN_TONES = 4096
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,9 +65,9 @@ def impulse_response(
     require_positive(max_delay_s=max_delay_s, tone_spacing_hz=tone_spacing_hz)
     tones = capture.subcarriers
     span = int(tones[-1] - tones[0]) + 1
-    if len(tones) < 3 or span > _MAX_SPAN_TONES:
+    if len(tones) < 3 or span > MAX_SPAN_TONES:
         raise CaptureError(
-            f"the impulse response needs three tones or more, within {_MAX_SPAN_TONES} tone numbers"
+            f"the impulse response needs three tones or more, within {MAX_SPAN_TONES} tone numbers"
         )
     if not (spacing_hz := tone_spacing_hz or known_spacing_hz(capture)):
         raise CaptureError(

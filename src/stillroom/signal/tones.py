@@ -13,6 +13,8 @@ WIDE_SPACING_HZ = 312_500.0
 """Up to 802.11ac."""
 NARROW_SPACING_HZ = 78_125.0
 """From 802.11ax."""
+MAX_SPAN_TONES = 4096
+"""From the first tone number to the last: 320 MHz at the narrow spacing."""
 QUARTER_TURNS = np.array([1, -1j, -1, 1j], np.complex64)
 """Clockwise."""
 
