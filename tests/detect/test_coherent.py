@@ -178,7 +178,7 @@ def test_a_random_gain_per_packet_changes_no_alarm():
     assert alarms_s(shaped(capture, gains)) == pytest.approx(alarms_s(capture))
 
 
-def test_a_walker_who_never_stops_is_never_learnt_as_background():
+def test_a_walker_who_never_stops_is_still_confirmed_minutes_later():
     verdicts = new_detector().process(recording("walk", seconds=300, rate_hz=20))
     assert (verdicts.state[verdicts.time_s > 240] == State.CONFIRMED).mean() > 0.95
 

@@ -68,6 +68,35 @@ def test_every_feitcsi_signal(signal):
     assert len(signal.tones) - len(used) == len(signal.pilots)
 
 
+VHT80_PILOTS = np.array([19, 47, 83, 111, 130, 158, 194, 222])
+HE40_PILOTS = np.array([6, 32, 74, 100, 140, 166, 208, 234])
+HE80_PILOTS = np.array([32, 100, 166, 234, 274, 342, 408, 476])
+HE80_PILOTS = np.r_[HE80_PILOTS, 995 - HE80_PILOTS]
+
+
+@pytest.mark.parametrize(
+    ("modulation", "width_mhz", "count", "pilots"),
+    [
+        (1, 20, 52, [5, 19, 32, 46]),
+        (2, 20, 56, [7, 21, 34, 48]),
+        (3, 40, 114, [5, 33, 47, 66, 80, 108]),
+        (3, 80, 242, VHT80_PILOTS),
+        (3, 160, 484, np.r_[VHT80_PILOTS, VHT80_PILOTS + 242]),
+        (4, 20, 242, [6, 32, 74, 100, 141, 167, 209, 235]),
+        (4, 40, 484, np.r_[HE40_PILOTS, 483 - HE40_PILOTS]),
+        (4, 80, 996, HE80_PILOTS),
+        (4, 160, 1992, np.r_[HE80_PILOTS, HE80_PILOTS + 996]),
+    ],
+)
+def test_the_pilot_slots_of_an_ax_card_are_dropped(modulation, width_mhz, count, pilots):
+    """The slots are FeitCSI's own, so this does not rest on the tables that the encoder shares."""
+    header = struct.pack("<I42xBB4xI36xI176x", 4 * count, 1, 1, count, modulation << 8)
+    values = np.c_[np.arange(count), np.full(count, -7)].astype("<i2")
+    capture = only_stream(header + values.tobytes())
+    np.testing.assert_array_equal(capture.csi, [[np.delete(np.arange(count), pilots) - 7j]])
+    assert capture.stream.bandwidth_mhz == width_mhz
+
+
 def test_a_frame_with_a_missing_part_is_kept_apart_and_nothing_is_made_up():
     capture = sample(shape=(2, 2, tones.HT20[:-1]))
     header, records = pieces(capture, "nexmon")
