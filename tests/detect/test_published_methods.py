@@ -24,6 +24,7 @@ from stillroom.detect.windowed.settings import SvmSettings
 from stillroom.errors import ModelError, SettingError
 from stillroom.methods.contract import Tuning
 from stillroom.methods.registry import find_method
+from stillroom.signal.windows import Windows
 from tests.detect import plain_correlation as plain
 from tests.detect.rooms import examples, room, trained
 
@@ -140,7 +141,7 @@ def test_r_pmd_matches_scikit_learns_pca_and_scipys_distance():
     amplitude = room("walk").amplitude[:100, :1, :15]
     pca = PCA(3).fit(amplitude[:, 0].astype(float))
     filtered = pca.inverse_transform(pca.transform(amplitude[:, 0])) / amplitude.mean()
-    profile = r_pmd.variance_profile(amplitude, 3)
+    [profile] = r_pmd.variance_profiles(Windows.one(amplitude), np.ones((1, 1), bool), 3)
     assert_allclose(profile, np.sort(filtered.var(axis=0)), rtol=1e-3)
     quiet = np.linspace(0, profile.max(), 15)
     distance = r_pmd.earth_movers_distance(profile[None], quiet)

@@ -168,12 +168,8 @@ def test_estimators_are_compared_with_our_detectors(tmp_path):
 
 def test_an_estimator_never_sees_the_clips_it_is_tested_on():
     clips = examples_of(record(1, actions=("empty",), trials=30))
-    shuffled = [
-        replace(c, label=name)
-        for c, name in zip(
-            clips, np.random.default_rng(0).choice(["a", "b"], 30).tolist(), strict=True
-        )
-    ]
+    # In turn, since the room drifts: a run of one label could be learnt from its neighbours.
+    shuffled = [replace(clip, label="ab"[number % 2]) for number, clip in enumerate(clips)]
     (result,) = stillroom.compare(
         shuffled, RandomForestClassifier(20, random_state=0), task="activity"
     ).results

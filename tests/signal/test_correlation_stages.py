@@ -6,9 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import minmax_scale
 
 from stillroom.signal import correlation
-from stillroom.signal.eigenvalues import packet_decorrelation
-from stillroom.signal.outliers import local_outlier_factor, remove_outliers
+from stillroom.signal.eigenvalues import (
+    largest_eigenvalues,
+    packet_decorrelation,
+    principal_variances,
+)
+from stillroom.signal.outliers import inliers, local_outlier_factor, remove_outliers
 from stillroom.signal.wavelets import denoise, sure_threshold
+from stillroom.signal.windows import Windows
 from tests.detect import plain_correlation as plain
 
 
@@ -89,7 +94,48 @@ def test_the_most_stable_link_is_chosen_but_never_a_dead_one():
     assert_allclose(correlation.link_instability(history[:1]), history[0].var(axis=1), rtol=1e-4)
 
 
+def test_the_history_of_links_forgets_its_oldest_window():
+    entries = np.random.default_rng(0).uniform(-1, 1, (25, 2, 6)).astype(np.float32)
+    *_, instability = map(correlation.LinkHistory(10).instability, entries)
+    assert_allclose(instability, entries[-10:].var(axis=0).mean(axis=1), rtol=1e-5)
+
+
+def overlapping_windows():
+    amplitude = window(160, links=2)
+    amplitude[::9] *= 1.5
+    return Windows(amplitude, np.array([[0, 50], [4, 50], [4, 63], [30, 70], [90, 160]]))
+
+
+def test_windows_that_share_packets_have_the_outliers_that_each_has_alone():
+    windows = overlapping_windows()
+    for amplitude, kept in zip(windows, inliers(windows), strict=True):
+        assert not kept.all()
+        assert_array_equal(amplitude[kept], remove_outliers(amplitude))
+
+
 def test_packet_eigenvalues_are_those_of_the_packet_by_packet_matrix():
-    amplitude = window(links=1)
-    second, first = np.linalg.eigvalsh(np.corrcoef(amplitude[:, 0]))[-2:] / len(amplitude)
-    assert_allclose(packet_decorrelation(amplitude), np.log10([1 - first, second]), atol=1e-5)
+    windows = overlapping_windows()
+    masks = [np.random.default_rng(len(own)).random(len(own)) < 0.8 for own in windows]
+    found = packet_decorrelation(windows, masks)
+    for amplitude, kept, logs in zip(windows, masks, found, strict=True):
+        second, first = np.linalg.eigvalsh(np.corrcoef(amplitude[kept, 1]))[-2:] / kept.sum()
+        assert_allclose(logs[1], np.log10([1 - first, second]), atol=1e-6)
+
+
+@pytest.mark.parametrize(("size", "rank"), [(1, 1), (4, 9), (30, 1), (30, 8), (30, 99), (128, 20)])
+@pytest.mark.parametrize("lead", [1, 1e3])
+def test_eigenvalues_and_principal_variances_match_lapack(size, rank, lead):
+    factors = np.random.default_rng(0).normal(size=(70, size, rank))
+    factors[:, :, 0] *= lead
+    factors[::2, 1::3] = 0
+    matrices = factors @ factors.swapaxes(1, 2)
+    values, vectors = np.linalg.eigh(matrices / matrices.trace(axis1=1, axis2=2)[:, None, None])
+    assert_allclose(largest_eigenvalues(matrices, 3)[:, :size], values[:, :-4:-1], atol=1e-13)
+    expected = (vectors[:, :, -3:] ** 2 * values[:, None, -3:]).sum(axis=2)
+    assert_allclose(principal_variances(matrices, 3), expected, atol=1e-10)
+
+
+def test_equal_eigenvalues_and_a_matrix_of_zeros_keep_their_variances():
+    matrices = np.array([np.diag([2.0, 1, 2, 0, 2]), np.zeros((5, 5))])
+    expected = np.array([[2, 0, 2, 0, 2], [0] * 5]) / 7
+    assert_allclose(principal_variances(matrices, 3), expected, atol=1e-10)

@@ -4,7 +4,7 @@ System Based on Empirical Analysis of OFDM Subcarriers", called the correlation 
 Outlier removal, wavelet denoising, min-max scaling, link selection, the features D and G, an SVM.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +18,7 @@ from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.settings import SvmSettings
 from stillroom.signal import correlation, outliers, wavelets
 from stillroom.signal.stored import Arrays
+from stillroom.signal.windows import Windows
 
 
 class CorrelationSettings(SvmSettings):
@@ -49,45 +50,45 @@ def preprocess(
     levels: int = wavelets.LEVELS,
 ) -> NDArray[np.float32]:
     """Section 4.2 up to the scaling, for one `(time, link, tone)` window."""
-    inliers = outliers.remove_outliers(amplitude, neighbours=neighbours, threshold=outlier_factor)
-    return wavelets.denoise(inliers, levels=levels)
+    return next(preprocessed(Windows.one(amplitude), neighbours, outlier_factor, levels))
+
+
+def preprocessed(
+    windows: Windows,
+    neighbours: int | None = None,
+    outlier_factor: float = outliers.THRESHOLD,
+    levels: int = wavelets.LEVELS,
+) -> Iterator[NDArray[np.float32]]:
+    """`preprocess` of each."""
+    masks = outliers.inliers(windows, neighbours, outlier_factor)
+    for window, kept in zip(windows, masks, strict=True):
+        yield wavelets.denoise(window if kept.all() else window[kept], levels=levels)
 
 
 class CorrelationFeatures:
-    """Call it with one window after another for D and G. It keeps what they came from."""
+    """Call it with a stream's windows, in order, for D and G. It keeps what the last came from."""
 
     matrices: NDArray[np.float32]
-    """`(link, tone, tone)` of the last window."""
+    """`(link, tone, tone)`."""
     instability: NDArray[np.float64]
     link: int
 
     def __init__(self, settings: CorrelationSettings) -> None:
         self._settings = settings
-        self._history = np.empty((0, 0, 0), np.float32)
-        self._windows = 0
+        windows = max(1, round(settings.link_history_s / settings.step_s))
+        self._history = correlation.LinkHistory(windows)
 
-    def __call__(self, amplitude: NDArray[np.float32]) -> tuple[float, float]:
+    def __call__(self, windows: Windows) -> list[tuple[float, float]]:
         settings = self._settings
-        clean = preprocess(
-            amplitude,
-            neighbours=settings.neighbours,
-            outlier_factor=settings.outlier_factor,
-            levels=settings.levels,
-        )
-        self.matrices = correlation.correlation_matrices(correlation.min_max_scale(clean))
-        self.instability = correlation.link_instability(self._remember(self.matrices))
-        self.link = correlation.select_link(self.instability, self.matrices)
-        matrix = self.matrices[self.link]
-        return correlation.detail_feature(matrix), correlation.general_feature(matrix, settings.rho)
+        clean = preprocessed(windows, settings.neighbours, settings.outlier_factor, settings.levels)
+        return list(map(self.describe, clean))
 
-    def _remember(self, matrices: NDArray[np.float32]) -> NDArray[np.float32]:
-        entries = correlation.upper_triangle(matrices)
-        if not self._windows:
-            size = max(1, round(self._settings.link_history_s / self._settings.step_s))
-            self._history = np.empty((size, *entries.shape), np.float32)
-        self._history[self._windows % len(self._history)] = entries
-        self._windows += 1
-        return self._history[: self._windows]
+    def describe(self, clean: NDArray[np.float32]) -> tuple[float, float]:
+        self.matrices = correlation.correlation_matrices(correlation.min_max_scale(clean))
+        self.instability = self._history.instability(correlation.upper_triangle(self.matrices))
+        self.link = correlation.select_link(self.instability, self.matrices)
+        matrix, rho = self.matrices[self.link], self._settings.rho
+        return correlation.detail_feature(matrix), correlation.general_feature(matrix, rho)
 
 
 class CorrelationSvm(WindowMethod[CorrelationSettings]):

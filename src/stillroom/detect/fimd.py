@@ -6,13 +6,13 @@ Its filter against lone alerts is `debounce_s`, which every windowed method has.
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed import Extractor, WindowMethod
 from stillroom.detect.windowed.boundaries import Threshold, balanced_error
 from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.measurements import TrainingFeatures
 from stillroom.detect.windowed.settings import WindowSettings
+from stillroom.jit import kernel
 from stillroom.methods.model import Fitted
 from stillroom.signal.eigenvalues import packet_decorrelation
 from stillroom.signal.stored import Arrays, Floats, checked_array
@@ -22,6 +22,7 @@ _RADII = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _CORE_SHARES = (0.02, 0.1, 0.3)
 
 
+@kernel
 def distance_from_cluster(features: Floats, cores: Floats) -> Floats:
     """To the nearest core point, counting only the directions of more motion.
 
@@ -29,10 +30,11 @@ def distance_from_cluster(features: Floats, cores: Floats) -> Floats:
     result is negative: how far both features would have to rise to leave it.
     """
     distances = np.full(len(features), np.inf)
-    for core in cores:
-        excess = features - core
-        outside = np.hypot(*excess.clip(min=0).T)
-        distances = np.minimum(distances, outside + excess.max(axis=1).clip(max=0))
+    for row in range(len(features)):
+        for core in range(len(cores)):
+            first, second = features[row, 0] - cores[core, 0], features[row, 1] - cores[core, 1]
+            outside = np.sqrt(max(first, 0.0) ** 2 + max(second, 0.0) ** 2)
+            distances[row] = min(distances[row], outside + min(max(first, second), 0.0))
     return distances
 
 
@@ -58,8 +60,8 @@ def _outermost(cores: Floats) -> Floats:
 class Fimd(WindowMethod[WindowSettings]):
     settings_type = WindowSettings
 
-    def features(self, window: NDArray[np.float32], settings: WindowSettings) -> ArrayLike:
-        return packet_decorrelation(live_links(window))
+    def extractor(self, settings: WindowSettings) -> Extractor:
+        return lambda windows: windows.median_over_links(packet_decorrelation(windows))
 
     def learn(self, training: TrainingFeatures, settings: WindowSettings) -> Fitted:
         """The cluster and the distance from it that best separate the training windows."""
@@ -73,5 +75,6 @@ class Fimd(WindowMethod[WindowSettings]):
         return Fitted({"cores": cores, **limit.to_arrays()}, {"training_error": round(error, 4)})
 
     def scorer(self, arrays: Arrays, settings: WindowSettings) -> Scorer:
-        cores, limit = checked_array(arrays, "cores", None, 2), Threshold.from_arrays(arrays)
+        cores = np.ascontiguousarray(checked_array(arrays, "cores", None, 2), np.float64)
+        limit = Threshold.from_arrays(arrays)
         return lambda features: limit.score(distance_from_cluster(features, cores))

@@ -8,38 +8,37 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from stillroom.detect.correlation_svm import RivalSettings, preprocess
-from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.correlation_svm import RivalSettings, preprocessed
+from stillroom.detect.windowed import Extractor, WindowMethod
 from stillroom.detect.windowed.boundaries import learn_svm, stored_svm
 from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.measurements import MIN_TRAINING_WINDOWS, TrainingFeatures
 from stillroom.methods.model import Fitted
 from stillroom.signal.correlation import correlation_matrices
 from stillroom.signal.eigenvalues import largest_eigenvalues, packet_decorrelation
-from stillroom.signal.outliers import remove_outliers
+from stillroom.signal.outliers import inliers
 from stillroom.signal.phase import detrended_phase
 from stillroom.signal.stored import Arrays, Floats
+from stillroom.signal.windows import Windows
 
 _TONE_EIGENVALUES = 10
 _AMPLITUDE = 2
 _WITH_PHASE = "with_phase"
 
 
-def _packet_features(window: NDArray[Any]) -> Floats:
-    """`window` is `(time, amplitude then phase, link, tone)`."""
-    features = np.full(2 * _AMPLITUDE, np.nan)
-    alive = (window != window[0]).any(axis=(0, 1, 3))
-    for part, series in enumerate(window[:, :, alive].swapaxes(0, 1)):
-        eigenvalues = packet_decorrelation(remove_outliers(series))
-        features[part * _AMPLITUDE : (part + 1) * _AMPLITUDE] = eigenvalues
+def _packet_features(windows: Windows) -> Floats:
+    """The packets are `(time, amplitude then phase, link, tone)`."""
+    features = np.full((len(windows), 2, _AMPLITUDE), np.nan)
+    for part, series in enumerate(map(windows.over, windows.packets.swapaxes(0, 1))):
+        features[:, part] = windows.median_over_links(packet_decorrelation(series, inliers(series)))
     return features
 
 
-def _tone_features(amplitude: NDArray[np.float32]) -> Floats:
-    matrices = correlation_matrices(preprocess(live_links(amplitude)))
-    return np.median(largest_eigenvalues(matrices, _TONE_EIGENVALUES), axis=0)
+def _tone_features(windows: Windows) -> Floats:
+    matrices = np.array(list(map(correlation_matrices, preprocessed(windows))))
+    return windows.median_over_links(largest_eigenvalues(matrices, _TONE_EIGENVALUES))
 
 
 class Pads(WindowMethod[RivalSettings]):
@@ -55,8 +54,8 @@ class Pads(WindowMethod[RivalSettings]):
             return amplitude[:, None]
         return np.stack((amplitude, detrended_phase(csi, subcarriers)), axis=1)
 
-    def features(self, window: NDArray[np.float32], settings: RivalSettings) -> ArrayLike:
-        return _tone_features(window) if settings.variant == "svm" else _packet_features(window)
+    def extractor(self, settings: RivalSettings) -> Extractor:
+        return _tone_features if settings.variant == "svm" else _packet_features
 
     def learn(self, training: TrainingFeatures, settings: RivalSettings) -> Fitted:
         """One SVM for radios that give phase and one for those that do not."""

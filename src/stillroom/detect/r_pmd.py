@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pydantic import Field
 
-from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed import Extractor, WindowMethod
 from stillroom.detect.windowed.boundaries import Threshold, balanced_error
 from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.measurements import TrainingFeatures
 from stillroom.detect.windowed.settings import WindowSettings
 from stillroom.methods.model import Fitted
+from stillroom.signal.correlation import covariance_matrices
+from stillroom.signal.eigenvalues import principal_variances
 from stillroom.signal.stored import Arrays, Floats, checked_array
-from stillroom.signal.windows import normalise_gain
+from stillroom.signal.windows import Windows, normalise_gain
 
 PROFILE_SIZE = 15
 _QUANTILES = (np.arange(PROFILE_SIZE) + 0.5) / PROFILE_SIZE
@@ -24,25 +26,36 @@ class RPmdSettings(WindowSettings):
     """The principal components that the filter keeps."""
 
 
-def variance_profile(amplitude: NDArray[np.float32], components: int) -> Floats:
-    """Quantiles of the tones' variances after PCA filtering, for `(time, link, tone)`.
+def variance_profiles(windows: Windows, used: NDArray[np.bool_], components: int) -> Floats:
+    """Quantiles of the tones' variances after PCA filtering, on the `(window, link)` that are used.
 
     Each link's mean amplitude is its unit, and quantiles let radios of any shape be compared.
     """
-    level = amplitude.mean(axis=(0, 2), keepdims=True)
-    centred = (amplitude - amplitude.mean(axis=0)) / np.maximum(level, 1e-30)
-    covariance = centred.transpose(1, 2, 0) @ centred.transpose(1, 0, 2) / len(centred)
-    values, vectors = np.linalg.eigh(covariance)
-    variances = (vectors[:, :, -components:] ** 2 * values[:, None, -components:]).sum(axis=2)
-    ordered = np.sort(variances, axis=None)
-    profile: Floats = ordered[(_QUANTILES * len(ordered)).astype(int)].astype(np.float64)
-    return profile
+    each = zip(windows, used, strict=True)
+    covariances = np.concatenate([covariance_matrices(w.compress(own, 1)) for w, own in each])
+    units = np.diff(windows.bounds) * np.maximum(_mean_amplitudes(windows), 1e-30) ** 2
+    totals = covariances.trace(axis1=1, axis2=2, dtype=np.float64) / units[used]
+    variances = np.full((*used.shape, covariances.shape[-1]), np.inf)
+    variances[used] = principal_variances(covariances, components) * totals[:, None]
+    ordered = np.sort(variances.reshape(len(windows), -1))
+    counts = used.sum(axis=1, keepdims=True) * covariances.shape[-1]
+    return np.take_along_axis(ordered, (_QUANTILES * counts).astype(int), axis=1)
 
 
-def best_links(amplitude: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The stronger half of the links; on the others, noise hides the motion."""
-    order = np.argsort(-amplitude.mean(axis=(0, 2)), kind="stable")
-    return amplitude[:, order[: (len(order) + 1) // 2]]
+def best_links(windows: Windows) -> NDArray[np.bool_]:
+    """`(window, link)`: the stronger half of the live ones; on the others, noise hides motion."""
+    strength = np.where(windows.live_links, _mean_amplitudes(windows), -np.inf)
+    rank = np.argsort(-strength, kind="stable").argsort()
+    best: NDArray[np.bool_] = 2 * rank < windows.live_links.sum(axis=1, keepdims=True)
+    return best
+
+
+def _mean_amplitudes(windows: Windows) -> Floats:
+    """`(window, link)`."""
+    levels = np.zeros((len(windows.packets) + 1, windows.packets.shape[1]))
+    levels[:-1] = windows.packets.mean(axis=2)
+    means: Floats = np.add.reduceat(levels, windows.bounds.ravel())[::2] / np.diff(windows.bounds)
+    return means
 
 
 def earth_movers_distance(profiles: Floats, quiet: Floats) -> Floats:
@@ -68,10 +81,13 @@ class RPmd(WindowMethod[RPmdSettings]):
         """With the gain left in, because links are chosen by their strength."""
         return np.ascontiguousarray(np.abs(csi), np.float32)
 
-    def features(self, window: NDArray[np.float32], settings: RPmdSettings) -> ArrayLike:
-        best = best_links(live_links(window))
-        steady = normalise_gain(best) if settings.normalise_gain else best
-        return variance_profile(steady, settings.components)
+    def extractor(self, settings: RPmdSettings) -> Extractor:
+        def extract(windows: Windows) -> Floats:
+            amplitude = windows.packets
+            steady = normalise_gain(amplitude) if settings.normalise_gain else amplitude
+            return variance_profiles(windows.over(steady), best_links(windows), settings.components)
+
+        return extract
 
     def learn(self, training: TrainingFeatures, settings: RPmdSettings) -> Fitted:
         quiet = np.median(training.features[~training.motion], axis=0)

@@ -7,15 +7,17 @@ and an SVM in place of the Markov model.
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from stillroom.detect.correlation_svm import RivalSettings, preprocess
-from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.correlation_svm import RivalSettings, preprocessed
+from stillroom.detect.windowed import Extractor, WindowMethod
 from stillroom.detect.windowed.boundaries import Threshold, learn_svm, stored_svm
 from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.measurements import TrainingFeatures
+from stillroom.jit import vector_kernel
 from stillroom.methods.model import Fitted
 from stillroom.signal.stored import Arrays, Floats
+from stillroom.signal.windows import Windows
 
 DWELL_S = 20.0
 """How long a state lasts on average. Labelled spans hold one state each, so they cannot say."""
@@ -23,11 +25,28 @@ DWELL_S = 20.0
 _LOG_ODDS_PER_SCORE = 4.0
 
 
-def variance_of_variances(amplitude: NDArray[np.float32]) -> float:
-    """As log10, the median over links, with each link's mean amplitude as its unit."""
-    level = amplitude.mean(axis=(0, 2), dtype=np.float64)
-    variances = amplitude.var(axis=0) / np.maximum(level, 1e-30)[:, None] ** 2
-    return float(np.median(np.log10(np.maximum(variances.var(axis=1), 1e-20))))
+@vector_kernel
+def variance_of_variances(amplitude: NDArray[np.float32]) -> Floats:
+    """Per link of `(time, link, tone)`: as log10, with the link's mean amplitude as its unit."""
+    count, links, tones = amplitude.shape
+    columns = amplitude.reshape(count, links * tones)
+    sums, squares = np.zeros(links * tones), np.zeros(links * tones)
+    for packet in range(count):
+        for k in range(links * tones):
+            change = np.float64(columns[packet, k] - columns[0, k])
+            sums[k] += change
+            squares[k] += change * change
+    found = np.empty(links)
+    for link in range(links):
+        level = mean = spread = 0.0
+        for k in range(link * tones, (link + 1) * tones):
+            squares[k] = squares[k] / count - (sums[k] / count) ** 2
+            level += (columns[0, k] + sums[k] / count) / tones
+            mean += squares[k] / tones
+        for k in range(link * tones, (link + 1) * tones):
+            spread += (squares[k] - mean) ** 2 / tones
+        found[link] = np.log10(max(spread / max(level, 1e-30) ** 4, 1e-20))
+    return found
 
 
 class MarkovFilter:
@@ -50,9 +69,13 @@ class MarkovFilter:
 class Sied(WindowMethod[RivalSettings]):
     settings_type = RivalSettings
 
-    def features(self, window: NDArray[np.float32], settings: RivalSettings) -> ArrayLike:
-        alive = live_links(window)
-        return variance_of_variances(preprocess(alive) if settings.variant == "svm" else alive)
+    def extractor(self, settings: RivalSettings) -> Extractor:
+        def extract(windows: Windows) -> Floats:
+            series = preprocessed(windows) if settings.variant == "svm" else windows
+            per_link = np.array(list(map(variance_of_variances, series)))
+            return windows.median_over_links(per_link[:, :, None])
+
+        return extract
 
     def learn(self, training: TrainingFeatures, settings: RivalSettings) -> Fitted:
         if settings.variant == "svm":

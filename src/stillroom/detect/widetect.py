@@ -8,25 +8,39 @@ from stillroom.detect.windowed.boundaries import Threshold
 from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.measurements import TrainingFeatures
 from stillroom.detect.windowed.settings import WindowSettings
+from stillroom.jit import vector_kernel
 from stillroom.methods.model import Fitted
 from stillroom.signal.stored import Arrays
 
 UNTRAINED = Threshold(level=0.2, unit=0.15)
 
 
+@vector_kernel
 def motion_statistic(amplitude: NDArray[np.float32]) -> float:
     """The autocorrelation of power from one packet to the next, averaged over links and tones.
 
     It is near 0 for noise, whatever its strength, and near 1 for a channel that moves smoothly.
     """
-    power = np.square(amplitude.reshape(len(amplitude), -1), dtype=np.float64)
-    power -= power[0]
-    power -= power.mean(axis=0)
-    variance = np.einsum("tk,tk->k", power, power)
-    lagged = np.einsum("tk,tk->k", power[1:], power[:-1])
-    changing = variance > 0
+    count, size = len(amplitude), amplitude[0].size
+    columns = amplitude.reshape(count, size)
+    # Of the power less the first packet's, so that a constant tone has no variance at all.
+    sums, squares, products, last = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    for packet in range(1, count):
+        for k in range(size):
+            power = np.float64(columns[packet, k]) ** 2 - np.float64(columns[0, k]) ** 2
+            sums[k] += power
+            squares[k] += power * power
+            products[k] += power * last[k]
+            last[k] = power
+    total, changing = 0.0, 0
+    for k in range(size):
+        if squares[k] > 0:
+            mean = sums[k] / count
+            lagged = products[k] + mean * (last[k] - sums[k] - mean)
+            total += lagged / (squares[k] - mean * sums[k])
+            changing += 1
     # Taking the mean out biases the estimate for pure noise by -1/n.
-    return float((lagged[changing] / variance[changing]).mean()) + 1 / len(power)
+    return total / changing + 1 / count
 
 
 class WiDetect(WindowMethod[WindowSettings]):

@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 
 from stillroom.capture import Capture
 from stillroom.detect import sied, widetect
-from stillroom.detect.windowed import WindowMethod, live_links
+from stillroom.detect.windowed import WindowMethod
 from stillroom.detect.windowed.debouncing import Scorer
 from stillroom.detect.windowed.measurements import TrainingFeatures
 from stillroom.detect.windowed.settings import WindowSettings
@@ -30,7 +30,7 @@ from stillroom.recognise.methods import check_classes
 from stillroom.signal import correlation
 from stillroom.signal.eigenvalues import packet_decorrelation
 from stillroom.signal.stored import Arrays, Floats
-from stillroom.signal.windows import cut_pieces
+from stillroom.signal.windows import Windows, cut_pieces
 
 _WINDOWS_PER_CLASS = 2000
 
@@ -111,13 +111,14 @@ class _WindowEstimator(WindowMethod[_EstimatorSettings]):
         elif isinstance(self._first, FunctionTransformer):
             whole[0] = window
         else:
-            alive = live_links(window)
+            one = Windows.one(window)
+            alive = window.compress(one.live_links[0], axis=1)
             matrix = correlation.correlation_matrices(alive).mean(axis=0)
             return [
                 correlation.detail_feature(matrix),
                 correlation.general_feature(matrix),
-                *packet_decorrelation(alive),
-                sied.variance_of_variances(alive),
+                *one.median_over_links(packet_decorrelation(one))[0],
+                np.median(sied.variance_of_variances(alive)),
                 widetect.motion_statistic(window),
             ]
         return whole

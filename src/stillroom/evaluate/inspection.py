@@ -43,8 +43,8 @@ class _Recorder(CorrelationFeatures):
         super().__init__(settings)
         self.seen: list[tuple[int, NDArray[np.float32], NDArray[np.float64]]] = []
 
-    def __call__(self, amplitude: NDArray[np.float32]) -> tuple[float, float]:
-        features = super().__call__(amplitude)
+    def describe(self, clean: NDArray[np.float32]) -> tuple[float, float]:
+        features = super().describe(clean)
         self.seen.append((self.link, self.matrices[self.link].copy(), self.instability))
         return features
 

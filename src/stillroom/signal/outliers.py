@@ -1,9 +1,13 @@
 """Outlier removal by the local outlier factor: section 4.2.1 of the correlation paper."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.jit import kernel, vector_kernel
+from stillroom.jit import vector_kernel
+from stillroom.signal.windows import Windows
 
 NEIGHBOUR_SHARE = 0.4
 THRESHOLD = 1.5
@@ -20,11 +24,7 @@ def local_outlier_factor(
     >>> local_outlier_factor(np.float32([[0], [1], [2], [3], [30]]), 2).round(1).tolist()
     [1.0, 1.0, 1.0, 1.0, 18.3]
     """
-    if len(points) < 2:
-        return np.ones(len(points))
-    neighbours = min(neighbours or round(NEIGHBOUR_SHARE * len(points)), len(points) // 2)
-    distances = _distances(np.ascontiguousarray(points, np.float32))
-    return _factors(distances, np.sort(distances)[:, neighbours - 1].copy())
+    return next(_factors_in(Windows.one(points), neighbours))
 
 
 def remove_outliers(
@@ -34,15 +34,43 @@ def remove_outliers(
 
     A packet's amplitudes on all links are one point.
     """
-    factors = local_outlier_factor(amplitude.reshape(len(amplitude), -1), neighbours)
-    return amplitude[factors <= threshold]
+    return amplitude[next(inliers(Windows.one(amplitude), neighbours, threshold))]
+
+
+def inliers(
+    windows: Windows, neighbours: int | None = None, threshold: float = THRESHOLD
+) -> Iterator[NDArray[np.bool_]]:
+    """For each window, the packets that `remove_outliers` keeps."""
+    return (factors <= threshold for factors in _factors_in(windows, neighbours))
+
+
+def _factors_in(windows: Windows, neighbours: int | None) -> Iterator[NDArray[np.float64]]:
+    points = np.ascontiguousarray(windows.packets, np.float32)
+    points = points.reshape(len(points), math.prod(points.shape[1:]))
+    distances, earlier_first = np.empty((0, 0), np.float32), 0
+    for first, end in windows.bounds.tolist():
+        distances = _distances(points[first:end], distances, first - earlier_first)
+        count, earlier_first = end - first, first
+        if count < 2:
+            yield np.ones(count)
+        else:
+            k = min(neighbours or round(NEIGHBOUR_SHARE * count), count // 2)
+            yield _factors(distances, np.sort(distances)[:, k - 1].copy())
 
 
 @vector_kernel
-def _distances(points: NDArray[np.float32]) -> NDArray[np.float32]:
+def _distances(
+    points: NDArray[np.float32], earlier: NDArray[np.float32], shift: int
+) -> NDArray[np.float32]:
+    """`earlier` holds the distances in a window that began `shift` points before this one."""
     count, size = points.shape
     distances = np.empty((count, count), np.float32)
-    for i in range(count):
+    known = max(len(earlier) - shift, 0)
+    for i in range(known):
+        row = earlier[shift + i, shift:]
+        for j in range(known):
+            distances[i, j] = row[j]
+    for i in range(known, count):
         distances[i, i] = np.inf
         for j in range(i):
             total = np.float32(0)
@@ -53,30 +81,30 @@ def _distances(points: NDArray[np.float32]) -> NDArray[np.float32]:
     return distances
 
 
-@kernel
+@vector_kernel
 def _factors(
     distances: NDArray[np.float32], k_distance: NDArray[np.float32]
 ) -> NDArray[np.float64]:
+    """Points tied with the k-th neighbour are neighbours too.
+
+    Distances are symmetric, so each row `o` adds its part to all points `p` at once.
+    """
     count = len(distances)
-    near = np.empty((count, count + 1), np.int32)
-    sizes = np.zeros(count, np.int32)
-    density = np.empty(count)
-    for p in range(count):
-        # Points tied with the k-th neighbour are neighbours too.
-        size = 0
-        for o in range(count):
-            near[p, size] = o
-            size += distances[p, o] <= k_distance[p]
-        reach = 0.0
-        for o in near[p, :size]:
-            reach += max(k_distance[o], distances[p, o])
+    zero, one = np.float32(0), np.float32(1)
+    reach, sizes = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    for o in range(count):
+        least = k_distance[o]
+        for p in range(count):
+            distance = distances[o, p]
+            is_near = distance <= k_distance[p]
+            reach[p] += (distance if distance > least else least) if is_near else zero
+            sizes[p] += one if is_near else zero
+    around, factors = np.zeros(count, np.float32), np.empty(count)
+    for o in range(count):
         # Repeated packets would otherwise be infinitely dense.
-        density[p] = 1 / (reach / size + 1e-10)
-        sizes[p] = size
-    factors = np.empty(count)
+        factors[o] = density = np.float32(1 / (reach[o] / sizes[o] + 1e-10))
+        for p in range(count):
+            around[p] += density if distances[o, p] <= k_distance[p] else zero
     for p in range(count):
-        total = 0.0
-        for o in near[p, : sizes[p]]:
-            total += density[o]
-        factors[p] = total / sizes[p] / density[p]
+        factors[p] = around[p] / sizes[p] / factors[p]
     return factors

@@ -1,8 +1,10 @@
 """Cutting windows: sliding ones from a stream as it comes, and even ones from a recording."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,51 @@ class Pacer:
         return slots[1:] > slots[:-1]
 
 
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Windows that overlap, so that what they share is worked out once. It iterates over them."""
+
+    packets: NDArray[Any]
+    """`(time, ..., link, tone)`."""
+    bounds: NDArray[np.intp]
+    """`(window, 2)`: each one's first packet, and the one after its last. Neither ever falls."""
+
+    @classmethod
+    def one(cls, window: NDArray[Any]) -> Self:
+        return cls(window, np.array([[0, len(window)]]))
+
+    def __len__(self) -> int:
+        return len(self.bounds)
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return (self.packets[first:end] for first, end in self.bounds.tolist())
+
+    def __getitem__(self, chosen: slice | NDArray[Any]) -> "Windows":
+        """At least one of them, without the packets before and after."""
+        bounds = self.bounds[chosen]
+        return Windows(self.packets[bounds[0, 0] : bounds[-1, 1]], bounds - bounds[0, 0])
+
+    def over(self, packets: NDArray[Any]) -> "Windows":
+        """The same windows, of something else about each packet."""
+        return Windows(packets, self.bounds)
+
+    @cached_property
+    def live_links(self) -> NDArray[np.bool_]:
+        """`(window, link)`: False for one that never changes, as with an unplugged antenna."""
+        differs = (self.packets[1:] != self.packets[:-1]).any(axis=-1)
+        changes = np.zeros((len(self.packets), self.packets.shape[-2]), np.intp)
+        differs.any(axis=tuple(range(1, differs.ndim - 1))).cumsum(axis=0, out=changes[1:])
+        alive: NDArray[np.bool_] = changes[self.bounds[:, 1] - 1] > changes[self.bounds[:, 0]]
+        return alive
+
+    def median_over_links(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """From `(window, link, feature)` to `(window, feature)`. Only live links count."""
+        ordered = np.sort(np.where(self.live_links[:, :, None], values, np.inf), axis=1)
+        rows, live = np.arange(len(self)), self.live_links.sum(axis=1)
+        middle: NDArray[np.float64] = ordered[rows, (live - 1) // 2] + ordered[rows, live // 2]
+        return middle / 2
+
+
 class SlidingWindows:
     """The last `window_s` of packets, at the first packet of every `step_s`."""
 
@@ -45,27 +92,20 @@ class SlidingWindows:
 
     def push(
         self, time_s: NDArray[np.float64], packets: NDArray[Any]
-    ) -> Iterator[tuple[float, NDArray[Any] | None]]:
-        """Each window that ends in these packets, with its time; None if it holds too few."""
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_], Windows]:
+        """The windows that end in these packets, after their times and which of them are full."""
         if not len(time_s):
-            return iter(())
+            return time_s, np.empty(0, bool), Windows(packets, np.empty((0, 2), np.intp))
         lasts = len(self._time_s) + np.flatnonzero(self._steps.passes(time_s))
         if self._packets is not None:
             packets = np.concatenate((self._packets, packets))
         time_s = np.concatenate((self._time_s, time_s))
-        *firsts, kept = np.searchsorted(
-            time_s, time_s[np.append(lasts, -1)] - self._window_s + _ROUNDING_S
-        )
+        starts_s = time_s[np.append(lasts, -1)] - self._window_s + _ROUNDING_S
+        firsts, kept = (starts := np.searchsorted(time_s, starts_s))[:-1], starts[-1]
         self._time_s, self._packets = time_s[kept:], packets[kept:]
-        return (
-            (float(time_s[last]), window if self._is_full(time_s[first : last + 1]) else None)
-            for first, last in zip(firsts, lasts, strict=True)
-            for window in [packets[first : last + 1]]
-        )
-
-    def _is_full(self, time_s: NDArray[np.float64]) -> bool:
-        span_s = time_s[-1] - time_s[0] + _ROUNDING_S
-        return len(time_s) >= MIN_PACKETS and bool(span_s >= MIN_COVERAGE * self._window_s)
+        covers = time_s[lasts] - time_s[firsts] + _ROUNDING_S >= MIN_COVERAGE * self._window_s
+        is_full = covers & (lasts + 1 - firsts >= MIN_PACKETS)
+        return time_s[lasts], is_full, Windows(packets, np.column_stack((firsts, lasts + 1)))
 
 
 def cut_evenly(length: float, size: float, *, overlap: bool = False) -> NDArray[np.float64]:

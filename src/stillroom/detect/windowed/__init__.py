@@ -1,7 +1,6 @@
 """What the published methods share: windows become features, then scores, then verdicts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,13 +16,14 @@ from stillroom.methods.contract import Method, Tuning
 from stillroom.methods.examples import Example, take_names
 from stillroom.methods.model import Fitted, Model, Task
 from stillroom.signal.stored import Arrays, Floats
-from stillroom.signal.windows import Pacer, SlidingWindows, normalise_gain, spread_evenly
+from stillroom.signal.windows import Pacer, SlidingWindows, Windows, normalise_gain, spread_evenly
 
-Extractor = Callable[[NDArray[Any]], ArrayLike]
-"""From one window to its features. It may remember earlier windows."""
+Extractor = Callable[[Windows], ArrayLike]
+"""From the next few windows of a stream to `(window, feature)`. It may remember earlier ones."""
 OwnWindowSettings = TypeVar("OwnWindowSettings", bound=WindowSettings)
 
 _PACKETS_AT_A_TIME = 4096
+_WINDOWS_AT_A_TIME = 64
 # A packet beyond this, or below its inverse, is blank or broken; its squares would overflow.
 _LARGEST_AMPLITUDE = 1e15
 
@@ -42,8 +42,8 @@ class WindowMethod(Method[OwnWindowSettings]):
         raise ModelError(f"the method {self.name} defines no features")
 
     def extractor(self, settings: OwnWindowSettings) -> Extractor:
-        """In place of `features`, where they depend on earlier windows too."""
-        return partial(self.features, settings=settings)
+        """In place of `features`, where windows share work or depend on earlier ones."""
+        return lambda windows: [self.features(window, settings) for window in windows]
 
     def packets(
         self, csi: NDArray[Any], subcarriers: NDArray[Any], settings: OwnWindowSettings
@@ -132,19 +132,24 @@ class WindowMeter:
                 f"{self._method.name} compares tones and needs at least {FEWEST_WINDOW_TONES}; "
                 f"this capture has {block.csi.shape[2]}"
             )
-        times_s, usable, rows = [], [], []
+        times_s, usable, rows = [np.empty(0)], [np.empty(0, bool)], []
         for first in range(0, len(block), _PACKETS_AT_A_TIME):
             packets = self._prepared(block[first : first + _PACKETS_AT_A_TIME])
-            for time_s, window in self._windows.push(*packets):
-                times_s.append(time_s)
-                # A radio that repeats one stale frame says nothing about the room.
-                usable.append(window is not None and _changes(window))
-                if window is not None and usable[-1]:
-                    rows.append(self.extract(window))
-        found = np.array(rows).reshape(len(rows), -1 if rows else 0)
-        features = np.full((len(times_s), found.shape[1]), np.nan, np.result_type(found, float))
-        features[usable] = found
-        return Measurements(np.array(times_s, np.float64), np.array(usable, bool), features)
+            time_s, is_full, windows = self._windows.push(*packets)
+            if not len(time_s):
+                continue
+            times_s.append(time_s)
+            # A radio that repeats one stale frame says nothing about the room.
+            usable.append(is_full & windows.live_links.any(axis=1))
+            chosen = np.flatnonzero(usable[-1])
+            for start in range(0, len(chosen), _WINDOWS_AT_A_TIME):
+                some = windows[chosen[start : start + _WINDOWS_AT_A_TIME]]
+                rows.append(np.reshape(self.extract(some), (len(some), -1)))
+        is_usable = np.concatenate(usable)
+        found = np.concatenate(rows) if rows else np.empty((0, 0), np.float32)
+        features = np.full((len(is_usable), found.shape[1]), np.nan, np.result_type(found, float))
+        features[is_usable] = found
+        return Measurements(np.concatenate(times_s), is_usable, features)
 
     def _prepared(self, block: Capture) -> tuple[NDArray[np.float64], NDArray[Any]]:
         tones = spread_evenly(block.csi.shape[2], self._settings.tones)
@@ -154,13 +159,3 @@ class WindowMeter:
         kept = kept[self._pacer.passes(block.time_s[kept])]
         packets = self._method.packets(csi[kept], block.subcarriers[tones], self._settings)
         return block.time_s[kept], packets
-
-
-def _changes(window: NDArray[Any]) -> bool:
-    return bool((window[0] != window[-1]).any() or (window != window[0]).any())
-
-
-def live_links(window: NDArray[Any]) -> NDArray[Any]:
-    """Without the links that never change, such as those of an unplugged antenna."""
-    alive = (window != window[0]).any(axis=(0, 2))
-    return window if alive.all() else window[:, alive]

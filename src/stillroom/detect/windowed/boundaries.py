@@ -104,15 +104,20 @@ def search_svm(
     folds = [(sample[a], sample[b]) for a, b in validation_folds(sample, settings.window_s)]
     if len(folds) < 2:
         return *pairs[0], None
-    errors = np.array(
-        [
-            [
-                balanced_error(_fit(train, c, gamma).margin(test.features) > 0, test.motion)
-                for train, test in folds
-            ]
-            for c, gamma in pairs
-        ]
-    )
+    errors = np.full((len(pairs), len(folds)), np.inf)
+    order, least = np.arange(len(folds)), np.inf
+    for own, (c, gamma) in zip(errors, pairs, strict=True):
+        # A pair that cannot beat a nearer one is never chosen. The hardest folds show that soonest.
+        total = 0.0
+        for fold in order:
+            if total >= least:
+                break
+            train, test = folds[fold]
+            fired = _fit(train, c, gamma).margin(test.features) > 0
+            own[fold] = balanced_error(fired, test.motion)
+            total += own[fold]
+        if own.sum() < least:
+            order, least = np.argsort(-own), own.sum()
     means = errors.mean(axis=1)
     standard_error = errors[means.argmin()].std(ddof=1) / np.sqrt(len(folds))
     chosen = int(np.argmax(means <= means.min() + standard_error))
