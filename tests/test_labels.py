@@ -77,7 +77,6 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, text):
         ("title\npath,label\n\na,\n", "row 4: label is empty"),
         ("path,per_min\na.dat,12\nTotal,12\n", "row 3: 'Total' is no recording"),
         ("path,label,per_min\na.dat,,12\nAvg. (all),,12\n", "row 3: .* row of totals"),
-        ("path,per_min\na.dat,\n", "row 2: give a label, or a rate"),
         ("path,label,start_s\na,b,1,5\n", "row 2: more cells"),
         ("path,label,start_s\na,b,1:30\n", "row 2: start_s '1:30' is not a plain number"),
         ("path,label,start_s\na,b,1e999\n", "row 2: start_s '1e999' is not a plain number"),

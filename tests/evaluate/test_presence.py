@@ -85,7 +85,7 @@ def test_a_rate_that_is_no_positive_number_is_refused_with_its_row(parroted, cel
 
 
 def test_a_row_with_neither_a_label_nor_a_rate_is_refused(parroted):
-    with pytest.raises(LabelError, match="row 3: label is empty"):
+    with pytest.raises(LabelError, match="row 3: give a label, or a rate"):
         read_labels(parroted("path,per_min\nslow.npz,12\nout.npz,\n"))
 
 
