@@ -10,10 +10,12 @@ from stillroom.recognise.methods import train
 from stillroom.recognise.timeline import Timeline
 from stillroom.recognise.tracking.position import MAX_SPEED_M_S, CellEvidence, PositionTrack
 from tests.recognise.test_positions import CELLS, ROOM, TONES
-from tests.recognise.test_timeline import in_blocks, sightings, still_room
+from tests.recognise.test_timeline import in_blocks, sightings, sofa_model, still_room
 
 PLACES = {"bed": (0, 0), "desk": (6, 0), "door": (0, 6), "sofa": (6, 6)}
 TILT = 1 + 0.2 * np.cos(TONES / 5)
+UNTAUGHT = 1 - 0.2 * np.sin(TONES / 2)
+"""Someone far from every fingerprint, and nearest to the empty room's."""
 
 
 def stay(profile, seconds):
@@ -84,6 +86,46 @@ def test_a_cell_is_kept_until_someone_moves_or_it_is_ruled_out(bed, travel_m, la
         assert evidence.update(answer(0.8), 0.1).confidence == pytest.approx(0.8, abs=1e-3)
     said = evidence.update(answer(bed), travel_m)
     assert (said.label, (said.x_m, said.y_m)) == (label, PLACES[label])
+
+
+def test_a_sure_past_gives_way_to_a_doubtful_present():
+    def answer(bed, unknown=False):
+        label, shares = "bed" if bed > 0.5 else "desk", {"bed": bed, "desk": 1 - bed}
+        return Answer(label=label, confidence=shares[label], probabilities=shares, unknown=unknown)
+
+    for present in ([answer(0.2)] * 8, [answer(0.2, unknown=True)]):
+        evidence = CellEvidence(PLACES)
+        said = [evidence.update(one, 0.125) for one in [answer(1.0)] * 20 + present]
+        assert said[-1].label == "desk"
+
+
+@pytest.mark.parametrize("sign", ["they walked in", "presence"])
+def test_someone_who_stands_in_an_untaught_spot_is_not_taken_for_drift(sign):
+    standing = stay(ROOM * UNTAUGHT, 80)
+    unaware = Timeline(sofa_model())
+    assert sightings(unaware, [still_room(standing, 9)])[-1].label == "empty"
+
+    timeline = Timeline(sofa_model())
+    timeline.drift.is_occupied = sign == "presence"
+    arrival = [] if sign == "presence" else [stay(ROOM, 5), walk(3)]
+    seen = sightings(timeline, [still_room(np.vstack([*arrival, standing]), 9)])
+    assert seen[-1].label == "unknown"
+    assert timeline.drift.amount < 0.01
+
+
+def test_the_empty_room_is_found_again_when_someone_who_was_taken_for_it_leaves():
+    timeline = Timeline(sofa_model())
+    capture = still_room(np.vstack([stay(ROOM * UNTAUGHT, 80), walk(3), stay(ROOM, 20)]), 9)
+    timeline.process(capture.between(0, 80))
+    assert timeline.drift.amount > 0.1
+    timeline.process(capture.between(80, math.inf))
+    assert timeline.drift.amount < 0.01
+
+
+def test_a_small_drift_is_followed_after_motion_too():
+    timeline, drifted = Timeline(sofa_model()), ROOM * (1 + 0.2 * (TILT - 1))
+    timeline.process(still_room(np.vstack([stay(ROOM, 5), walk(3), stay(drifted, 20)]), 9))
+    assert timeline.drift.amount > 0.02
 
 
 def test_a_false_drift_is_not_applied():

@@ -20,7 +20,7 @@ from stillroom.methods.model import Fitted
 from stillroom.recognise.fitting.blending import accuracy, fit_blend
 from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
 from stillroom.recognise.fitting.novelty import NoveltyScorer, Projection
-from stillroom.recognise.fitting.spacing import CellSpacing
+from stillroom.recognise.fitting.spacing import ALL_VISITS_SHARPNESS, CellSpacing
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
 from stillroom.recognise.inputs.frames import TINY, Frames, flat, mean_and_deviation
 from stillroom.recognise.inputs.shared_work import shared
@@ -41,6 +41,8 @@ _PARTS = (1, 3)
 _PER_PACKET = 0
 _SECOND_VISIT_SHARPNESS = 3.2
 """From second visits in the public recordings: held-out parts of one visit cannot calibrate."""
+_USUAL_STRANGENESS = 0.42
+"""Of another visit in an unchanged room. Past it, confidence in a cell falls with the cube."""
 
 
 class PcaKalmanSettings(RecognitionSettings):
@@ -187,10 +189,10 @@ def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
 def _calibration(training: TrainingWindows, scores: Floats) -> Arrays:
     if not training.is_position:
         return {"sharpness": fit_blend([scores], training.targets)}
-    sharpness = np.array([_SECOND_VISIT_SHARPNESS])
     if training.is_repeated:
-        familiarity = training.spacing.familiarity(training.windows)
-        sharpness = fit_blend([familiarity * scores], training.targets)
+        sharpness = ALL_VISITS_SHARPNESS * fit_blend([scores], training.targets)
+        return {"sharpness": sharpness, "usual_strangeness": np.array(_USUAL_STRANGENESS)}
+    sharpness = np.array([_SECOND_VISIT_SHARPNESS])
     return {"sharpness": sharpness, **training.spacing.to_arrays("spacing")}
 
 
@@ -204,10 +206,13 @@ def _load(arrays: Arrays) -> WindowClassifier:
     def classify(windows: Sequence[Frames]) -> ClassScores:
         ((prints, owners),) = _fingerprints(windows, arrays, [int(arrays["parts"])])
         points = projection(prints)
+        strangeness = novelty.strangeness(_per_window(points, owners))
         sharpness = arrays["sharpness"] * (spacing.familiarity(windows) if spacing else 1)
+        if (usual := arrays.get("usual_strangeness")) is not None:
+            sharpness = sharpness / np.maximum(1, strangeness.min(1, keepdims=True) / usual) ** 3
         return ClassScores(
             logits=sharpness * _per_window(_scores(classifier, points), owners),
-            strangeness=novelty.strangeness(_per_window(points, owners)),
+            strangeness=strangeness,
             places=_per_window(regressor.predict(points), owners) if regressor else None,
         )
 

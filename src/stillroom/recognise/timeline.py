@@ -196,6 +196,8 @@ class Timeline(Processor[list[Sighting]]):
         latest = self._frames(now_s - self._level_s, now_s, with_phase=False)
         level = 0.0 if latest is None else motion_level(latest)
         self._track.elapse(STEP_S, self._speed_m_s(level))
+        if self.drift:
+            self.drift.note_motion(level)
         if not self._finds_bursts:
             self._judge_steady(level)
         elif level > self._threshold:
@@ -223,8 +225,8 @@ class Timeline(Processor[list[Sighting]]):
             if self._cells:
                 self._cells.observe(frames, self.recogniser.classes.index(answer.label))
         if self.drift:
-            is_anchor = answer.label == self.recogniser.anchor
-            if self.drift.observe(frames, now_s, level, is_anchor, matches=answer.strangeness <= 1):
+            is_anchor, matches = answer.label == self.recogniser.anchor, answer.strangeness <= 1
+            if self.drift.observe(frames, now_s, is_likeliest=is_anchor, matches=matches):
                 self.latest_anchor = self._recent.between(start_s, now_s)
         if self._tracks and self.recogniser.task == "location":
             answer = self._evidence.update(answer, STEP_S * self._speed_m_s(level))

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from stillroom.errors import SettingError
+from stillroom.service.sensors.recognition import RunningModel
 from stillroom.sources import Batch
 from tests.service.models import record, train_on_radio
-from tests.service.stepped_system import WALKING, SteppedSystem
+from tests.service.stepped_system import QUIET, WALKING, SteppedSystem
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,15 @@ def test_a_model_of_another_radio_is_a_problem_but_the_alarm_works(new_system, e
     state = system.run(35, hall=WALKING)
     assert state.alarm == "triggered"
     assert "the activity model cannot be used" in state.problems[0]
+
+
+def test_models_are_told_while_someone_is_present(new_system, entry, monkeypatch):
+    told = []
+    monkeypatch.setattr(RunningModel, "process", lambda *_, is_occupied: told.append(is_occupied))
+    system = new_system([entry])
+    for level in (QUIET, WALKING):
+        system.run(3, hall=level)
+        assert told[-1] == (level == WALKING)
 
 
 def test_a_model_for_another_task_is_refused_at_the_start(new_system, entry):

@@ -21,7 +21,7 @@ from stillroom.recognise.ensemble.ridge import Experts
 from stillroom.recognise.fitting.blending import cross_validated, fit_blend
 from stillroom.recognise.fitting.classifier import ClassScores, WindowClassifier
 from stillroom.recognise.fitting.novelty import Likeness, NoveltyScorer
-from stillroom.recognise.fitting.spacing import CellSpacing
+from stillroom.recognise.fitting.spacing import ALL_VISITS_SHARPNESS, CellSpacing
 from stillroom.recognise.fitting.training_windows import TrainingWindows, held_out
 from stillroom.recognise.inputs.frames import Frames
 from stillroom.recognise.methods import RecognitionMethod, RecognitionSettings
@@ -156,6 +156,7 @@ def _fit_blend(training: TrainingWindows, seed: int) -> Fitted:
     shares = np.zeros((2, len(_EXPERTS) + 1))
     shares[0] = fit_blend(pooled, targets)
     shares[1, :_DRIFT_PROOF_EXPERTS] = fit_blend(pooled[:_DRIFT_PROOF_EXPERTS], targets)
+    shares *= ALL_VISITS_SHARPNESS
     blend = _Weights(
         weights=np.tensordot(shares[:, :-1], experts.weights, 1).astype(np.float32),
         intercepts=shares[:, :-1] @ experts.intercepts,

@@ -13,6 +13,8 @@ from stillroom.signal.windows import spread_evenly
 
 ENOUGH_VISITS = 3
 """From so many occasions on, held-out ones can check and calibrate a model."""
+ALL_VISITS_SHARPNESS = 1.2
+"""A model is right more often than those that calibrate it, which lack a visit to each cell."""
 
 _MAX_CONFUSED_PAIRS = 5
 _MAX_FEATURES = 256

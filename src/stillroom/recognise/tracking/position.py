@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from stillroom.methods.contract import Answer
 from stillroom.methods.examples import Place
@@ -72,26 +71,28 @@ class PositionTrack:
 
 
 class CellEvidence:
-    """The mean of the evidence for each cell since someone last moved.
+    """The mean probability of each cell since someone last moved.
 
-    Windows of one visit err together, so adding their evidence up would only breed confidence.
+    Windows of one visit err together, so adding their evidence up would only breed confidence. Even
+    a mean of logarithms lets a sure past, such as the empty room, outweigh a doubtful present.
     """
 
     def __init__(self, cells: Mapping[str, Place]) -> None:
         self._cells = cells
-        self._logits: Floats | None = None
-        self._share = 1.0
+        self._mean: Floats | None = None
+        self._weight = 1.0
+        """Of the latest window."""
 
     def update(self, answer: Answer, travel_m: float) -> Answer:
         shares = np.array(list(answer.probabilities.values()))
-        logits = np.log(shares + 1e-6)
-        if self._logits is None or shares[self._logits.argmax()] < _RULED_OUT * shares.max():
-            self._share = 1.0
+        mean = None if answer.unknown else self._mean
+        if mean is None or shares[mean.argmax()] < _RULED_OUT * shares.max():
+            self._weight = 1.0
         else:
-            self._share = max(self._share / (1 + self._share), min(1, travel_m / _CELL_M))
-            logits = self._logits + self._share * (logits - self._logits)
-        self._logits = logits
-        probabilities = dict(zip(answer.probabilities, softmax(logits).tolist(), strict=True))
+            self._weight = max(self._weight / (1 + self._weight), min(1, travel_m / _CELL_M))
+            shares = mean + self._weight * (shares - mean)
+        self._mean = shares
+        probabilities = dict(zip(answer.probabilities, shares.tolist(), strict=True))
         label = max(probabilities, key=probabilities.__getitem__)
         if label != answer.label:
             x_m, y_m = self._cells.get(label, (None, None))
@@ -99,4 +100,4 @@ class CellEvidence:
         return replace(answer, confidence=probabilities[label], probabilities=probabilities)
 
     def lose(self) -> None:
-        self._logits = None
+        self._mean = None

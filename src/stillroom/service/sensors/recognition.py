@@ -29,8 +29,7 @@ class RunningModel:
     def __init__(self, model: Model, *, is_taught: bool = False) -> None:
         """One that `is_taught` on the dashboard is corrected only by a room known to be empty.
 
-        Going by its own answers, it could take someone who keeps still for that room. It tells of
-        its age on the dashboard, and is no problem of the alarm.
+        It tells of its age on the dashboard, and is no problem of the alarm.
         """
         from stillroom.recognise.timeline import Timeline  # only those with a model pay for it
 
@@ -53,10 +52,19 @@ class RunningModel:
     def restore(self, learnt: Mapping[str, Arrays]) -> None:
         self._timeline = restored(self._new_timeline, learnt.get(self.key))
 
-    def process(self, blocks: Sequence[Capture], sender: str | None, now_s: float) -> None:
+    def process(
+        self,
+        blocks: Sequence[Capture],
+        sender: str | None,
+        now_s: float,
+        *,
+        is_occupied: bool = False,
+    ) -> None:
         """Takes the blocks of the whole source, as a model may span several of its senders."""
         if now_s < self._retry_s:
             return
+        if self._timeline.drift:
+            self._timeline.drift.is_occupied = is_occupied
         try:
             for block in blocks:
                 if self._has_many_senders or block.stream.sender == sender:

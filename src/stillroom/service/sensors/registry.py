@@ -17,6 +17,7 @@ from stillroom.service.config import Config
 from stillroom.service.errors import NotFoundError
 from stillroom.service.schemas import CellView, RecognitionView
 from stillroom.service.sensors.memory import SensorMemory
+from stillroom.service.sensors.occupancy import sensor_occupancy
 from stillroom.service.sensors.recognition import RecognitionKind, SensorModels
 from stillroom.service.sensors.senders import STEADY_S, NewSender, SenderBook
 from stillroom.service.sensors.sensor import Sensor
@@ -141,8 +142,9 @@ class SensorRegistry:
     def recognise(self, source: str, blocks: Sequence[Capture], now_s: float) -> None:
         for name, models in self.recognising.items():
             if (sensor := self.sensors[name]).setup.source == source:
+                is_occupied = sensor_occupancy(sensor, now_s).state == "occupied"
                 for model in models.running:
-                    model.process(blocks, sensor.sender, now_s)
+                    model.process(blocks, sensor.sender, now_s, is_occupied=is_occupied)
 
     def classes(self, name: str, kind: RecognitionKind) -> list[CellView]:
         return self.recognising[name].classes(kind) if name in self.recognising else []
