@@ -1,7 +1,7 @@
 """Presence and breathing, on simulated rooms."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -33,6 +33,10 @@ def between(time_s, start_s, end_s):
 
 def chest(time_s, per_min, depth=0.5):
     return 0.04 * path(1.1, depth * np.sin(2 * np.pi * per_min / 60 * time_s))
+
+
+def machine(time_s, per_min, size=0.005):
+    return size * path(0.5, 0) * np.sin(2 * np.pi * per_min / 60 * time_s[:, None])
 
 
 def walker(time_s):
@@ -99,6 +103,19 @@ def test_the_rate_is_that_of_the_breath_and_not_of_its_overtones(per_min, depth)
     rates = watch(room(120, lambda time_s: chest(time_s, per_min, depth))).breathing()
     assert len(rates) > 10
     assert [rate.per_min for rate in rates] == pytest.approx([per_min] * len(rates), abs=1)
+
+
+def test_no_rate_is_slower_than_the_slowest_that_is_sought():
+    rates = watch(room(120, lambda time_s: chest(time_s, 5.6, depth=1.6))).breathing()
+    assert min(rate.per_min for rate in rates) == 6
+
+
+@pytest.mark.parametrize("sweep_s", [13, 16])
+def test_the_overtones_of_a_fan_s_sweep_are_no_rate(sweep_s):
+    capture = room(200, lambda time_s: chest(time_s, 60 / sweep_s, depth=3))
+    verdicts = new_detector().process(capture)
+    assert Presence.BREATHING in verdicts.presence
+    assert not verdicts.breaths_per_min[verdicts.time_s > 40].any()
 
 
 @pytest.mark.parametrize("depth", [0.1, 0.5, 1.6])
@@ -179,16 +196,14 @@ def test_the_empty_room_is_known_after_a_restart():
 
 @pytest.mark.parametrize(("machine_per_min", "learnt_s"), [(8, 900), (24, 5400)])
 def test_a_machine_is_learnt_and_then_hides_no_breath(machine_per_min, learnt_s):
-    def machine(time_s):
-        return 0.005 * path(0.5, 0) * np.sin(2 * np.pi * time_s[:, None] * machine_per_min / 60)
-
+    fan = partial(machine, per_min=machine_per_min)
     first = new_detector()
-    verdicts = first.process(room(learnt_s + 300, machine))
+    verdicts = first.process(room(learnt_s + 300, fan))
     before = (verdicts.time_s > 60) & (verdicts.time_s < learnt_s)
     assert (verdicts.presence[before] == Presence.BREATHING).all()
     assert (verdicts.presence[verdicts.time_s > learnt_s + 100] == Presence.CLEAR).all()
 
-    for echo, per_min in ((machine, 0), (lambda t: machine(t) + chest(t, 17), 17)):
+    for echo, per_min in ((fan, 0), (lambda t: fan(t) + chest(t, 17), 17)):
         restarted = new_detector()
         restarted.restore(first.save())
         assert abs(restarted.process(room(150, echo)).breaths_per_min[-1] - per_min) <= 1
@@ -218,6 +233,32 @@ def test_a_router_that_jumps_between_beams_is_nobody():
 )
 def test_a_poor_link_is_never_clear(spoil):
     assert (new_detector().process(spoil(room(120))).presence == Presence.UNKNOWN).all()
+
+
+@pytest.mark.parametrize(("router", "seed"), [("antenna-switching", 1), ("beam-steering", 0)])
+def test_a_sleeper_under_a_router_that_keeps_switching_is_never_clear(router, seed):
+    night = simulate("night", seconds=120, rate_hz=20, disturbances=router, seed=seed)
+    verdicts = new_detector().process(night.capture)
+    assert Presence.CLEAR not in verdicts.presence
+
+
+def switching(time_s, start_s=0, end_s=np.inf):
+    antenna = np.random.default_rng(0).integers(2, size=(len(time_s), 1))
+    return 0.3 * path(0.8, 2.4 * antenna * between(time_s, start_s, end_s))
+
+
+def test_a_link_is_clear_again_once_it_has_stopped_switching():
+    found = watch(room(240, lambda time_s: switching(time_s, 60, 120)))
+    [_, (start_s, end_s)] = found.presence_gaps()
+    assert 60 < start_s < 80
+    assert 120 < end_s < 180
+
+
+def test_a_machine_is_learnt_on_a_link_that_cannot_tell():
+    found = watch(room(1200, lambda time_s: machine(time_s, 8, size=0.02) + switching(time_s)))
+    [(start_s, end_s)] = found.presence()
+    assert start_s < 100
+    assert 900 < end_s < 1100
 
 
 def test_what_was_found_before_a_silence_does_not_stand_after_it():

@@ -62,7 +62,7 @@ class Occupancy:
     def decide(self, look: Look, walked_s: float, shape: Singles) -> Finding:
         """`walked_s` is when a person was last confirmed."""
         now_s = look.time_s
-        self._signless_s += LOOK_S * look.can_tell
+        self._signless_s += LOOK_S * (look.lines_db is not None)
         if walked_s != self._walked_s:
             self._note_walk(walked_s, now_s)
         was_occupied = now_s <= self._until_s
@@ -74,7 +74,7 @@ class Occupancy:
             is_plain = look.fidget_db > STARTING_FIDGET_DB or look.breath_db > STARTING_BREATH_DB
             self._signless_s = 0.0 if is_plain else max(self._signless_s - FAINT_SIGN_S, 0.0)
             self._hold(now_s + (HOLD_S if fidgets else BREATH_HOLD_S))
-        is_trusted = breathes and look.breath_db > TRUSTED_RATE_DB
+        is_trusted = breathes and look.breath_db > TRUSTED_RATE_DB and not look.is_overtone
         if is_trusted and now_s - walked_s > SETTLED_S:
             self._difference_holds_s = SETTLED_HOLD_S
             self._follow_seat(shape)
@@ -83,8 +83,7 @@ class Occupancy:
             self._hold(now_s + BREATH_HOLD_S)
         if now_s >= self._until_s:
             self._vacant_s, self._difference_holds_s, self._seated = now_s, 0.0, None
-        if look.can_tell:
-            self._learn(look, breathes, shape)
+        self._learn(look, breathes, shape)
 
         idle = Presence.CLEAR if look.can_tell else Presence.UNKNOWN
         presence = Presence.BREATHING if breathes else Presence.STIRRING if fidgets else idle
@@ -115,12 +114,13 @@ class Occupancy:
         return look.fidget_db > holding_db and (was_occupied or self._restless_db > holding_db)
 
     def _learn(self, look: Look, breathes: bool, shape: Singles) -> None:
-        room = self._room
-        room.learn_stir(look.fidget_db)
-        if look.time_s >= self._until_s:
-            room.learn_shape(shape)
+        """A machine shows on a link that is too poor for a person, so it is learnt there too."""
         if look.lines_db is None:
             return
+        room = self._room
+        room.learn_stir(look.fidget_db)
+        if look.can_tell and look.time_s >= self._until_s:
+            room.learn_shape(shape)
         room.fade_rhythm(look.lines_db)
         self._rhythm_alone_s += LOOK_S * breathes
         self._slow_rhythm_alone_s += LOOK_S * (breathes and look.breaths_per_min < SLOW_PER_MIN)

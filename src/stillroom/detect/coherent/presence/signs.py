@@ -286,5 +286,5 @@ def best_peak(peaks: Doubles, rhythm_db: Doubles) -> tuple[float, float, float]:
     for multiple in (3, 2):
         line = round(RATES_PER_MIN[best] / multiple) - RATES_PER_MIN[0]
         if line >= 0 and own_db[line] > max(LEAST_BASE_DB + SLOW_DB[line] / 2, mean_db / 2):
-            return mean_db, now_db, RATES_PER_MIN[best] / multiple
+            return mean_db, now_db, max(RATES_PER_MIN[best] / multiple, RATES_PER_MIN[0])
     return mean_db, now_db, float(RATES_PER_MIN[best])
