@@ -25,6 +25,8 @@ FAINT, DROWNED = 0.5, 0.25
 """Motion that is never confirmed, and noise that would hide a walker."""
 HELD, FIDGETING, UNSURE, ASLEEP, PANTING = 2.0, 2.5, 3.0, 3.5, 4.0
 """No motion, but a `Presence` other than clear. The last two breathe 14 and 30 times a minute."""
+SWEEPING = 4.5
+"""A fan's sweep, taken for 7 breaths a minute."""
 FROZEN, BROKEN = "frozen", "broken"
 PRESENCES = {
     HELD: Presence.HELD,
@@ -32,8 +34,9 @@ PRESENCES = {
     UNSURE: Presence.UNKNOWN,
     ASLEEP: Presence.BREATHING,
     PANTING: Presence.BREATHING,
+    SWEEPING: Presence.BREATHING,
 }
-BREATHS_PER_MIN = {ASLEEP: 14.2, PANTING: 30.0}
+BREATHS_PER_MIN = {ASLEEP: 14.2, PANTING: 30.0, SWEEPING: 7.0}
 
 
 class LevelDetector:

@@ -13,6 +13,7 @@ from tests.service.stepped_system import (
     HELD,
     PANTING,
     QUIET,
+    SWEEPING,
     UNSURE,
     WALKING,
 )
@@ -103,6 +104,11 @@ def test_whoever_armed_it_and_left_at_the_last_moment_is_not_told_of(house):
         state = house.run(seconds, hall=level, bed=QUIET)
         assert state.still_inside == []
     assert (state.alarm, house.alerts) == ("armed_away", [])
+
+
+def test_a_rhythm_as_slow_as_a_fan_s_sweep_is_not_told_of(house):
+    house.command("arm_away")
+    assert house.run(75, hall=SWEEPING, bed=ASLEEP).still_inside == ["bed"]
 
 
 @pytest.mark.parametrize(("action", "leave_out"), [("arm_night", None), ("arm_away", ["bed"])])

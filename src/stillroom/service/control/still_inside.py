@@ -17,8 +17,11 @@ LOOKING_S = 120.0
 """From the end of the exit delay. Looking for longer finds more curtains than people."""
 
 LOOK_EVERY_S = 1.0
-MIN_SIGNS = 20
+FEWEST_SIGNS = 20
 """Looks that find someone breathing."""
+
+SLOWEST_PER_MIN = 9.0
+"""Few people breathe more slowly, and a fan that turns to and fro sweeps up to 8 times a minute."""
 
 
 class StillInsideWatch:
@@ -50,7 +53,7 @@ class StillInsideWatch:
         self._next_look_s = now_s + LOOK_EVERY_S
         alive = [z for z in guarded if z.id not in self._found and self._sees_breath(z, now_s)]
         self._signs.update(zone.id for zone in alive)
-        if news := [zone for zone in alive if self._signs[zone.id] >= MIN_SIGNS]:
+        if news := [zone for zone in alive if self._signs[zone.id] >= FEWEST_SIGNS]:
             self._keep(self._found | {zone.id for zone in news})
         return news
 
@@ -66,7 +69,7 @@ class StillInsideWatch:
     def _sees_breath(self, zone: Zone, now_s: float) -> bool:
         """By sensor, since two sleepers leave their zone with no one rate."""
         readings = (sensor_occupancy(self._registry[name], now_s) for name in zone.sensors)
-        return any(reading.breaths_per_min for reading in readings)
+        return any((reading.breaths_per_min or 0) >= SLOWEST_PER_MIN for reading in readings)
 
     def _keep(self, found: set[str]) -> None:
         self._found = found
