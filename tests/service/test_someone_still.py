@@ -1,10 +1,9 @@
-"""The real detector and the whole alarm system, on a simulated home."""
+"""The real detector and the whole alarm system, on the demo's simulated home."""
 
 import pytest
 
 from stillroom.service.coverage.seat import SETTLING_S
-from stillroom.simulate import SimulatedHome
-from stillroom.simulate.flat_scenes import BEDROOM_LINK, NIGHTLY_TURN_S
+from stillroom.service.demo_home import new_home
 from stillroom.sources import Batch
 from tests.service.stepped_system import SteppedSystem
 
@@ -12,9 +11,7 @@ STEP_S = 0.5
 
 
 @pytest.fixture
-def system(tmp_path, monkeypatch):
-    monkeypatch.setattr(SimulatedHome, "room", BEDROOM_LINK)
-    monkeypatch.setattr("stillroom.simulate.home.TURN_EVERY_S", NIGHTLY_TURN_S)
+def system(tmp_path):
     return SteppedSystem(tmp_path / "state", ["flat"], alarm={"exit_delay_s": 20})
 
 
@@ -30,7 +27,7 @@ def live(system, home, seconds):
 
 
 def test_a_sleeper_is_there_until_they_leave_and_only_then_is_arming_away_silent(system):
-    home = SimulatedHome(rate_hz=50.0)
+    home = new_home(seed=0)
     empty = [state.zones["flat"].presence for state in live(system, home, 40)]
     assert (empty[0], empty[-1], "occupied" in empty) == ("unavailable", "clear", False)
 

@@ -12,6 +12,7 @@ from stillroom.recognise.methods import train
 from stillroom.service.config import load_config
 from stillroom.service.runner import Service
 from stillroom.simulate import SimulatedHome
+from stillroom.simulate.flat_scenes import NIGHTLY_TURN_S
 from stillroom.simulate.room import Position
 from stillroom.sources import Address, PacedSource
 from stillroom.store.models import save_model
@@ -29,11 +30,22 @@ STOPS = {
 CLIP_S = 1.0
 EMPTY_CLIPS = 15
 INTRUDER_CLIPS = 150
+SLEEPER_CLIPS = 15
 
 
 def new_home(seed: int) -> SimulatedHome:
-    """Its intruder stops at the furniture: one link can place someone only at spots it knows."""
-    return SimulatedHome(radio="intel", rate_hz=50.0, seed=seed, stops=list(STOPS.values()))
+    """Its intruder stops at the furniture: one link can place someone only at spots it knows.
+
+    Its sleeper takes the sofa, since that link does not reach the bedroom.
+    """
+    return SimulatedHome(
+        radio="intel",
+        rate_hz=50.0,
+        seed=seed,
+        stops=list(STOPS.values()),
+        bed=STOPS["sofa"],
+        turn_every_s=NIGHTLY_TURN_S,
+    )
 
 
 def simulated_service(home: SimulatedHome, folder: Path) -> Service:
@@ -69,3 +81,10 @@ def _examples(home: SimulatedHome) -> Iterator[Example]:
         label = "walking" if math.dist(start, end) > 0.1 else "standing"
         x_m, y_m = STOPS[cell]
         yield Example(pairs=pairs, label=label, x_m=x_m, y_m=y_m, groups={"cell": cell})
+    home.empty()
+    home.put_someone_to_bed()
+    home.advance(15.0)
+    x_m, y_m = STOPS["sofa"]
+    for _ in range(SLEEPER_CLIPS):
+        pairs = home.advance(CLIP_S)
+        yield Example(pairs=pairs, label="lying", x_m=x_m, y_m=y_m, groups={"cell": "sofa"})

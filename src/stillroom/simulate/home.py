@@ -39,9 +39,14 @@ class SimulatedHome:
         faults: str | Iterable[str] = EVERYDAY_FAULTS,
         seed: int = 0,
         stops: Sequence[Position] = (),
+        bed: Position = flat_scenes.BED,
+        turn_every_s: float = TURN_EVERY_S,
     ) -> None:
-        """With `stops`, an intruder goes from one to another and pauses at each."""
-        self._stops = stops
+        """With `stops`, an intruder goes from one to another and pauses at each.
+
+        The usual `bed` is behind a wall, where the link does not show a sleeper's breath.
+        """
+        self._stops, self._bed, self._turn_every_s = stops, bed, turn_every_s
         scene = Scene(
             name="home", description="", room=self.room, seconds=math.inf, populate=lambda _: None
         )
@@ -83,10 +88,10 @@ class SimulatedHome:
                 self._contents.scripts[person] = script
 
     def put_someone_to_bed(self) -> None:
-        """Someone comes home, walks to the bedroom and lies down, which takes about 12 s."""
+        """Someone comes home, walks to the bed and lies down, which takes up to about 12 s."""
         with self._lock:
             if person := self._summon("sleeper"):
-                self._contents.scripts[person] = _go_to_bed(person)
+                self._contents.scripts[person] = _go_to_bed(person, self._bed, self._turn_every_s)
 
     def empty(self) -> None:
         """Everyone gets up and leaves by the front door."""
@@ -123,9 +128,9 @@ class SimulatedHome:
             person.stand_up()
 
 
-def _go_to_bed(person: Person) -> Script:
-    if person.place.x_m < flat_scenes.BEDROOM_DOOR.x_m:
+def _go_to_bed(person: Person, bed: Position, turn_every_s: float) -> Script:
+    if person.place.x_m < flat_scenes.BEDROOM_DOOR.x_m < bed.x_m:
         person.walk_to(flat_scenes.BEDROOM_DOOR, flat_scenes.WALKING_M_S)
-    person.walk_to(flat_scenes.BED, flat_scenes.WALKING_M_S)
+    person.walk_to(bed, flat_scenes.WALKING_M_S)
     person.lie_down()
-    yield from flat_scenes.sleep(person, TURN_EVERY_S)
+    yield from flat_scenes.sleep(person, turn_every_s)

@@ -32,7 +32,7 @@ def demo_routes(home: SimulatedHome) -> APIRouter:
     async def list_buttons() -> list[Button]:
         return [
             Button(action="intruder", title="Send in an intruder"),
-            Button(action="bed", title="Put someone to bed"),
+            Button(action="bed", title="Let someone nap on the sofa"),
             Button(action="empty", title="Everyone leaves"),
         ]
 
