@@ -6,7 +6,7 @@ The tables are `confidence`, `stream`, `visits` and `kalman`.
 import sys
 from dataclasses import replace
 from functools import cache
-from itertools import groupby
+from itertools import combinations, groupby
 
 import numpy as np
 
@@ -84,7 +84,7 @@ def shown(figures):
 
 def confidence():
     found = {}
-    visits, sessions = uji_visits()
+    training, sessions, _ = uji()
     for method in method_names("location"):
         for name in ROOM_SETS:
             first, second = passes(name)
@@ -94,13 +94,9 @@ def confidence():
             ):
                 figures = judged(train("location", taught, method), in_clips(tested))
                 found.setdefault(row, []).append(figures)
-        window = UJI_WINDOW if method == "ensemble" else None
-        single = [train("location", [own[n] for own in visits], method, window) for n in range(3)]
-        whole = [train("location", uji()[0], method)]
-        for kind, models in (("one visit", single), ("all visits", whole)):
-            for session, examples in sessions.items():
-                figures = np.mean([judged(model, examples) for model in models], axis=0)
-                found.setdefault(f"uji, {kind}, {session}", []).append(figures)
+        model = train("location", training, method)
+        for session, examples in sessions.items():
+            found.setdefault(f"uji, {session}", []).append(judged(model, examples))
     rows = [[name, *map(shown, figures)] for name, figures in found.items()]
     print_table(["Accuracy / confidence", *method_names("location")], rows)
 
@@ -129,14 +125,22 @@ def stream():
 
 
 def visits():
+    """On uji, the mean over every choice of so many of the first three visits."""
     counts = (1, 2, 3)
     own_visits, sessions = uji_visits()
-    taught = ([visit for own in own_visits for visit in own[:n]] for n in counts)
-    models = [train("location", examples, settings=UJI_WINDOW) for examples in taught]
-    rows = [
-        [f"uji, {name}", *(shown(judged(model, examples)) for model in models)]
-        for name, examples in sessions.items()
-    ]
+    rows = []
+    for method in method_names("location"):
+        window = UJI_WINDOW if method == "ensemble" else None
+        columns = []
+        for count in counts:
+            choices = combinations(range(max(counts)), count)
+            taught = ([own[n] for own in own_visits for n in choice] for choice in choices)
+            models = [train("location", examples, method, window) for examples in taught]
+            figures = [[judged(model, own) for own in sessions.values()] for model in models]
+            columns.append(map(shown, np.mean(figures, axis=0)))
+        rows += [
+            [f"uji, {name}, {method}", *row] for name, *row in zip(sessions, *columns, strict=True)
+        ]
     simulated, second_visits = [], []
     for seed, name in enumerate(ROOMS):
         examples = grid_visits(campus_room(*name), seed, max(counts) + 2)

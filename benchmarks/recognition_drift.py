@@ -24,7 +24,6 @@ from stillroom.store.fingerprints import FingerprintDatabase, read_examples
 
 HEADER = ["Session", "Method", "Drift", "Clips", "Clips, refreshed", "Stream", "Stream, following"]
 PAUSE_S = 600
-METHODS = sys.argv[1:] or ["ensemble"]
 
 
 def clip_accuracy(model, examples):
@@ -55,12 +54,12 @@ def stream_hits(model, stream, examples, follow_drift, track=True):
     )
 
 
-def compare(training, sessions, stream, anchor):
+def compare(methods, training, sessions, stream, anchor):
     """`sessions` maps a name to its examples in time order, on the clock of `stream`."""
     everything = [example for examples in sessions.values() for example in examples]
     session_of = np.repeat(list(sessions), list(map(len, sessions.values())))
     rows = []
-    for method in METHODS:
+    for method in methods:
         model = train("location", training, method, {"anchor": anchor})
         hits = [stream_hits(model, stream, everything, follow) for follow in (False, True)]
         for name, examples in sessions.items():
@@ -95,12 +94,12 @@ def uji():
     return training, sessions, stream
 
 
-def real():
+def real(methods):
     """Nobody recorded the empty room here, so the anchor is the person seated by the receiver."""
-    return compare(*uji(), "seated_rx")
+    return compare(methods, *uji(), "seated_rx")
 
 
-def simulated(name, tilt):
+def simulated(methods, name, tilt):
     """Six cells are visited once to train, and then again after each long spell of empty room.
 
     On top of the simulator's own drift, the receiver's response may tilt across the band.
@@ -116,24 +115,24 @@ def simulated(name, tilt):
         span = recording.capture.between(truth.start_s, truth.end_s)
         example = Example(pairs=[span], label=truth.label)
         trials.setdefault(int(dict(truth.groups)["trial"]), []).append(example)
-    rows = compare(trials.pop(1), trials, [recording.capture], "empty")
+    rows = compare(methods, trials.pop(1), trials, [recording.capture], "empty")
     return [
         (name, method, np.mean([row[2] for row in rows if row[1] == method], axis=0))
-        for method in METHODS
+        for method in methods
     ]
 
 
-def main():
+def main(methods):
     print_table(
         HEADER,
         [
             [name, method, *(f"{100 * share:.1f}" for share in shares)]
-            for name, method, shares in real()
-            + simulated("simulated", 0)
-            + simulated("tilting", 0.25)
+            for name, method, shares in real(methods)
+            + simulated(methods, "simulated", 0)
+            + simulated(methods, "tilting", 0.25)
         ],
     )
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["ensemble"])

@@ -14,8 +14,9 @@ from stillroom.service.backup.restoring import restore
 from stillroom.service.backup.writing import back_up
 from stillroom.service.config import MqttConfig
 from stillroom.service.errors import NotFoundError
+from stillroom.service.schemas import RecognitionView
 from stillroom.service.teaching import examination
-from stillroom.service.teaching.lessons import MAX_TAKES, TAKE_S, Take
+from stillroom.service.teaching.lessons import ENOUGH_TAKES, MAX_TAKES, TAKE_S, Take
 from stillroom.service.teaching.progress import lesson_views, next_take
 from stillroom.store.fingerprints import FingerprintDatabase
 from tests.service.loopback import wait_for
@@ -36,6 +37,15 @@ def taught(system, sensor="hall"):
 
 def files(system):
     return sorted((system.values["data_dir"] / "fingerprints").iterdir())
+
+
+def see_presence(monkeypatch, presence):
+    judge = LevelDetector.process
+
+    def process(detector, block):
+        return replace(judge(detector, block), presence=np.full(len(block), presence, np.int8))
+
+    monkeypatch.setattr(LevelDetector, "process", process)
 
 
 def finish_training(system):
@@ -133,15 +143,21 @@ class TestWithoutTraining:
             assert system.run(15, hall=QUIET).alarm == "armed_away"
             system.crash()
         if case == "breathes":
-            judge = LevelDetector.process
-
-            def see_breathing(detector, block):
-                presence = np.full(len(block), Presence.BREATHING, np.int8)
-                return replace(judge(detector, block), presence=presence)
-
-            monkeypatch.setattr(LevelDetector, "process", see_breathing)
+            see_presence(monkeypatch, Presence.BREATHING)
         assert system.run(AWAY_FOR_S + 15, hall=QUIET).sensors["hall"].state == "quiet"
         assert (system.teaching.view("hall").empty_at > before) == (case == "away")
+
+    @pytest.mark.parametrize("presence", [Presence.CLEAR, Presence.UNKNOWN])
+    def test_a_place_s_name_holds_up_a_refresh_only_where_presence_cannot_tell(
+        self, system, presence, monkeypatch
+    ):
+        before = system.teaching.view("hall").empty_at
+        see_presence(monkeypatch, presence)
+        sofa = RecognitionView(label="Sofa", confidence=1)
+        monkeypatch.setattr(system.parts.registry, "answer", lambda *_: sofa)
+        system.command("arm_away")
+        system.run(AWAY_FOR_S + 15, hall=QUIET)
+        assert (system.teaching.view("hall").empty_at > before) == (presence == Presence.CLEAR)
 
     @pytest.mark.parametrize("how", ["forget", "replace"])
     def test_it_goes_with_the_board_even_across_a_crash(self, system, how):
@@ -177,20 +193,38 @@ def test_no_take_is_tried_on_a_model_that_was_fitted_to_it(monkeypatch):
             return None
 
         def fit(self, task, examples, settings):
-            return {one.pairs: one.label for one in examples}
+            return {one.pairs[0][0]: one.label for one in examples}
 
         def classify(self, model, clips):
             assert {"a", "b", "once"} <= set(model.values())
             return [
-                Answer(label=model.get(clip, "once"), confidence=1, probabilities={})
+                Answer(label=model.get(clip[0][0], "once"), confidence=1, probabilities={})
                 for clip in clips
             ]
 
     monkeypatch.setattr(examination, "find_method", lambda *_: Parrot())
-    takes = [Take("place", name, at, ()) for at, name in enumerate([*"aaaaabb", "once"])]
-    examples = {t: [type("Example", (), {"pairs": t.at, "label": t.name})] for t in takes}
+    takes = [Take("place", name, at, ()) for at, name in enumerate([*"a" * 7, *"b" * 6, "once"])]
+    examples = {t: [type("Example", (), {"pairs": [[t.at] * 10], "label": t.name})] for t in takes}
     answers = examination.held_out_answers("location", examples)
-    assert answers == {"a": ["once"] * 5, "b": ["once"] * 2, "once": []}
+    assert answers == {"a": ["once"] * 7, "b": ["once"] * 6, "once": []}
+
+
+@pytest.mark.parametrize(("kind", "verdict"), [("place", "b"), ("action", "a")])
+def test_a_place_is_tried_second_by_second_as_it_is_live(monkeypatch, kind, verdict):
+    def by_majority(_, clips):
+        labels = (max("ab", key=clip[0].count) for clip in clips)
+        return [Answer(label=label, confidence=1, probabilities={}) for label in labels]
+
+    monkeypatch.setattr(examination, "find_method", lambda *_: Mock(classify=by_majority))
+    takes = [Take(kind, "a", at, ()) for at in range(ENOUGH_TAKES)]
+    examples = {take: [Mock(pairs=["aaaaaaabbb"])] for take in takes}
+    assert examination.held_out_answers("location", examples) == {"a": [verdict] * ENOUGH_TAKES}
+
+
+def test_a_few_lucky_takes_do_not_make_a_place_well_known():
+    takes = [Take("place", "a", at, ()) for at in range(3)]
+    [view] = lesson_views(takes, {"place": {"held_out": {"a": [*"aaa"]}}})
+    assert view.standing == "untried"
 
 
 def test_the_next_take_goes_round_and_then_to_what_is_weak():
@@ -198,14 +232,16 @@ def test_the_next_take_goes_round_and_then_to_what_is_weak():
     for name in "ab":
         takes.append(Take("place", name, len(takes), ()))
     while advice := next_take(takes, lesson_views(takes, {})):
-        takes.append(Take("place", advice.name, len(takes), ()))
-    assert "".join(take.name for take in takes[1:]) == "ababab"
-    views = lesson_views(takes, {"place": {"held_out": {"a": [*"aaa"], "b": ["b", "a", None]}}})
+        takes.append(Take(advice.kind, advice.name, len(takes), ()))
+    assert [take.name for take in takes] == ["empty", *"ab" * ENOUGH_TAKES, "empty"]
+    held_out = {"a": [*"aaaaa", None], "b": [*"bbbba", None]}
+    views = lesson_views(takes, {"place": {"held_out": held_out}})
     assert [(v.standing, v.right, v.mistaken_for) for v in views] == [
-        ("good", 3, []),
-        ("weak", 1, ["a"]),
+        ("good", 5, []),
+        ("weak", 4, ["a"]),
     ]
     assert next_take(takes, views).name == "b"
+    assert "walk away" in next_take([*takes, Take("place", "b", len(takes), ())], views).reason
     assert next_take([*takes, Take("place", "b", 86_400, ())], views).kind == "empty"
 
 

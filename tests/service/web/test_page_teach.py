@@ -14,11 +14,8 @@ PLACES = {"Window": STOPS["window"], "Shelves": STOPS["shelves"], ODD_NAME: STOP
 @pytest.fixture
 def system(tmp_path, monkeypatch):
     monkeypatch.setattr("stillroom.service.teaching.recording.AWAY_FOR_S", 30)
-    # This tests the loop. With the usual 3 cm, three takes leave some later visits misnamed.
-    monkeypatch.setattr("stillroom.simulate.flat_scenes.STANDING_ERROR_M", 0.01)
-    monkeypatch.setattr(
-        "os.setpriority", lambda *_: None, raising=False
-    )  # Busy CI would starve it.
+    # A busy machine would starve the training.
+    monkeypatch.setattr("os.setpriority", lambda *_: None, raising=False)
     system = SimulatedSystem(tmp_path / "state")
     system.run(10)
     yield system
@@ -31,6 +28,11 @@ def test_three_places_are_taught_and_outlast_a_restart_and_drift(phone, system):
         system.run(10 + (24 if name == "the empty room" else 10))
         expect(phone.locator("#take")).to_contain_text(f"Recorded {name}")
 
+    def advice():
+        if not system.teaching.view("hall").next_take:
+            system.finish_training()
+        return system.teaching.view("hall").next_take
+
     def said():
         return {name: system.said_at(place) for name, place in {"empty": None, **PLACES}.items()}
 
@@ -39,19 +41,21 @@ def test_three_places_are_taught_and_outlast_a_restart_and_drift(phone, system):
         home.open(phone, "teach")
         phone.get_by_role("button", name="Record it").tap()
         see_it_through("the empty room")
-        for visit in range(3):
-            for name, place in PLACES.items():
-                if visit:
-                    expect(phone.locator("#next-take")).to_contain_text(f"Next: {name}")
-                    phone.get_by_role("button", name="Record it").tap()
-                else:
-                    phone.get_by_role("button", name="New place").tap()
-                    phone.get_by_label("Name", exact=True).fill(name)
-                    phone.keyboard.press("Enter")
-                system.room.send_to(place)
-                see_it_through(f"“{name}”")
-        system.finish_training()
-        expect(phone.get_by_text("of 3 recognised")).to_have_count(3)
+        for name, place in PLACES.items():
+            phone.get_by_role("button", name="New place").tap()
+            phone.get_by_label("Name", exact=True).fill(name)
+            phone.keyboard.press("Enter")
+            system.room.send_to(place)
+            see_it_through(f"“{name}”")
+        while asked := advice():
+            place = PLACES.get(asked.name)
+            name = asked.name if place else "the empty room"
+            expect(phone.locator("#next-take")).to_contain_text(f"Next: {name}")
+            phone.get_by_role("button", name="Record it").tap()
+            system.room.send_to(place) if place else system.room.empty()
+            see_it_through(f"“{name}”" if place else name)
+        expect(phone.get_by_text("Nothing more needs recording")).to_be_visible()
+        expect(phone.get_by_text("Well known: ")).to_have_count(3)
         expect(phone.locator(".whereabouts")).to_contain_text("Position")
         phone.goto("about:blank")
     taught_at = system.teaching.view("hall").empty_at
@@ -63,9 +67,9 @@ def test_three_places_are_taught_and_outlast_a_restart_and_drift(phone, system):
 
     system.room.empty()
     system.run(WALK_S)
-    system.ripple = 0.3
+    system.ripple = 0.6
     system.run(5)
-    assert system.said_at(PLACES["Window"]) != {"Window"}, "the drift is too slight to test"
+    assert said() != right, "the drift is too slight to test"
 
     system.room.empty()
     system.run(WALK_S + 5)

@@ -1,19 +1,30 @@
 """The program that trains one taught model, and tries it on takes that it has not seen."""
 
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from stillroom.capture import Capture
 from stillroom.errors import StillroomError
 from stillroom.methods.examples import Example
 from stillroom.methods.model import Model, Task
 from stillroom.methods.registry import find_method
+from stillroom.recognise.fitting.training_windows import POSITION_WINDOW_S
 from stillroom.recognise.tracking.refresh import refresh
 from stillroom.service.storage.learnt import learner_key
-from stillroom.service.teaching.lessons import TASK_OF_KIND, Take, TakeKind, takes_of
+from stillroom.service.teaching.lessons import (
+    ENOUGH_RIGHT,
+    ENOUGH_TAKES,
+    TAKE_S,
+    TASK_OF_KIND,
+    Take,
+    TakeKind,
+    takes_of,
+)
 from stillroom.store.fingerprints import FingerprintDatabase
 from stillroom.store.models import load_model, save_model
 
@@ -50,20 +61,39 @@ def held_out_answers(
 ) -> dict[str, list[str | None]]:
     """What each take is called by a model that was fitted without it; None for unknown.
 
-    A name's only take cannot be spared. The empty room is not tried: it corrects every other take.
+    Names with too few takes are not tried. Nor is the empty room: it corrects every other take.
     """
     by_name: dict[str, list[Take]] = {}
     for take in examples:
         if take.kind != "empty":
             by_name.setdefault(take.name, []).append(take)
     answers: dict[str, list[str | None]] = {name: [] for name in by_name}
-    for fold in range(FOLDS):
-        if held := [take for own in by_name.values() if own[1:] for take in own[fold::FOLDS]]:
-            model = _fit(task, examples, without=held)
-            said = find_method(None, task).classify(model, [examples[t][0].pairs for t in held])
-            for take, answer in zip(held, said, strict=True):
-                answers[take.name].append(None if answer.unknown else answer.label)
+    ready = [own for own in by_name.values() if len(own) >= ENOUGH_TAKES]
+    for fold in range(FOLDS if ready else 0):
+        held = [take for own in ready for take in own[fold::FOLDS]]
+        model = _fit(task, examples, without=held)
+        for take in held:
+            said = find_method(None, task).classify(model, _as_live(take, examples[take][0].pairs))
+            labels = [None if answer.unknown else answer.label for answer in said]
+            answers[take.name].append(_verdict(take.name, labels))
     return answers
+
+
+def _as_live(take: Take, pairs: Sequence[Capture]) -> list[Sequence[Capture]]:
+    """A live answer rests on a whole action, but on only a second of a place."""
+    if take.kind == "action":
+        return [pairs]
+    count = round(TAKE_S["place"] / POSITION_WINDOW_S)
+    return [
+        [pair[len(pair) * n // count : len(pair) * (n + 1) // count] for pair in pairs]
+        for n in range(count)
+    ]
+
+
+def _verdict(name: str, labels: Sequence[str | None]) -> str | None:
+    if labels.count(name) >= ENOUGH_RIGHT * len(labels):
+        return name
+    return Counter(label for label in labels if label != name).most_common(1)[0][0]
 
 
 def _fit(task: Task, examples: Mapping[Take, Sequence[Example]], without: Sequence[Take]) -> Model:

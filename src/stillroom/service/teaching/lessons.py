@@ -25,7 +25,11 @@ RESERVED_NAMES = (EMPTY, "unknown", "none")
 """Home Assistant shows the last two as no answer."""
 
 MAX_NAMES = 20
-MAX_TAKES = 6
+ENOUGH_TAKES = 6
+"""Of each name. Fewer teach a place badly, and can all be recognised by luck."""
+ENOUGH_RIGHT = 0.8
+"""Of a name's takes for it to be well known, and of a take's seconds for it to be recognised."""
+MAX_TAKES = 10
 """Of each name. The oldest gives way."""
 MAX_PACKET_BYTES = 256 << 20
 """Of all of a board's takes, in memory."""

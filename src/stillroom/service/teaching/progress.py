@@ -6,10 +6,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from stillroom.service.teaching.lessons import EMPTY, MAX_TAKES, Take, TakeKind, nearest_empty
+from stillroom.service.teaching.lessons import (
+    EMPTY,
+    ENOUGH_RIGHT,
+    ENOUGH_TAKES,
+    MAX_TAKES,
+    Take,
+    TakeKind,
+    nearest_empty,
+)
 
-ENOUGH_TAKES = 3
-ENOUGH_RIGHT = 0.8
+Standing = Literal["untried", "weak", "good", "stale"]
 SAME_ROOM_S = 6 * 3600.0
 """A take is corrected for drift by the empty room nearest in time, which should be this near."""
 
@@ -21,7 +28,7 @@ class LessonView(BaseModel):
     tried: int = Field(description="Takes that were put to a model trained without them.")
     right: int = Field(description="Those of them that it named rightly.")
     mistaken_for: list[str] = Field(description="What it named the others, unless unknown.")
-    standing: Literal["untried", "weak", "good", "stale"]
+    standing: Standing
 
 
 class NextTakeView(BaseModel):
@@ -58,7 +65,6 @@ def lesson_views(
         summary = summaries.get(kind, {})
         answers = summary.get("held_out", {}).get(name, [])
         right = answers.count(name)
-        is_good = len(answers) >= ENOUGH_TAKES and right >= ENOUGH_RIGHT * len(answers)
         views.append(
             LessonView(
                 name=name,
@@ -67,16 +73,18 @@ def lesson_views(
                 tried=len(answers),
                 right=right,
                 mistaken_for=sorted(set(answers) - {name, None}),
-                standing="stale"
-                if name in summary.get("stale", ())
-                else "good"
-                if is_good
-                else "weak"
-                if answers
-                else "untried",
+                standing=_standing(right, len(answers), is_stale=name in summary.get("stale", ())),
             )
         )
     return sorted(views, key=lambda view: view.name.casefold())
+
+
+def _standing(right: int, tried: int, *, is_stale: bool) -> Standing:
+    if is_stale:
+        return "stale"
+    if tried < ENOUGH_TAKES:
+        return "untried"
+    return "good" if right >= ENOUGH_RIGHT * tried else "weak"
 
 
 def next_take(takes: Sequence[Take], lessons: Sequence[LessonView]) -> NextTakeView | None:
@@ -87,9 +95,19 @@ def next_take(takes: Sequence[Take], lessons: Sequence[LessonView]) -> NextTakeV
     if takes[-1].at - empty.at > SAME_ROOM_S:
         reason = "it may have changed since it was last recorded"
         return NextTakeView(kind="empty", name=EMPTY, reason=reason)
+    has_enough = bool(lessons) and all(lesson.takes >= ENOUGH_TAKES for lesson in lessons)
+    # Known from one moment alone, it is soon taken for a place whose takes span more of the drift.
+    if has_enough and takes[-1].kind != "empty" and sum(t.kind == "empty" for t in takes) == 1:
+        return NextTakeView(
+            kind="empty",
+            name=EMPTY,
+            reason="it has to be known after the other takes as well as before",
+        )
     last_at = {take.name: take.at for take in takes}
     for lesson in sorted(lessons, key=lambda one: (one.takes, last_at[one.name])):
         if why := _why_again(lesson):
+            if lesson.kind == "place" and lesson.name == takes[-1].name:
+                why += "; walk away and come back first"
             return NextTakeView(kind=lesson.kind, name=lesson.name, reason=why)
     return None
 

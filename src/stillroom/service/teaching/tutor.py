@@ -11,6 +11,7 @@ from typing import Any
 from stillroom.errors import SettingError, StillroomError
 from stillroom.service.clock import Moment, SystemClock
 from stillroom.service.control.controller import AlarmController
+from stillroom.service.sensors.occupancy import sensor_occupancy
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.storage.state import StateStore
 from stillroom.service.teaching.lessons import EMPTY, TAKE_S, Lessons, TakeKind
@@ -170,14 +171,17 @@ class Tutor:
                 and sensor.key in self._lessons
                 and self._lessons[sensor.key].takes
                 and self._absence.vouches_for(sensor, now_s)
-                and not self._sees_someone(name)
+                and not self._may_hold_someone(name, now_s)
             ]
         for key in due[:1]:
             take = PlannedTake(key=key, kind="empty", name=EMPTY, ends_s=now_s, is_asked_for=False)
             error = self._keep(take, now)
             self._refresh_due_s[key] = now_s + (RETRY_REFRESH_S if error else REFRESH_S)
 
-    def _sees_someone(self, name: str) -> bool:
+    def _may_hold_someone(self, name: str, now_s: float) -> bool:
+        """Presence has the last word: it is a drifted empty room that gets a place's name."""
+        if sensor_occupancy(self._registry[name], now_s).state == "clear":
+            return False
         position = self._registry.answer(name, "position")
         return position is not None and position.label != EMPTY
 

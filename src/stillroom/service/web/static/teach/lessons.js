@@ -16,7 +16,7 @@ const STANDINGS = {
 const training = html("p", { class: "muted live", role: "status" });
 const failure = html("p", { class: "notice", "data-tone": "danger", role: "alert" });
 const list = html("ul", { class: "list" });
-export const node = card("lessons", "What it knows", muted("Each take is put to a model that was trained without it, so trying needs two takes."), training, failure, list);
+export const node = card("lessons", "What it knows", muted("Once a name has enough takes, each is put to a model that was trained without it."), training, failure, list);
 node.hidden = true;
 
 function askRename(sensor, { name }) {

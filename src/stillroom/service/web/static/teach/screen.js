@@ -5,7 +5,7 @@ import { change, commandButton } from "../commands.js";
 import { card, html, muted, render, setText } from "../dom.js";
 import { Whereabouts } from "../home/whereabouts.js";
 import { askForm, choice, field } from "../settings/forms.js";
-import { capitalised, countdown } from "../words.js";
+import { capitalised, countdown, listing } from "../words.js";
 import * as lessons from "./lessons.js";
 
 const REFRESH_MS = 500;
@@ -87,7 +87,9 @@ function showTake(latest) {
 
 function advice({ next_take, lessons: known, is_training }) {
   if (!next_take) {
-    const said = !known.length ? "Now add a place or an action." : is_training ? "" : "Nothing more needs recording.";
+    const weak = known.filter((one) => one.standing === "weak").map((one) => `“${one.name}”`);
+    const done = weak.length ? `More takes will not mend ${listing(weak)}. Delete one of any two that are taken for each other, or choose a spot nearer to the line between the boards.` : "Nothing more needs recording.";
+    const said = !known.length ? "Now add a place or an action." : is_training ? "" : done;
     return [said && html("p", {}, said)];
   }
   const { kind, name, reason } = next_take;
@@ -101,7 +103,7 @@ function showTeaching(name, teaching) {
   if (name !== sensor.value) return;
   showTake(teaching.take);
   const isBusy = ["countdown", "recording"].includes(teaching.take?.state);
-  render(next, [teaching.next_take, teaching.lessons.length, teaching.is_training], () => advice(teaching));
+  render(next, [teaching.next_take, teaching.lessons, teaching.is_training], () => advice(teaching));
   [next.hidden, adders.hidden] = [isBusy, isBusy || teaching.empty_at === null];
   lessons.show(name, teaching, record);
 }
