@@ -56,8 +56,8 @@ def check_output(
     Where the name does not show what a file is, `mark` is what outputs of this kind have near
     their start. A file without it, such as a capture that a wildcard named, is never replaced.
     """
-    if suffixes and output.suffix.lower() not in suffixes:
-        raise SettingError(f"{output}: the output's name must end in {' or '.join(suffixes)}")
+    if suffixes:
+        check_suffix(output, suffixes)
     if output.is_dir() or not output.parent.is_dir():
         raise SettingError(f"{output}: the output must be a file in a folder that exists")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
@@ -73,6 +73,13 @@ def check_output(
                 f"{output}: exists, and is no earlier output of this command; "
                 "choose another name, or delete it first"
             )
+
+
+def check_suffix(output: Path, suffixes: Sequence[str]) -> None:
+    if output.suffix.lower() not in suffixes:
+        *others, last = suffixes
+        choices = f"{', '.join(others)} or {last}" if others else last
+        raise SettingError(f"{output}: the name must end in {choices}")
 
 
 def holds_data(path: Path) -> bool:

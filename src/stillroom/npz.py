@@ -3,8 +3,8 @@
 import json
 import math
 import zipfile
-from collections.abc import Mapping
-from typing import IO, Any
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, Protocol
 
 import numpy as np
 from numpy.lib import format as npy
@@ -13,11 +13,32 @@ from numpy.typing import NDArray
 from stillroom.errors import StoreError
 
 _NUMERIC_KINDS = "biufc"
+_BLOCK_BYTES = 4 << 20
+
+
+class Rows(Protocol):
+    """An array, or something on disk that gives its rows when it is sliced."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, chosen: slice, /) -> NDArray[Any]: ...
+
+
+def row_blocks(rows: Rows) -> Iterator[NDArray[Any]]:
+    """A few megabytes at a time."""
+    count = _BLOCK_BYTES // max(math.prod(rows.shape[1:]) * rows.dtype.itemsize, 1) + 1
+    return (rows[first : first + count] for first in range(0, len(rows), count))
 
 
 def write_npz(
     file: IO[bytes],
-    arrays: Mapping[str, NDArray[Any]],
+    arrays: Mapping[str, Rows],
     documents: Mapping[str, Any] | None = None,
     *,
     compress: bool = False,
@@ -39,7 +60,7 @@ def write_npz(
                 archive.writestr(zipfile.ZipInfo(name), value, compression)
             else:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                    npy.write_array(entry, np.asarray(value), allow_pickle=False)
+                    _write_array(entry, np.asarray(value) if isinstance(value, str) else value)
 
 
 def read_npz(file: IO[bytes], max_bytes: int) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
@@ -78,6 +99,13 @@ def read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[An
     """An array's shape, whether it is in Fortran order, and its dtype. Its values follow."""
     is_first_version = npy.read_magic(file) == (1, 0)
     return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
+
+
+def _write_array(member: IO[bytes], rows: Rows) -> None:
+    header = {"descr": npy.dtype_to_descr(rows.dtype), "fortran_order": False, "shape": rows.shape}
+    npy.write_array_header_1_0(member, header)
+    for block in row_blocks(rows) if rows.shape else [rows]:
+        member.write(np.ascontiguousarray(block).reshape(-1).view(np.uint8).data)
 
 
 def _read_array(member: IO[bytes], size_bytes: int) -> NDArray[Any]:

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from stillroom.errors import LabelError
 from stillroom.files import check_output, checked_path
-from stillroom.formats import ReadOptions
+from stillroom.formats import ReadOptions, checked_options
 from stillroom.labels import Label
 from stillroom.methods.contract import Method
+from stillroom.methods.digests import DigestingMethod
 from stillroom.methods.model import Model, Task
 from stillroom.methods.registry import checked_task, find_method
+from stillroom.store.digesting import digest_examples
 from stillroom.store.fingerprints import Labelled, labels_or_examples, read_examples
 from stillroom.store.models import MODEL_MARK, save_model
-from stillroom.store.recordings import OnRead
+from stillroom.store.recordings import OnRead, RecordingReader
 
 
 def train(
@@ -51,9 +54,14 @@ def train(
     if output:
         recordings = [row.path for row in items if isinstance(row, Label)]
         check_output(checked_path(output), source + recordings, mark=MODEL_MARK)
-    examples = read_examples(items, on_read=on_read, **options)
+    if isinstance(found, DigestingMethod) and isinstance(items[0], Label):
+        read = RecordingReader(checked_options(options), on_read)
+        digested = digest_examples(items, partial(found.digest, chosen), read)
+        fit = partial(found.fit_digested, *digested)
+    else:
+        fit = partial(found.fit, task, read_examples(items, on_read=on_read, **options))
     try:
-        model = found.fit(task, examples, chosen)
+        model = fit(chosen)
     except LabelError as error:
         if source and not str(error).startswith(str(source[0])):
             raise LabelError(f"{source[0]}: {error}") from error

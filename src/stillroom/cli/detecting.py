@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from stillroom.cli.output import progress
-from stillroom.cli.reading import warn_of_skipped
+from stillroom.cli.reading import warn_of_skipped, with_progress
 
 if TYPE_CHECKING:
     from stillroom.capture import Capture
@@ -58,8 +57,6 @@ def read_blocks(name: str, options: "ReadOptions") -> "Iterator[Capture]":
     """A file's blocks, with a progress bar and then a warning of any damage."""
     from stillroom.formats import open_capture
 
-    with open_capture(name, **options) as file, progress(name) as advance:
-        for block in file:
-            advance(file.bytes_read, file.size_bytes)
-            yield block
+    with open_capture(name, **options) as file:
+        yield from with_progress(file, file)
     warn_of_skipped(file)

@@ -1,15 +1,16 @@
 """The options of every command that reads a capture, and the warning about skipped records."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stillroom.cli.output import complain
+from stillroom.cli.output import complain, progress
 
 if TYPE_CHECKING:
+    from stillroom.capture import Capture
     from stillroom.formats import CaptureFile
 
 # Each field of `ReadOptions` that has an option: its type, flag, placeholder and help.
@@ -57,6 +58,14 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
+
+
+def with_progress(file: "CaptureFile", blocks: "Iterable[Capture]") -> "Iterator[Capture]":
+    """The file's blocks, while a bar shows how much of it has been read."""
+    with progress(file.name) as advance:
+        for block in blocks:
+            advance(file.bytes_read, file.size_bytes)
+            yield block
 
 
 def warn_of_skipped(file: "CaptureFile") -> None:

@@ -35,7 +35,7 @@ def variance_profiles(windows: Windows, used: NDArray[np.bool_], components: int
     covariances = np.concatenate([covariance_matrices(w.compress(own, 1)) for w, own in each])
     units = np.diff(windows.bounds) * np.maximum(_mean_amplitudes(windows), 1e-30) ** 2
     totals = covariances.trace(axis1=1, axis2=2, dtype=np.float64) / units[used]
-    variances = np.full((*used.shape, covariances.shape[-1]), np.inf)
+    variances = np.full((*used.shape, covariances.shape[-1]), np.inf, np.float32)
     variances[used] = principal_variances(covariances, components) * totals[:, None]
     ordered = np.sort(variances.reshape(len(windows), -1))
     counts = used.sum(axis=1, keepdims=True) * covariances.shape[-1]
@@ -64,8 +64,10 @@ def earth_movers_distance(profiles: Floats, quiet: Floats) -> Floats:
     >>> earth_movers_distance(np.array([[1.0, 5.0]]), np.array([0.0, 2.0])).tolist()
     [2.0]
     """
-    distances: Floats = np.abs(profiles - quiet).mean(axis=1)
-    return distances
+    distances = np.zeros(len(profiles))
+    for quantiles, own in zip(profiles.T, quiet.astype(np.float64), strict=True):
+        distances += np.abs(quantiles - own)
+    return distances / len(quiet)
 
 
 def _statistic(profiles: Floats, quiet: Floats) -> Floats:
@@ -90,7 +92,7 @@ class RPmd(WindowMethod[RPmdSettings]):
         return extract
 
     def learn(self, training: TrainingFeatures, settings: RPmdSettings) -> Fitted:
-        quiet = np.median(training.features[~training.motion], axis=0)
+        quiet = np.median(training.features[~training.motion], axis=0, overwrite_input=True)
         distances = _statistic(training.features, quiet)
         limit = Threshold.fit(distances, training.motion)
         error = balanced_error(distances > limit.level, training.motion)

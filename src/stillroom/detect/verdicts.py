@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from stillroom.capture import GAP_S as GAP_S
 from stillroom.capture import Capture
 from stillroom.methods.contract import Output, Processor, StreamCheck
+from stillroom.signal.windows import cut_evenly
 
 PIECE_S = 10.0
 """Labelled spans are scored in pieces of this length or a little more."""
@@ -47,6 +48,12 @@ class Presence(IntEnum):
 class Span(NamedTuple):
     start_s: float
     end_s: float
+
+
+def piece_edges_s(span: Span) -> NDArray[np.float64]:
+    """Equal pieces of `PIECE_S` or a little more; a span of up to twice that is one piece."""
+    starts_s = cut_evenly(span.end_s - span.start_s, PIECE_S)[:, 0]
+    return np.append(span.start_s + starts_s, span.end_s)
 
 
 @dataclass(slots=True, eq=False)

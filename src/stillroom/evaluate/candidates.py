@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from stillroom.capture import Capture
 from stillroom.errors import SettingError
 from stillroom.methods.contract import Method
+from stillroom.methods.digests import Digest, Part
 from stillroom.methods.registry import find_method
 from stillroom.signal.windows import Pacer
 
@@ -71,5 +71,9 @@ class Candidate:
         settings = {**self.settings, **changes}
         return replace(self, rate_hz=settings.pop(RATE, self.rate_hz), settings=settings)
 
-    def thinned(self, stream: Capture) -> Capture:
-        return stream[Pacer(self.rate_hz).passes(stream.time_s)] if self.rate_hz else stream
+    def thinning(self, digest: Digest[Part]) -> Digest[Part]:
+        """The digest of what is left of a stream at `rate_hz`."""
+        if not self.rate_hz:
+            return digest
+        pacer = Pacer(self.rate_hz)
+        return Digest(lambda block: digest.process(block[pacer.passes(block.time_s)]), digest.join)

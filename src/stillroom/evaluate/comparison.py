@@ -1,9 +1,9 @@
 """`compare`: from labelled recordings and a list of methods to figures and a report."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,7 +17,7 @@ from stillroom.evaluate.run import (
     Recordings,
     as_recordings,
     run_evaluation,
-    streams_of_row,
+    start_of_span,
 )
 from stillroom.files import check_output, checked_path
 from stillroom.formats import ReadOptions, checked_options
@@ -28,9 +28,10 @@ from stillroom.methods.model import Task
 from stillroom.methods.registry import default_method, find_method, method_names
 from stillroom.recognise.inputs.shared_work import sharing_work
 from stillroom.store.fingerprints import Labelled, labels_or_examples
-from stillroom.store.recordings import OnRead, cut_span, read_recording
+from stillroom.store.recordings import OnRead, RecordingReader
 
 _USUAL_RATES_HZ = (5, 10, 20, 50)
+_SAMPLE_S = 60.0
 _SWEPT_RECOGNISER = "pca-kalman"
 _SPAN_TABLE_MARK = b"method,path,label,start_s,end_s,"
 
@@ -76,7 +77,7 @@ def compare(
     if not isinstance(by, str | None):
         raise SettingError(f"by is the name of a column, recording or time, not {by!r}")
     labels = labels_or_examples(labelled, **options)
-    read: Recordings = partial(read_recording, on_read=on_read, **options)
+    read: Recordings = RecordingReader(options, on_read)
     if isinstance(labels[0], Example):
         labels, read = as_recordings(labels, by)
     task = task or _task_of(labels)
@@ -112,9 +113,7 @@ def compare(
         from stillroom.evaluate.report.writing import write_report
 
         # Skipped records have been told of once already.
-        write_report(
-            evaluation, output, partial(read_recording, **options) if callable(read) else read
-        )
+        write_report(evaluation, output, RecordingReader(options) if callable(read) else read)
     return evaluation
 
 
@@ -176,7 +175,7 @@ def _shared(values: Mapping[str, Any], candidates: Sequence[Candidate]) -> list[
 def _with_usual_sweeps(
     candidates: list[Candidate], task: Task, label: Label, read: Recordings
 ) -> list[Candidate]:
-    sample = cut_span(streams_of_row(read, label), label)[0]
+    sample = start_of_span(read, label, _SAMPLE_S if task == "intrusion" else math.inf)[0]
     rates = {RATE: _USUAL_RATES_HZ} if task == "intrusion" else {}
     if not rates and not any(one.found.sweeps(sample) for one in candidates):
         candidates = [*candidates, Candidate(_SWEPT_RECOGNISER)]

@@ -118,7 +118,7 @@ class _WindowEstimator(WindowMethod[_EstimatorSettings]):
                 correlation.detail_feature(matrix),
                 correlation.general_feature(matrix),
                 *one.median_over_links(packet_decorrelation(one))[0],
-                np.median(sied.variance_of_variances(alive)),
+                float(np.median(sied.variance_of_variances(alive))),
                 widetect.motion_statistic(window),
             ]
         return whole

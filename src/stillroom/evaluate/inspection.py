@@ -15,11 +15,10 @@ from stillroom.detect.correlation_svm import (
 from stillroom.detect.windowed import WindowMeter
 from stillroom.detect.windowed.settings import FEWEST_WINDOW_TONES
 from stillroom.evaluate.intrusion import IntrusionEvaluation
-from stillroom.evaluate.run import Recordings, streams_of_row
+from stillroom.evaluate.run import Recordings, start_of_span
 from stillroom.labels import Label
 from stillroom.signal.stored import Floats
 from stillroom.signal.windows import spread_evenly
-from stillroom.store.recordings import span_of
 
 SPANS_PER_LABEL = 12
 SECONDS_PER_SPAN = 40.0
@@ -61,19 +60,21 @@ def inspect_correlation(evaluation: IntrusionEvaluation, read: Recordings) -> li
     for name in sorted({label.label for label in labels}):
         own = [label for label in labels if label.label == name]
         sample += [own[index] for index in spread_evenly(len(own), SPANS_PER_LABEL)]
-    found = (_inspect(label, streams_of_row(read, label), settings) for label in sample)
+    found = (
+        _inspect(label, start_of_span(read, label, SECONDS_PER_SPAN), settings) for label in sample
+    )
     return [inspection for inspection in found if inspection]
 
 
 def _inspect(
     label: Label, streams: Sequence[Capture], settings: CorrelationSettings
 ) -> Inspection | None:
-    span = max((stream.between(*span_of(label)) for stream in streams), key=len)
-    if not len(span) or span.csi.shape[2] < FEWEST_WINDOW_TONES:
+    span = max(streams, key=len)
+    if span.csi.shape[2] < FEWEST_WINDOW_TONES:
         return None
     meter = WindowMeter(CorrelationSvm(), settings)
     meter.extract = recorder = _Recorder(settings)
-    measured = meter.process(span.between(span.time_s[0], span.time_s[0] + SECONDS_PER_SPAN))
+    measured = meter.process(span)
     if not recorder.seen:
         return None
     features = measured.features[measured.usable]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from stillroom.capture import Capture
 from stillroom.detect.methods import new_detector
-from stillroom.detect.verdicts import Verdicts
+from stillroom.detect.verdicts import Detector, Verdicts
 from stillroom.detect.windowed import WindowMethod
 from stillroom.detect.windowed.measurements import MeasuredExample, Measurements
 from stillroom.detect.windowed.settings import WindowSettings
@@ -17,6 +19,7 @@ from stillroom.evaluate.run import Evaluation, Prepared, Scoring, run_evaluation
 from stillroom.evaluate.splits import SPLIT_GAP_S
 from stillroom.labels import Label
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode, Tuning
+from stillroom.methods.digests import Digest
 from stillroom.methods.model import Model
 from stillroom.store.recordings import number_takes, prepared_examples, simultaneous_rows, span_of
 
@@ -37,23 +40,25 @@ class IntrusionScoring(Scoring[Outcome, IntrusionMetrics]):
     def gap_s(self, candidate: Candidate) -> float:
         return max(SPLIT_GAP_S, _window_s(candidate))
 
-    def prepare(
-        self, candidate: Candidate, streams: Sequence[Capture], labels: Sequence[Label]
-    ) -> list[Capture | Measurements | Verdicts]:
+    def keeps_packets(self, candidate: Candidate) -> bool:
+        return candidate.trained and not isinstance(candidate.found, WindowMethod)
+
+    def needed_span_s(self, labels: Sequence[Label]) -> tuple[float, float]:
         starts_s, ends_s = zip(*map(span_of, labels), strict=True)
-        spans = (
-            one.between(min(starts_s) - LEAD_IN_S, max(ends_s) + SPLIT_GAP_S) for one in streams
+        return min(starts_s) - LEAD_IN_S, max(ends_s) + SPLIT_GAP_S
+
+    def digest(self, candidate: Candidate) -> Digest[Any]:
+        method, settings = candidate.found, candidate.all_settings
+        if self.keeps_packets(candidate):
+            return super().digest(candidate)
+        if candidate.trained and isinstance(method, WindowMethod):
+            return method.digest(settings)
+        given = settings.model_dump()
+        model = Model(task=self.task, method=method.name, settings=given) if given else None
+        detector = new_detector(method, model=model, **vars(self.tuning))
+        return Digest(
+            lambda block: _from_threshold(detector.process(block), detector), Verdicts.join
         )
-        thinned, method = [candidate.thinned(span) for span in spans if len(span)], candidate.found
-        if not candidate.trained:
-            settings = candidate.all_settings.model_dump()
-            model = (
-                Model(task=self.task, method=method.name, settings=settings) if settings else None
-            )
-            return [self._verdicts(candidate, model, stream) for stream in thinned]
-        if isinstance(method, WindowMethod):
-            return [method.measure(stream, candidate.all_settings) for stream in thinned]
-        return list(thinned)
 
     def fit(self, candidate: Candidate, labels: Sequence[Label], prepared: Prepared) -> Model:
         method, settings = candidate.found, candidate.all_settings
@@ -63,8 +68,8 @@ class IntrusionScoring(Scoring[Outcome, IntrusionMetrics]):
         for label, take in zip(labels, number_takes(labels), strict=True):
             start_s, end_s = span_of(label)
             for seen in prepared[label.path]:
-                inside = seen[(seen.time_s >= start_s + settings.window_s) & (seen.time_s < end_s)]
-                examples.append(MeasuredExample(inside, label.motion, str(take)))
+                first, end = np.searchsorted(seen.time_s, [start_s + settings.window_s, end_s])
+                examples.append(MeasuredExample(seen[first:end], label.motion, str(take)))
         return method.fit_measured(examples, settings)
 
     def test(
@@ -97,14 +102,15 @@ class IntrusionScoring(Scoring[Outcome, IntrusionMetrics]):
     def _verdicts(
         self, candidate: Candidate, model: Model | None, seen: Capture | Measurements | Verdicts
     ) -> Verdicts:
-        """With scores counted from the detector's threshold."""
         if isinstance(seen, Verdicts):
             return seen
         detector: Any = new_detector(candidate.found, model=model, **vars(self.tuning))
-        verdicts: Verdicts = (detector.process if isinstance(seen, Capture) else detector.decide)(
-            seen
-        )
-        return replace(verdicts, score=verdicts.score - detector.threshold)
+        judge = detector.process if isinstance(seen, Capture) else detector.decide
+        return _from_threshold(judge(seen), detector)
+
+
+def _from_threshold(verdicts: Verdicts, detector: Detector) -> Verdicts:
+    return replace(verdicts, score=verdicts.score - detector.threshold)
 
 
 def _as_one(rows: Sequence[Label]) -> Label:

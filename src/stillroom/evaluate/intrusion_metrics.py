@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.detect.verdicts import GAP_S, PIECE_S, Span, State, Verdicts
+from stillroom.detect.verdicts import GAP_S, Span, State, Verdicts, piece_edges_s
 from stillroom.evaluate.intervals import Estimate, median, proportion, rate_per_hour
 from stillroom.evaluate.presence_metrics import (
     BreathingCount,
@@ -18,7 +18,6 @@ from stillroom.evaluate.presence_metrics import (
     score_presence,
 )
 from stillroom.labels import Label
-from stillroom.signal.windows import cut_evenly
 from stillroom.store.recordings import number_takes
 
 READING_STEP_S = 0.1
@@ -56,9 +55,7 @@ class Outcome:
 
     @property
     def piece_edges_s(self) -> NDArray[np.float64]:
-        """Equal pieces of `PIECE_S` or a little more; a span of up to twice that is one piece."""
-        starts_s = cut_evenly(self.span.end_s - self.span.start_s, PIECE_S)[:, 0]
-        return np.append(self.span.start_s + starts_s, self.span.end_s)
+        return piece_edges_s(self.span)
 
     def windows_per_piece(self, *states: State) -> NDArray[np.intp]:
         return np.histogram(self.time_s[np.isin(self.state, states)], self.piece_edges_s)[0]

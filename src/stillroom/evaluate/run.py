@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby, product
 from pathlib import Path
 from time import process_time
@@ -12,28 +12,33 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from joblib import Parallel, delayed
 
-from stillroom.capture import Capture
+from stillroom.capture import Capture, concatenate
 from stillroom.errors import CaptureError, LabelError, ModelError, SettingError
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.ranking import Errors, Standing, rank
 from stillroom.evaluate.splits import SPLIT_GAP_S, Fold, default_split, make_folds
 from stillroom.labels import Label, column_name
 from stillroom.methods.contract import Tuning
+from stillroom.methods.digests import Digest
 from stillroom.methods.examples import TAKE, Example, take_names
 from stillroom.methods.model import Model, Task
+from stillroom.store.digesting import WHOLE, Blocks, Wanted, digest_labels
 from stillroom.store.recordings import (
     IN_MEMORY,
+    RecordingReader,
     number_takes,
-    read_recording,
     rows_by_file,
+    span_of,
     with_bounds,
 )
 
 Recordings = Callable[[Label], Sequence[Capture]] | Mapping[Path, Sequence[Capture]]
 """Gives all streams of a label's recording, whole."""
 Prepared = Mapping[Path, Sequence[Any]]
-"""What `Scoring.prepare` made of each recording, for one candidate."""
+"""What `Scoring.digest` made of the streams of each recording, for one candidate."""
 OnProgress = Callable[[float, float], None]
+
+_READ_FILES = RecordingReader()
 
 
 class Tested(Protocol):
@@ -63,11 +68,16 @@ class Scoring(ABC, Generic[OwnOutcome, OwnFigures]):
     def gap_s(self, candidate: Candidate) -> float:
         return SPLIT_GAP_S
 
-    def prepare(
-        self, candidate: Candidate, streams: Sequence[Capture], labels: Sequence[Label]
-    ) -> Sequence[Any]:
-        """As much of the work on one recording as can be done before a fold's model exists."""
-        return list(map(candidate.thinned, streams))
+    def keeps_packets(self, candidate: Candidate) -> bool:
+        return True
+
+    def needed_span_s(self, labels: Sequence[Label]) -> tuple[float, float]:
+        """Of the one recording that has these labels."""
+        return WHOLE.span_s
+
+    def digest(self, candidate: Candidate) -> Digest[Any]:
+        """As much of the work on one stream as can be done before a fold's model exists."""
+        return Digest(lambda block: block, concatenate)
 
     @abstractmethod
     def fit(self, candidate: Candidate, labels: Sequence[Label], prepared: Prepared) -> Model: ...
@@ -191,6 +201,30 @@ def streams_of_row(read: Recordings, label: Label) -> Sequence[Capture]:
     return read(label) if callable(read) else read[label.path]
 
 
+def blocks_of_row(read: Recordings, label: Label) -> Blocks:
+    """Without holding the recording, where it comes from a file."""
+    if isinstance(read, RecordingReader):
+        return read.blocks(label)
+    return enumerate(streams_of_row(read, label))
+
+
+def start_of_span(read: Recordings, label: Label, length_s: float) -> list[Capture]:
+    """Each stream's first `length_s` of the label's span, the busiest of the recording first."""
+
+    def new_digest() -> Digest[Capture]:
+        ends_s: list[float] = []
+
+        def keep(block: Capture) -> Capture:
+            ends_s[:] = ends_s or [block.time_s[0] + length_s]
+            return block[block.time_s < ends_s[0]]  # a copy, so that the rest of the block goes
+
+        return Digest(keep, concatenate)
+
+    wanted = [Wanted(span_of(label), new_digest)]
+    _, [streams] = digest_labels(blocks_of_row(read, label), [label], wanted)
+    return [one.result for one in streams]
+
+
 def as_recordings(examples: Sequence[Example], by: str | None) -> tuple[list[Label], Recordings]:
     """Examples that are already in memory, as the rows and recordings of a label file.
 
@@ -227,7 +261,7 @@ def run_evaluation(
     candidates: Sequence[Candidate],
     *,
     by: str | None = None,
-    read: Recordings = read_recording,
+    read: Recordings = _READ_FILES,
     jobs: int | None = None,
     on_progress: OnProgress | None = None,
 ) -> Evaluation[OwnOutcome, OwnFigures]:
@@ -307,15 +341,36 @@ class _Recording(NamedTuple):
 def _prepare(
     scoring: Scoring[Any, Any], runs: Sequence[Candidate], labels: Sequence[Label], read: Recordings
 ) -> _Recording:
-    streams = streams_of_row(read, labels[0])
-    bounded = [with_bounds(label, streams) for label in labels]
-    prepared: list[Sequence[Any] | str] = []
-    for run in runs:
-        try:
-            prepared.append(scoring.prepare(run, streams, bounded))
-        except (CaptureError, ModelError) as error:
-            prepared.append(f"{labels[0].path.name}: {error}")
-    return _Recording(iter(bounded), any(one.stream.simulated for one in streams), prepared)
+    if any(map(scoring.keeps_packets, runs)):  # Read whole, all of them share one copy.
+        blocks: Blocks = enumerate(streams_of_row(read, labels[0]))
+    else:
+        blocks = blocks_of_row(read, labels[0])
+    problems: dict[str, str] = {}
+
+    def new_digest(run: Candidate) -> Digest[Any]:
+        """One that fails lets the others go on."""
+        name, digest = run.name, cache(lambda: run.thinning(scoring.digest(run)))
+
+        def process(block: Capture) -> Any:
+            try:
+                return None if name in problems else digest().process(block)
+            except (CaptureError, ModelError) as error:
+                problems[name] = f"{labels[0].path.name}: {error}"
+                return None
+
+        return Digest(process, lambda parts: None if name in problems else digest().join(parts))
+
+    span_s = scoring.needed_span_s(labels)
+    wanted = [Wanted(span_s, partial(new_digest, run)) for run in runs]
+    ends, digested = digest_labels(blocks, labels, wanted)
+    return _Recording(
+        iter([with_bounds(label, ends) for label in labels]),
+        any(one.stream.simulated for one in ends),
+        [
+            problems.get(run.name) or [one.result for one in streams]
+            for run, streams in zip(runs, digested, strict=True)
+        ],
+    )
 
 
 def _test(

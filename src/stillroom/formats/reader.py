@@ -205,12 +205,20 @@ def open_capture(
         yield CaptureFile(name, file, options, timed)
 
 
+def timed_blocks(file: CaptureFile) -> Iterator[Capture]:
+    """Its blocks. A stuck clock may pass, but a file without any asks for the rate."""
+    yield from file
+    with naming_errors(file.name):
+        if not file.has_time_stamps:
+            raise no_clock_error(has_time_stamps=False, table=file.table)
+
+
 def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> list[Capture]:
     """All of an open capture's streams, the busiest first."""
     collectors: dict[Stream, BlockCollector] = {}
     size_bytes = 0
     with naming_errors(file.name):
-        for block in file:
+        for block in timed_blocks(file):
             size_bytes += block.csi.nbytes
             array_files.check_size("its CSI", size_bytes, size_bytes)
             if collector := collectors.get(block.stream):
@@ -220,8 +228,6 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
             else:
                 collectors[block.stream] = BlockCollector(block)
             on_block()
-        if not file.has_time_stamps:
-            raise no_clock_error(has_time_stamps=False, table=file.table)
     return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
 
 

@@ -1,10 +1,12 @@
 """Writes captures: as array files for other programs, or as a radio would."""
 
 import json
+import math
 import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from hashlib import file_digest
 from pathlib import Path
 from typing import IO, Any
@@ -13,16 +15,18 @@ import numpy as np
 
 from stillroom.capture import Capture
 from stillroom.errors import CaptureError, SettingError, StoreError
-from stillroom.files import checked_path, write_atomically
+from stillroom.files import check_suffix, checked_path, write_atomically
 from stillroom.formats.registry import RADIO_FORMATS
+from stillroom.formats.spooling import SpooledCapture
 from stillroom.formats.tables.arrays import ARRAY_FILE_VERSION, BLOCK_VALUES
-from stillroom.npz import write_npz
+from stillroom.formats.tables.mat_writing import DATED_BYTES, write_mat
+from stillroom.npz import Rows, write_npz
 
 _BY_NAME = {name: format for format in RADIO_FORMATS for name in format.names}
 DATAGRAM_FORMATS = tuple(_BY_NAME)
 FILE_FORMATS = tuple(name for name, format in _BY_NAME.items() if format.hint)
-_MAT_DATED_BYTES = 116
-"""A .mat file begins with a text that says when it was written."""
+
+Packets = Capture | SpooledCapture
 
 
 class Encoder:
@@ -89,58 +93,60 @@ def write(capture: Capture, path: str | os.PathLike[str], *, private: bool = Fal
         raise CaptureError(f"write takes a Capture and then a path, not a {type(capture).__name__}")
     if not len(capture):
         raise CaptureError(f"{os.fspath(path)}: the capture has no packets to write")
+    write_packets(capture, path, private=private)
+
+
+def write_packets(packets: Packets, path: str | os.PathLike[str], *, private: bool = False) -> None:
+    """`write`, also for a capture that waits on disk."""
     writer = writer_for(path)
     with write_atomically(path, private=private) as file:
-        writer(capture, file)
+        writer(packets, file)
 
 
-def is_written(capture: Capture, path: Path) -> bool:
+def is_written(packets: Packets, path: Path) -> bool:
     """Whether the file holds just what `write` would put there."""
     writer = writer_for(path)
     try:
-        with tempfile.TemporaryFile() as fresh, path.open("rb") as stored:
-            writer(capture, fresh)
+        with tempfile.TemporaryFile(dir=path.parent) as fresh, path.open("rb") as stored:
+            writer(packets, fresh)
             for file in (fresh, stored):
-                file.seek(_MAT_DATED_BYTES if writer is _write_mat else 0)
+                file.seek(DATED_BYTES if path.suffix.lower() == ".mat" else 0)
             return file_digest(fresh, "sha256").digest() == file_digest(stored, "sha256").digest()
     except OSError as error:
         raise StoreError(f"{path}: {error.strerror}") from error
 
 
-def writer_for(path: str | os.PathLike[str]) -> Callable[[Capture, IO[bytes]], None]:
+def writer_for(path: str | os.PathLike[str]) -> Callable[[Packets, IO[bytes]], None]:
     """What `write` would use for this name; `SettingError` if there is none."""
-    writers = {".npz": _write_npz, ".mat": _write_mat, ".csv": _write_csv}
-    if writer := writers.get(checked_path(path).suffix.lower()):
-        return writer
-    raise SettingError(f"{os.fspath(path)}: the name must end in .npz, .mat or .csv")
+    writers: dict[str, Callable[[Packets, IO[bytes]], None]] = {
+        ".npz": _write_npz,
+        ".mat": partial(_write_mat, folder=checked_path(path).parent),
+        ".csv": _write_csv,
+    }
+    check_suffix(Path(path), tuple(writers))
+    return writers[Path(path).suffix.lower()]
 
 
-def _arrays(capture: Capture) -> dict[str, Any]:
+def _arrays(capture: Packets) -> dict[str, Rows]:
     names = ("csi", "time_s", "subcarriers", "rssi_dbm")
     arrays = {name: array for name in names if (array := getattr(capture, name)) is not None}
     return {**arrays, **capture.reported}
 
 
-def _metadata(capture: Capture) -> dict[str, Any]:
+def _metadata(capture: Packets) -> dict[str, Any]:
     return {"stillroom_version": ARRAY_FILE_VERSION, **asdict(capture.stream)}
 
 
-def _write_npz(capture: Capture, file: IO[bytes]) -> None:
+def _write_npz(capture: Packets, file: IO[bytes]) -> None:
     write_npz(file, _arrays(capture), {"metadata": _metadata(capture)})
 
 
-def _write_mat(capture: Capture, file: IO[bytes]) -> None:
-    from scipy.io import savemat
-
-    if capture.csi.nbytes >= 1 << 31:
-        raise SettingError(
-            "MATLAB reads at most 2 GiB per variable from this kind of file; use .npz"
-        )
+def _write_mat(capture: Packets, file: IO[bytes], folder: Path) -> None:
     metadata = json.dumps(_metadata(capture), default=int)
-    savemat(file, _arrays(capture) | {"metadata": metadata}, oned_as="column")
+    write_mat(file, _arrays(capture), {"metadata": metadata}, folder)
 
 
-def _write_csv(capture: Capture, file: IO[bytes]) -> None:
+def _write_csv(capture: Packets, file: IO[bytes]) -> None:
     is_complex = capture.csi.dtype.kind == "c"
     names = [
         f"link{link}_tone{tone}{part}"
@@ -148,27 +154,27 @@ def _write_csv(capture: Capture, file: IO[bytes]) -> None:
         for tone in capture.subcarriers.tolist()
         for part in (("_re", "_im") if is_complex else ("",))
     ]
-    columns: dict[str, Any] = {"time_s": capture.time_s}
-    if capture.rssi_dbm is not None:
-        columns["rssi_dbm"] = capture.rssi_dbm
-    for name, values in capture.reported.items():
-        if values.ndim == 1:
-            columns[name] = values
-        else:
-            columns |= {f"antenna{index}_rssi_dbm": own for index, own in enumerate(values.T)}
+    leading = _arrays(capture)
+    del leading["csi"], leading["subcarriers"]
+    columns = [
+        f"antenna{index}_rssi_dbm" if own.shape[1:] else name
+        for name, own in leading.items()
+        for index in range(math.prod(own.shape[1:]))
+    ]
+    line_start = b",".join(b"%.6f" if name.endswith("_s") else b"%g" for name in columns)
     if capture.stream.simulated:
-        columns["simulated"] = np.ones(len(capture))
+        columns, line_start = [*columns, "simulated"], line_start + b",1"
     file.write(",".join([*columns, *names]).encode() + b"\n")
-    leading, rows = np.column_stack([*columns.values()]), BLOCK_VALUES // len(names) + 1
+    rows = BLOCK_VALUES // len(names) + 1
     for first in range(0, len(capture), rows):
+        starts = np.column_stack([own[first : first + rows] for own in leading.values()])
         csi = capture.csi[first : first + rows].astype(
             np.complex64 if is_complex else np.float32, "C"
         )
         values = csi.view(np.float32).reshape(len(csi), -1)
         # Whole numbers, which is what radios give, print several times faster as such.
         is_whole = bool((values == np.rint(values)).all())
-        line = b",".join(b"%.6f" if name.endswith("_s") else b"%g" for name in columns)
-        line += (b",%d" if is_whole else b",%.9g") * len(names) + b"\n"
+        line = line_start + (b",%d" if is_whole else b",%.9g") * len(names) + b"\n"
         cells = values.astype(np.int64) if is_whole and np.abs(values).max() < 1e18 else values
-        pairs: Any = zip(leading[first : first + rows].tolist(), cells.tolist(), strict=True)
+        pairs: Any = zip(starts.tolist(), cells.tolist(), strict=True)
         file.writelines(line % (*start, *rest) for start, rest in pairs)

@@ -3,15 +3,16 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Unpack
 
-from stillroom.capture import Capture
+from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError, LabelError
 from stillroom.formats import CaptureFile, ReadOptions, open_capture
-from stillroom.formats.reader import collect
+from stillroom.formats.reader import collect, timed_blocks
 from stillroom.labels import Label
 from stillroom.methods.examples import TAKE, TOGETHER, Example, side_by_side
 
@@ -126,18 +127,38 @@ def rows_by_file(labels: Sequence[Label]) -> dict[Path, list[int]]:
     return rows
 
 
+@dataclass(frozen=True)
+class RecordingReader:
+    """Reads the file that a label names. An error names the row."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    on_read: OnRead | None = None
+
+    def __call__(self, label: Label) -> list[Capture]:
+        """All its streams, whole and busiest first."""
+        with self._opened(label) as file:
+            return collect(file)
+
+    def blocks(self, label: Label) -> Iterator[tuple[Stream, Capture]]:
+        with self._opened(label) as file:
+            yield from ((block.stream, block) for block in timed_blocks(file))
+
+    @contextmanager
+    def _opened(self, label: Label) -> Iterator[CaptureFile]:
+        try:
+            with open_capture(label.path, **self.options) as file:
+                yield file
+        except CaptureError as error:
+            raise LabelError(f"{label.where}: {error}") from error
+        if self.on_read:
+            self.on_read(file)
+
+
 def read_recording(
     label: Label, on_read: OnRead | None = None, **options: Unpack[ReadOptions]
 ) -> list[Capture]:
-    """All streams of the label's file, whole and busiest first. An error names the row."""
-    try:
-        with open_capture(label.path, **options) as file:
-            streams = collect(file)
-    except CaptureError as error:
-        raise LabelError(f"{label.where}: {error}") from error
-    if on_read:
-        on_read(file)
-    return streams
+    """All streams of the label's file, whole and busiest first."""
+    return RecordingReader(options, on_read)(label)
 
 
 def span_of(label: Label) -> tuple[float, float]:
@@ -150,17 +171,20 @@ def cut_span(streams: Sequence[Capture], label: Label) -> list[Capture]:
     """The label's span of each stream that has packets in it; at least one does."""
     spans = [span for stream in streams if len(span := stream.between(*span_of(label)))]
     if not spans:
-        last_s = max(stream.time_s[-1] for stream in streams)
-        raise LabelError(
-            f"{label.where}: {label.path.name} has no packets in this span; "
-            f"its last is at {last_s:.1f} s"
-        )
+        raise no_packets_error(label, streams)
     return spans
+
+
+def no_packets_error(label: Label, streams: Sequence[Capture]) -> LabelError:
+    last_s = max(stream.time_s[-1] for stream in streams)
+    return LabelError(
+        f"{label.where}: {label.path.name} has no packets in this span; "
+        f"its last is at {last_s:.1f} s"
+    )
 
 
 def with_bounds(label: Label, streams: Sequence[Capture]) -> Label:
     """The label with both ends given, and neither beyond the recording."""
-    cut_span(streams, label)
     first_s = min(float(stream.time_s[0]) for stream in streams)
     last_s = max(float(stream.time_s[-1]) for stream in streams) + 2 * _ROUNDING_S
     return replace(

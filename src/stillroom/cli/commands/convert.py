@@ -38,8 +38,9 @@ def command(
 ) -> None:
     """Write a capture's busiest stream as .npz, .mat or CSV."""
     from stillroom.formats import open_capture
-    from stillroom.formats.reader import collect
-    from stillroom.formats.writing import is_written, write, writer_for
+    from stillroom.formats.reader import naming_errors, timed_blocks
+    from stillroom.formats.spooling import spool
+    from stillroom.formats.writing import is_written, write_packets, writer_for
 
     path = output or target
     if path is None or (output and target):
@@ -49,20 +50,23 @@ def command(
     options |= {"scaled": scaled, "raw": raw}
     with (
         open_capture(file, timed=False, **options) as source,
-        progress(file) as advance,
+        naming_errors(file),
+        spool(reading.with_progress(source, timed_blocks(source)), path.parent) as streams,
+        progress(f"Writing {path}"),
     ):
-        capture, *others = collect(source, lambda: advance(source.bytes_read, source.size_bytes))
+        capture, *others = streams
         if holds_data(path) and not (force or is_written(capture, path)):
             raise SettingError(
                 f"{path}: exists, and converting {file} would replace it; "
                 "choose another name, or add --force"
             )
-        write(capture, path)
+        write_packets(capture, path)
+        is_stuck = len(capture) > 1 and not capture.duration_s
     reading.warn_of_skipped(source)
     if others:
         names = ", ".join(f"{other.stream.name} ({len(other)} packets)" for other in others[:8])
         complain(f"{file}: also has {names}; choose with --sender or --stream")
-    if len(capture) > 1 and not capture.duration_s:
+    if is_stuck:
         complain(f"{file}: its clock stands still, so all times are 0; --rate sets them")
     shape = capture.csi.shape
     if as_json:

@@ -8,13 +8,7 @@ from numpy.typing import NDArray
 
 from stillroom.capture import Capture
 from stillroom.detect.coherent.decide import CONFIRMING_TIERS
-from stillroom.detect.coherent.known import (
-    KnownDisturbance,
-    link_name,
-    reaches,
-    slow_changes,
-    unseen_shapes,
-)
+from stillroom.detect.coherent.known import KnownDisturbance, link_name, reaches
 from stillroom.detect.coherent.replay import Replay, weigh
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.ticks import COSINES, Doubles
@@ -109,8 +103,8 @@ def _costs(walk: Replay, taught: SiteModel, mode: Mode, sensitivity: float) -> b
 
 
 def _enclose(clip: Replay, moving: NDArray[np.bool_]) -> Doubles:
-    changes = slow_changes(clip.ticks.terms, unseen_shapes(clip.ticks.terms.shape[1]))
-    spread = np.einsum("tbi,tbj->bij", changes[moving], changes[moving]) / moving.sum()
+    changes, moved = clip.changes, clip.changes[moving]
+    spread = np.einsum("tbi,tbj->bij", moved, moved, dtype=np.float64) / len(moved)
     floor = THINNEST * np.trace(spread, axis1=1, axis2=2).mean() / COSINES + 1e-12
     ellipsoid = np.linalg.inv(np.linalg.cholesky(spread + floor * np.eye(COSINES)))
     furthest = reaches(changes, ellipsoid[None], np.zeros(1))[moving].max()

@@ -42,7 +42,10 @@ class KnownStage:
 
     def raise_bar(self, raised_db: Doubles, ticks: Ticks) -> None:
         """Raise it further at the ticks whose change fits a known disturbance."""
-        fits = reaches(slow_changes(ticks.terms, self._shapes), self._ellipsoids, self._reach) < 1
+        self.raise_bar_at(raised_db, slow_changes(ticks.terms, self._shapes))
+
+    def raise_bar_at(self, raised_db: Doubles, changes: Doubles | Singles) -> None:
+        fits = reaches(changes, self._ellipsoids, self._reach) < 1
         np.maximum(raised_db, (fits * self._raised_db).max(axis=1), out=raised_db)
 
 
@@ -72,7 +75,7 @@ def slow_changes(terms: Singles, shapes: Doubles) -> Doubles:
 
 
 @kernel
-def reaches(changes: Doubles, ellipsoids: Doubles, running: Doubles) -> Doubles:
+def reaches(changes: Doubles | Singles, ellipsoids: Doubles, running: Doubles) -> Doubles:
     """`(tick, disturbance)`: the squared distance from the centre, which is 1 on the surface."""
     ticks, bands, _ = changes.shape
     found = np.empty((ticks, len(ellipsoids)))

@@ -17,13 +17,15 @@ from stillroom.detect.coherent.decide import (
 from stillroom.detect.coherent.evidence import EvidenceStage
 from stillroom.detect.coherent.presence.empty_room import EmptyRoom
 from stillroom.detect.coherent.presence.stage import PresenceStage
+from stillroom.detect.coherent.replay import Weighed, weighing
 from stillroom.detect.coherent.ripple import RippleMeter
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.training import fit_site
 from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
-from stillroom.methods.contract import Method, Tuning
+from stillroom.methods.contract import Tuning
+from stillroom.methods.digests import Digest, DigestingMethod
 from stillroom.methods.examples import Example
-from stillroom.methods.model import Model, Task
+from stillroom.methods.model import Model
 from stillroom.signal.stored import Arrays, checked_array
 
 
@@ -76,12 +78,17 @@ class CoherentDetector(Detector):
         self._room.restore(learnt)
 
 
-class Coherent(Method[Any]):
+class Coherent(DigestingMethod[Any]):
     tasks = ("intrusion",)
     needs_training = False
 
-    def fit(self, task: Task, examples: Sequence[Example], settings: Any) -> Model:
-        return fit_site(examples)
+    def digest(self, settings: Any) -> Digest[Any]:
+        return weighing()
+
+    def fit_digested(
+        self, examples: Sequence[Example], digested: Sequence[Sequence[Weighed]], settings: Any
+    ) -> Model:
+        return fit_site(examples, digested)
 
     def start(self, model: Model | None, tuning: Tuning) -> CoherentDetector:
         return CoherentDetector(SiteModel.from_model(model) if model else SiteModel(), tuning)

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.detect.coherent.false_alarms import learn_disturbance
-from stillroom.detect.coherent.replay import Replay, weigh
+from stillroom.detect.coherent.replay import Replay, Weighed
 from stillroom.detect.coherent.site import MOST_STRICTER_DB, SiteModel
-from stillroom.detect.verdicts import PIECE_S, State
+from stillroom.detect.verdicts import Span, State, piece_edges_s
 from stillroom.errors import LabelError
 from stillroom.methods.contract import Mode
 from stillroom.methods.examples import INCIDENT, Example
 from stillroom.methods.model import Model
-from stillroom.signal.windows import cut_evenly
 
 MOST_LAXER_DB = 7.5
 MARGIN_DB = 3.0
@@ -25,9 +24,12 @@ Streams = Sequence[Replay]
 """Those of one example."""
 
 
-def fit_site(examples: Sequence[Example]) -> Model:
+def fit_site(examples: Sequence[Example], weighed: Sequence[Sequence[Weighed]]) -> Model:
     """Learn each disturbance that alarmed. Move the bar only if walks show what it costs."""
-    streams = {example: [weigh(pair) for pair in example.pairs] for example in examples}
+    streams = {
+        example: [Replay(pair, *one) for pair, one in zip(example.pairs, own, strict=True)]
+        for example, own in zip(examples, weighed, strict=True)
+    }
     quiet = [example for example in examples if not example.motion]
     walks = [replay for example in examples if example.motion for replay in streams[example]]
     site, refusals = SiteModel(), []
@@ -75,7 +77,7 @@ def _piece_states(streams: Streams, site: SiteModel, mode: Mode) -> NDArray[np.i
     """The highest state of any stream in each piece that has data."""
     verdicts = [replay.decide(site, mode) for replay in streams]
     time_s = np.concatenate([one.time_s for one in verdicts])
-    starts_s = time_s.min() + cut_evenly(np.ptp(time_s), PIECE_S)[:, 0]
+    starts_s = piece_edges_s(Span(time_s.min(), time_s.max()))[:-1]
     states = np.full(len(starts_s), State.NO_DATA, np.int8)
     pieces = np.searchsorted(starts_s, time_s, "right") - 1
     np.maximum.at(states, pieces, np.concatenate([one.state for one in verdicts]))

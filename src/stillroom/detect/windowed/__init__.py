@@ -12,13 +12,14 @@ from stillroom.detect.windowed.debouncing import Scorer, WindowDetector
 from stillroom.detect.windowed.measurements import MeasuredExample, Measurements, TrainingFeatures
 from stillroom.detect.windowed.settings import FEWEST_WINDOW_TONES, SvmSettings, WindowSettings
 from stillroom.errors import ModelError, SettingError
-from stillroom.methods.contract import Method, Tuning
+from stillroom.methods.contract import Tuning
+from stillroom.methods.digests import Digest, DigestingMethod
 from stillroom.methods.examples import Example, take_names
-from stillroom.methods.model import Fitted, Model, Task
+from stillroom.methods.model import Fitted, Model
 from stillroom.signal.stored import Arrays, Floats
 from stillroom.signal.windows import Pacer, SlidingWindows, Windows, normalise_gain, spread_evenly
 
-Extractor = Callable[[Windows], ArrayLike]
+Extractor = Callable[[Windows], Any]
 """From the next few windows of a stream to `(window, feature)`. It may remember earlier ones."""
 OwnWindowSettings = TypeVar("OwnWindowSettings", bound=WindowSettings)
 
@@ -28,7 +29,7 @@ _WINDOWS_AT_A_TIME = 64
 _LARGEST_AMPLITUDE = 1e15
 
 
-class WindowMethod(Method[OwnWindowSettings]):
+class WindowMethod(DigestingMethod[OwnWindowSettings]):
     """An intrusion method that decides from the features of a sliding window.
 
     Only `features` is needed: unless `learn` and `scorer` say otherwise, an SVM judges them.
@@ -75,14 +76,21 @@ class WindowMethod(Method[OwnWindowSettings]):
         return {"window_s": (1, 2, 3, 4, 6)}
 
     def measure(self, capture: Capture, settings: OwnWindowSettings) -> Measurements:
-        return WindowMeter(self, settings).process(capture)
+        return self.digest(settings).of(capture)
 
-    def fit(self, task: Task, examples: Sequence[Example], settings: OwnWindowSettings) -> Model:
-        motion = [example.motion for example in examples]
+    def digest(self, settings: OwnWindowSettings) -> Digest[Measurements]:
+        return Digest(WindowMeter(self, settings).process, Measurements.join)
+
+    def fit_digested(
+        self,
+        examples: Sequence[Example],
+        digested: Sequence[Sequence[Measurements]],
+        settings: OwnWindowSettings,
+    ) -> Model:
         measured = [
-            MeasuredExample(self.measure(pair, settings), moves, take)
-            for example, moves, take in zip(examples, motion, take_names(examples), strict=True)
-            for pair in example.pairs
+            MeasuredExample(pair, example.motion, take)
+            for example, own, take in zip(examples, digested, take_names(examples), strict=True)
+            for pair in own
         ]
         return self.fit_measured(measured, settings)
 
@@ -145,11 +153,7 @@ class WindowMeter:
             for start in range(0, len(chosen), _WINDOWS_AT_A_TIME):
                 some = windows[chosen[start : start + _WINDOWS_AT_A_TIME]]
                 rows.append(np.reshape(self.extract(some), (len(some), -1)))
-        is_usable = np.concatenate(usable)
-        found = np.concatenate(rows) if rows else np.empty((0, 0), np.float32)
-        features = np.full((len(is_usable), found.shape[1]), np.nan, np.result_type(found, float))
-        features[is_usable] = found
-        return Measurements(np.concatenate(times_s), is_usable, features)
+        return Measurements.of(times_s, usable, rows)
 
     def _prepared(self, block: Capture) -> tuple[NDArray[np.float64], NDArray[Any]]:
         tones = spread_evenly(block.csi.shape[2], self._settings.tones)

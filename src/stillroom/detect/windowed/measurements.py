@@ -25,6 +25,24 @@ class Measurements:
     features: Floats
     """`(window, feature)`; NaN where not usable."""
 
+    @classmethod
+    def of(
+        cls, times_s: Sequence[Floats], usable: Sequence[NDArray[np.bool_]], rows: Sequence[Floats]
+    ) -> Self:
+        """From pieces of each; `rows` holds the features of the usable windows alone."""
+        is_usable = np.concatenate(usable)
+        found = np.concatenate(rows) if rows else np.empty((0, 0))
+        dtype = np.result_type(found, np.float32)
+        features = np.full((len(is_usable), found.shape[1]), np.nan, dtype)
+        features[is_usable] = found
+        return cls(np.concatenate(times_s), is_usable, features)
+
+    @classmethod
+    def join(cls, parts: Sequence["Measurements"]) -> Self:
+        """Consecutive ones, as one."""
+        rows = [part.features[part.usable] for part in parts if part.usable.any()]
+        return cls.of([part.time_s for part in parts], [part.usable for part in parts], rows)
+
     def __getitem__(self, windows: slice | NDArray[Any]) -> "Measurements":
         return Measurements(self.time_s[windows], self.usable[windows], self.features[windows])
 
@@ -46,8 +64,8 @@ class TrainingFeatures:
 
     @classmethod
     def of(cls, examples: Sequence[MeasuredExample]) -> Self:
-        parts = [example.measurements[example.measurements.usable] for example in examples]
-        sizes = [len(part.time_s) for part in parts]
+        parts = [example.measurements for example in examples]
+        sizes = [int(part.usable.sum()) for part in parts]
         motion = np.repeat([example.motion for example in examples], sizes).astype(bool)
         for name, count in (("motion", motion.sum()), ("quiet", (~motion).sum())):
             if count < MIN_TRAINING_WINDOWS:
@@ -56,14 +74,15 @@ class TrainingFeatures:
                     f"{count}; a window must fit inside a labelled span and hold {MIN_PACKETS} "
                     "packets"
                 )
-        if len({part.features.shape[1] for part in parts if len(part.time_s)}) > 1:
+        parts = [part for part, size in zip(parts, sizes, strict=True) if size]
+        if len({part.features.shape[1] for part in parts}) > 1:
             raise LabelError("the number of features differs between these recordings' radios")
         _, takes = np.unique([example.take for example in examples], return_inverse=True)
         return cls(
-            np.concatenate([part.features for part in parts if len(part.time_s)]),
+            np.concatenate([part.features[part.usable] for part in parts]),
             motion,
             np.repeat(takes, sizes),
-            np.concatenate([part.time_s for part in parts]),
+            np.concatenate([part.time_s[part.usable] for part in parts]),
         )
 
     def __getitem__(self, rows: NDArray[Any]) -> "TrainingFeatures":

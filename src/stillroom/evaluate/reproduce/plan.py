@@ -11,7 +11,7 @@ from stillroom.evaluate.reproduce.tables import PaperTable
 from stillroom.formats import ReadOptions
 from stillroom.labels import read_labels
 from stillroom.methods.model import Task
-from stillroom.store.recordings import read_recording
+from stillroom.store.recordings import RecordingReader
 
 Run = Callable[[], Iterator[PaperTable]]
 
@@ -42,7 +42,7 @@ def simulated_steps(seed: int) -> dict[str, Run]:
 def labelled_steps(task: Task, path: Path, options: ReadOptions) -> dict[str, Run]:
     """Reads the labels and the first recording now, so that a mistake shows before the work."""
     labels = read_labels(path)
-    read = partial(read_recording, **options)
+    read = RecordingReader(options)
     simulated = any(stream.stream.simulated for stream in read(labels[0]))
     by = "time" if task == "intrusion" else None
     study = Study(labels=labels, read=read, by=by, simulated=simulated, origin=path.name)
