@@ -41,7 +41,7 @@ _RECHECK_CORRECTION_S = 2.0
 _CLEARLY_NEARER = 0.8
 _SURE_OF_A_CELL = 0.6
 # The timeline cuts a burst otherwise than the examples were cut, so it is allowed to be stranger.
-_BURST_STRANGENESS = 1.2
+_BURST_STRANGENESS = 1.25
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -56,9 +56,13 @@ def kalman_filter(series: Series, noise_ratio: Series) -> Series:
 def _filter(series: Series, noise_ratio: Series) -> None:
     # In units of the measurement variance, the variance after an update equals the gain.
     gain, one = np.ones_like(noise_ratio), np.float32(1)
+    held, is_settled = np.empty_like(gain), False
     for row in range(1, len(series)):
-        before, now = series[row - 1], series[row]
+        if not is_settled:
+            is_settled = True
+            for at in range(len(gain)):
+                held[at] = one / (gain[at] + noise_ratio[at] + one)
+                is_settled &= abs(one - held[at] - gain[at]) <= 2e-7 * gain[at]
+                gain[at] = one - held[at]
         for at in range(len(gain)):
-            held = one / (gain[at] + noise_ratio[at] + one)
-            gain[at] = one - held
-            now[at] += held * (before[at] - now[at])
+            series[row, at] += held[at] * (series[row - 1, at] - series[row, at])

@@ -146,7 +146,8 @@ def _takes(clips: Sequence[Frames], names: Sequence[str]) -> Integers:
 @shared
 def _marks(clip: Frames) -> Integers:
     """A number for each packet that is the same for equal ones, and seldom for others."""
-    marks: Integers = np.einsum("pv->p", flat(clip.amplitude).view(np.uint32)) % _MARKS
+    values = flat(clip.amplitude)[:, ::5].view(np.uint32)
+    marks: Integers = values @ np.arange(1, values.shape[1] + 1) ** 3 % _MARKS
     return marks
 
 
