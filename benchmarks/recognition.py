@@ -18,7 +18,7 @@ RUNS = [
 def main():
     rows = []
     for task, name, by in RUNS:
-        results = compare(label_file(name), task=task, by=by, jobs=2).results
+        results = compare(label_file(name), task=task, by=by).results
         default = results[0]
         tested = [r.by_fold() if by == "split" else {"new person": r.metrics} for r in results]
         for fold in tested[0]:

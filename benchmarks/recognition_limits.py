@@ -14,6 +14,7 @@ from stillroom import read_examples
 from stillroom.cli.output import print_table
 from stillroom.evaluate.intervals import proportion
 from stillroom.recognise.inputs.motion import STEP_S
+from stillroom.recognise.inputs.shared_work import sharing_work
 from stillroom.recognise.methods import train
 from stillroom.recognise.recogniser import Recogniser
 from stillroom.recognise.timeline import Timeline
@@ -76,6 +77,7 @@ def empty_demo_home():
     print(f"\nThe empty demo home (simulated), every {STEP_S} s: {dict(said)}")
 
 
+@sharing_work()
 def main():
     figures = {}
     for name in ("bjtu", "espfi"):

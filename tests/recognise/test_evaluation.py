@@ -1,9 +1,12 @@
 from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from stillroom import compare
+from stillroom import Capture, classify, compare, train
+from stillroom.recognise.ensemble.descriptors import Channels
+from stillroom.recognise.inputs.shared_work import shared, sharing_work
 from tests.recognise.scenes import examples_of, record
 
 
@@ -20,6 +23,41 @@ def test_sweeps_cover_the_papers_settings():
     assert 5 in swept["components"]
     assert 10 in swept["window_packets"]
     assert swept["packets"][5].value < swept["packets"][max(swept["packets"])].value
+
+
+def test_folds_share_features_and_answer_as_models_trained_apart(monkeypatch):
+    examples = [
+        replace(one, pairs=[evenly_clocked(one.pairs[0][:80])], groups={"trial": str(n // 4)})
+        for n, one in enumerate(examples_of(record(1, trials=3)))
+    ]
+    described, describe = [], Channels.of
+    monkeypatch.setattr(Channels, "of", lambda *given: described.append(1) or describe(*given))
+    results = compare(examples, task="activity", by="trial").results
+    # Each of the three models is also tried out once.
+    assert len(described) == len(examples) + 3
+    for result in results:
+        for trial, tested in result.outcomes_by_fold.items():
+            others = [one for one in examples if one.groups["trial"] != trial]
+            model = train("activity", others, result.candidate.name)
+            own = [one for one in examples if one not in others]
+            assert [one.answer for one in tested] == [classify(model, one.pairs) for one in own]
+
+
+def evenly_clocked(capture):
+    return replace(capture, time_s=np.arange(len(capture)) / 25)
+
+
+def test_shared_work_never_answers_for_other_packets_or_settings():
+    total = shared(lambda captures, factor: factor * captures[0].csi.sum())
+    time_s = np.arange(4.0)
+    with sharing_work():
+        # Freed arrays hand their addresses on.
+        for level, factor in [(1, 1), (2, 1), (3, 1), (4, 1), (4, 2)]:
+            one = Capture(csi=np.full((4, 1, 1), level, "f4"), time_s=time_s, subcarriers=[0])
+            assert total([one], factor) == 4 * level * factor
+            assert total([one[:2]], 3) == 6 * level
+            assert total([one], factor) == 4 * level * factor
+            del one
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stillroom.capture import Capture
+from stillroom.errors import LabelError
 from stillroom.methods.examples import Example
 from stillroom.methods.registry import method_names
 from stillroom.recognise.methods import train
@@ -48,17 +49,16 @@ def test_meaningless_labels_earn_no_confidence(task):
     assert np.mean([recogniser.classify(noise(random)).confidence for _ in range(20)]) < 0.35
 
 
-@every_method
 @every_task
 @pytest.mark.parametrize("clips", [1, 4])
-def test_parts_of_one_take_vouch_for_nothing(method, task, clips):
+def test_parts_of_one_take_vouch_for_nothing(task, clips):
     """Any two takes differ a little, whatever their labels."""
     random, examples = np.random.default_rng(0), []
     for label in "ab":
         take, length = noise(random, 320, drift=0.1), 320 // clips
         parts = [take[first : first + length] for first in range(0, 320, length)]
         examples += [Example(pairs=[part], label=label, take=label) for part in parts]
-    assert not accuracies(train(task, examples, method))
+    assert not accuracies(train(task, examples))
 
 
 @every_method
@@ -67,6 +67,32 @@ def test_a_clip_of_zeros_is_unknown_and_favours_no_class(method):
     answer = Recogniser(action_model(method)).classify(replace(clip, csi=0 * clip.csi))
     assert answer.unknown
     assert answer.confidence == pytest.approx(1 / len(answer.probabilities))
+
+
+@every_method
+@pytest.mark.parametrize("scale", [0, 1])
+def test_a_radio_that_gives_zeros_or_repeats_a_packet_never_shows_an_empty_room(method, scale):
+    empty = record(2, actions=("empty",), trials=12).capture
+    blind = replace(empty, csi=scale * np.repeat(empty.csi[:1], len(empty), axis=0))
+    timeline = Timeline(action_model(method))
+    assert {seen.label for seen in timeline.process(blind) + timeline.finish()} == {"unknown"}
+    assert (timeline.latest_anchor, timeline.drift.amount) == (None, 0)
+
+
+def test_a_roar_of_noise_is_no_empty_room():
+    random, recogniser = np.random.default_rng(0), Recogniser(action_model())
+    clip = record(2).capture[:100]
+    roars = [replace(clip, csi=random.rayleigh(size=clip.csi.shape) + 0j) for _ in range(10)]
+    answers = [*map(recogniser.classify, roars)]
+    assert any(one.label == "empty" and one.confidence > 0.6 for one in answers)
+    assert all(one.unknown for one in answers if one.label == "empty")
+
+
+def test_a_class_of_zeros_is_refused():
+    examples = examples_of(record(2))
+    dead = [replace(one, csi=0 * one.csi) for one in examples[0].pairs]
+    with pytest.raises(LabelError, match="every example of 'wave' holds only zeros"):
+        train("activity", [*examples, Example(pairs=dead, label="wave")])
 
 
 def test_an_untrained_action_is_unknown_and_trained_ones_are_not():

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.ndimage import gaussian_filter1d
 
 from stillroom.capture import Capture
 from stillroom.methods.examples import Example
 from stillroom.recognise.ensemble.descriptors import describe
+from stillroom.recognise.ensemble.envelopes import Motions, smoothed
 from stillroom.recognise.fitting.blending import fit_blend
 from stillroom.recognise.fitting.training_windows import TrainingWindows
+from stillroom.recognise.inputs.frames import without_spikes
 from stillroom.recognise.inputs.radio_setup import RadioSetup
 from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
 from stillroom.signal.random_kernels import DILATIONS, TAPS, RandomKernels
@@ -39,6 +42,23 @@ def test_random_kernels_are_plain_dilated_convolutions():
         spread[::dilation] = kernels.taps[index, :, 5]
         plain = np.correlate(np.pad(mixed, len(spread) // 2, mode="edge"), spread)
         assert peaks[index, 5] == pytest.approx(plain.max(), rel=1e-4)
+
+
+@pytest.mark.parametrize("packets", [5, 101])
+def test_smoothing_and_the_paced_covariance_agree_with_scipy(packets):
+    series = np.random.default_rng(0).normal(size=(packets, 3)).astype(np.float32)
+    fine, coarse = (gaussian_filter1d(series, sigma, axis=0) for sigma in (1, 30))
+    assert_allclose(smoothed(series, 30), coarse, atol=1e-5)
+    assert_allclose(Motions.of(series, 60).paced, (fine - coarse).T @ (fine - coarse), atol=1e-4)
+
+
+def test_only_a_packet_whose_tones_jump_about_is_a_spike():
+    values = np.random.default_rng(0).normal(1, 0.01, (20, 2, 8)).astype(np.float32)
+    values[5, 0, ::2] += 1
+    values[12, 0] += 1
+    cleaned = without_spikes(values)
+    assert (cleaned != values).any(axis=(1, 2)).nonzero()[0].tolist() == [5]
+    assert_allclose(cleaned[5], np.median(values[4:7], axis=0))
 
 
 def test_blend_recovers_the_true_temperature_and_ignores_a_useless_expert():

@@ -90,6 +90,9 @@ def train(
     check_classes(labels)
     setup = RadioSetup.learn(examples, tones=chosen.subcarriers)
     clips = [_frames(setup, example)[: chosen.packets] for example in examples]
+    heard = {label for label, clip in zip(labels, clips, strict=True) if clip.amplitude.any()}
+    if silent := set(labels) - heard:
+        raise LabelError(f"every example of {min(silent)!r} holds only zeros; record it again")
     head, fitted = _train_head(found, chosen, examples, clips, labels, task == "location")
     heads, arrays = {"main": head}, nest("main", fitted.arrays)
     summary = dict(fitted.summary)

@@ -37,9 +37,7 @@ class Head:
         self.window_packets = int(settings["window_packets"])
         if not 0 < self.window_packets <= 10_000:
             raise ValueError("its window is out of range")
-        # Between two cells is a place; between two actions is something else.
-        is_action = model.task == "activity" and name == "main"
-        self._min_confidence = MIN_ACTION_CONFIDENCE if is_action else 0.0
+        self._is_action = model.task == "activity" and name == "main"
         self.levels = MotionLevels.from_arrays(arrays, "levels")
         self._classify: WindowClassifier = method.classifier(arrays, self.window_packets)
 
@@ -57,6 +55,13 @@ class Head:
         probabilities = dict(zip(self.classes, shares.tolist(), strict=True))
         best = int(shares.argmax())
         strangeness = float(np.median(scores.strangeness[:, best]))
+        is_unknown = frames.is_blind or strangeness > max_strangeness
+        if self._is_action and not is_unknown:
+            # Between two cells is a place; between two actions is something else. Features of
+            # actions ignore scale, so to them a roar of noise is much like an empty room.
+            is_unknown = shares[best] < MIN_ACTION_CONFIDENCE or all(
+                self.levels.is_too_lively(window, best) for window in windows
+            )
         place: Sequence[float | None] = (None, None)
         if self.classes[best] in self.cells:
             if scores.places is not None:
@@ -69,9 +74,7 @@ class Head:
             confidence=float(shares[best]),
             probabilities=probabilities,
             strangeness=strangeness,
-            unknown=bool(
-                not heard or strangeness > max_strangeness or shares[best] < self._min_confidence
-            ),
+            unknown=bool(is_unknown),
             x_m=place[0],
             y_m=place[1],
         )

@@ -38,6 +38,7 @@ SHORTEST_ACTION_WINDOW_S = 2.0
 
 _ANSWERS_FOR_STALENESS = 240
 _RECHECK_CORRECTION_S = 2.0
+_RECHECK_REST_S = 2.0
 _CLEARLY_NEARER = 0.8
 _SURE_OF_A_CELL = 0.6
 # The timeline cuts a burst otherwise than the examples were cut, so it is allowed to be stranger.
@@ -205,11 +206,16 @@ class Timeline(Processor[list[Sighting]]):
         elif self._burst:
             if now_s - self._burst.end_s >= SETTLE_S:
                 self._end_burst(self._burst)
-        elif self._knows_rest and now_s % 1 == 0:
+        elif self._knows_rest and self._is_rest_due():
             self._judge_steady(level)
         self._recent.forget_before(
             now_s - 2 * self._window_s - self._level_s - SETTLE_S - SILENCE_S
         )
+
+    def _is_rest_due(self) -> bool:
+        """Every second until it has a name. Little changes without motion, so then less often."""
+        is_named = self._open is not None and self._open.label == self._contender
+        return self._tick_s % (_RECHECK_REST_S if is_named else 1) == 0
 
     def _judge_steady(self, level: float) -> None:
         now_s = self._tick_s
@@ -219,6 +225,15 @@ class Timeline(Processor[list[Sighting]]):
         if (frames := self._frames(start_s, now_s)) is None:
             return
         answer = self._answer(frames.mirrored_to(self.recogniser.main.window_packets))
+        if not frames.is_blind:
+            self._follow_room(frames, start_s, level, answer)
+        if self._tracks and self.recogniser.task == "location":
+            answer = self._evidence.update(answer, STEP_S * self._speed_m_s(level))
+        if self._tracks and self._is_passing(answer):
+            return
+        self._note(self._open.end_s if self._open else start_s, now_s, answer)
+
+    def _follow_room(self, frames: Frames, start_s: float, level: float, answer: Answer) -> None:
         # More motion than any example held is a person on the move, and no sign of age.
         if level <= 2 * self.recogniser.main.levels.peaks.max():
             self._were_strange.append(answer.strangeness > 1)
@@ -226,13 +241,8 @@ class Timeline(Processor[list[Sighting]]):
                 self._cells.observe(frames, self.recogniser.classes.index(answer.label))
         if self.drift:
             is_anchor, matches = answer.label == self.recogniser.anchor, answer.strangeness <= 1
-            if self.drift.observe(frames, now_s, is_likeliest=is_anchor, matches=matches):
-                self.latest_anchor = self._recent.between(start_s, now_s)
-        if self._tracks and self.recogniser.task == "location":
-            answer = self._evidence.update(answer, STEP_S * self._speed_m_s(level))
-        if self._tracks and self._is_passing(answer):
-            return
-        self._note(self._open.end_s if self._open else start_s, now_s, answer)
+            if self.drift.observe(frames, self._tick_s, is_likeliest=is_anchor, matches=matches):
+                self.latest_anchor = self._recent.between(start_s, self._tick_s)
 
     def _is_passing(self, answer: Answer) -> bool:
         """Whether this is the first tick of a change that is in doubt."""

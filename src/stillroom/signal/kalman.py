@@ -48,7 +48,8 @@ def kalman_filter(series: Series, noise_ratio: Series) -> Series:
     [0.0, 2.0, 2.625]
     """
     filtered = series.astype(np.float32, order="C")
-    _filter(filtered, np.broadcast_to(noise_ratio, series.shape[1:]).astype(np.float32))
+    ratios = np.broadcast_to(noise_ratio, series.shape[1:]).astype(np.float32).ravel()
+    _filter(filtered.reshape(len(series), len(ratios)), ratios)
     return filtered
 
 

@@ -272,7 +272,7 @@ def _cosines(tones: int) -> Floats:
 
 def _change_descriptors(channel: Floats, modes: Floats, bands: Floats) -> Descriptors:
     variances, axes = np.linalg.eigh(modes.T @ modes / len(modes))
-    log_covariance = axes * np.log(variances + 1e-5) @ axes.T
+    log_covariance = axes * np.log(np.maximum(variances, 0) + 1e-5) @ axes.T
     smooth = smoothed(modes, 1)
     lagged = smooth[1:].T @ smooth[:-1]
     upper = np.triu_indices(len(axes))

@@ -116,7 +116,9 @@ class Motions:
         # The cosine transform keeps covariances, and turns smoothing into a product.
         paced = dct(centred, axis=0, norm="ortho") * _pace_filter(len(centred), rate_hz)
         flicker = np.diff(channels, 2, axis=0)
-        return cls(centred=centred, paced=_gram(paced), flicker=_gram(flicker) / len(flicker))
+        return cls(
+            centred=centred, paced=paced.T @ paced, flicker=flicker.T @ flicker / len(flicker)
+        )
 
     def strongest(self, count: int, channels: int) -> Floats:
         return self._components(count, channels, None)
@@ -127,7 +129,7 @@ class Motions:
         A saturating receiver flickers in a few directions of its own, which this steers clear of.
         """
         noise = self.flicker[:channels, :channels]
-        noise = noise + (0.05 * noise.trace() / channels + TINY) * np.eye(channels)
+        noise = noise + (0.05 * noise.trace() / channels + TINY) * np.eye(channels, dtype="f4")
         return self._components(count, channels, noise)
 
     def _components(self, count: int, channels: int, noise: Floats | None) -> Floats:
@@ -135,13 +137,8 @@ class Motions:
         _, axes = eigh(
             self.paced[:channels, :channels], noise, subset_by_index=last, check_finite=False
         )
-        components: Floats = self.centred[:, :channels] @ axes.astype(np.float32)
+        components: Floats = self.centred[:, :channels] @ axes
         return components
-
-
-def _gram(rows: Floats) -> Floats:
-    precise = rows.astype(np.float64)
-    return precise.T @ precise
 
 
 @lru_cache(maxsize=64)

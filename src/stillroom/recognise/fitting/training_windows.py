@@ -118,7 +118,8 @@ def choose_window(clips: Sequence[Frames], targets: Integers, *, is_position: bo
     if is_position:
         packets = min(typical, round(POSITION_WINDOW_S * rate_hz))
     elif _is_repeated(targets) and typical <= LONGEST_CLIP_S * rate_hz:
-        packets = typical
+        # Two digits, so that the folds of an evaluation agree and can share their features.
+        packets = int(float(f"{typical:.2g}"))
     else:
         shortest_class = int(np.bincount(targets, lengths).min())
         packets = min(typical, round(ACTION_WINDOW_S * rate_hz), shortest_class // 2)

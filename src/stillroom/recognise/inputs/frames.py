@@ -13,6 +13,8 @@ from stillroom.signal.windows import cut_evenly
 
 TINY = 1e-12
 
+_FROZEN_PACKETS = 10
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Frames:
@@ -42,6 +44,13 @@ class Frames:
     def shape_of_channel(self) -> Floats:
         """`(time, link, tone)`: amplitude without the receiver's gain."""
         return np.divide(self.amplitude, self.gain, order="C")
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether it holds only zeros, or one packet over and over, as no working radio gives."""
+        first, last = self.amplitude[0], self.amplitude[-1]
+        is_the_same = bool((first == last).all() and (self.amplitude == first).all())
+        return is_the_same and (len(self) >= _FROZEN_PACKETS or not first.any())
 
     def windows(self, size: int) -> list[Self]:
         """Windows of `size` frames that overlap by half. A clip not much longer stays whole."""
@@ -104,38 +113,39 @@ def mean_and_deviation(rows: Floats) -> tuple[Floats, Floats]:
     return mean, deviation
 
 
-@vector_kernel
 def without_spikes(values: Floats) -> Floats:
     """Replace each packet whose tones jump about by the median of it and its two neighbours."""
-    packets, links, tones = values.shape
-    cleaned = values.copy()
+    packets, _, tones = values.shape
     if min(packets, tones) < 3:
-        return cleaned
-    width = links * tones
-    rows, cleaned_rows = values.reshape(packets, width), cleaned.reshape(packets, width)
-    now = values.reshape(-1)[width:]
-    before, after = values.reshape(-1), now[width:]
-    medians = np.empty(len(after), np.float32)
-    for at in range(len(medians)):
-        lower, upper = min(before[at], now[at]), max(before[at], now[at])
-        medians[at] = max(lower, min(upper, after[at]))
-    median_rows = medians.reshape(packets - 2, width)
+        return values
+    medians, roughness = _medians_and_roughness(values.reshape(-1), packets, tones)
+    ordered = np.sort(roughness)
+    usual = (ordered[(packets - 1) // 2] + ordered[packets // 2]) / 2
+    (spikes,) = (roughness > 6 * usual).nonzero()
+    if not len(spikes):
+        return values
+    cleaned = values.copy()
+    cleaned[spikes] = medians.reshape(values.shape)[spikes]
+    return cleaned
 
-    within_link = np.ones(width - 1, np.float32)
-    for link in range(1, links):
-        within_link[link * tones - 1] = 0
-    roughness = np.empty(packets, np.float32)
+
+@vector_kernel
+def _medians_and_roughness(values: Floats, packets: int, tones: int) -> tuple[Floats, Floats]:
+    """`values` and their medians over three packets are flat."""
+    width = len(values) // packets
+    medians, roughness = np.empty(len(values), np.float32), np.empty(packets, np.float32)
+    within_link = np.empty(width, np.float32)
+    for at in range(width):
+        within_link[at] = (at + 1) % tones > 0
     for packet in range(packets):
-        row, median = rows[packet], median_rows[min(max(packet - 1, 0), packets - 3)]
+        first = min(max(packet - 1, 0), packets - 3) * width
+        before, now, after = values[first:], values[first + width :], values[first + 2 * width :]
+        row, median = values[packet * width :], medians[packet * width :]
+        for at in range(width):
+            median[at] = max(min(before[at], now[at]), min(max(before[at], now[at]), after[at]))
         total = np.float32(0)
         for at in range(width - 1):
             jump = (row[at + 1] - median[at + 1]) - (row[at] - median[at])
             total += jump * jump * within_link[at]
         roughness[packet] = total
-    limit = 6 * np.median(roughness)
-    for packet in range(packets):
-        if roughness[packet] > limit:
-            median = median_rows[min(max(packet - 1, 0), packets - 3)]
-            for at in range(width):
-                cleaned_rows[packet, at] = median[at]
-    return cleaned
+    return medians, roughness

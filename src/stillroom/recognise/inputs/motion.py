@@ -88,3 +88,7 @@ class MotionLevels(Stored):
         moving = peaks[peaks > _MIN_CONTRAST * rest]
         threshold = np.sqrt(rest * moving.min()) if len(moving) else np.inf
         return cls(rest=np.array(rest), peaks=peaks, threshold=np.array(threshold))
+
+    def is_too_lively(self, window: Frames, target: int) -> bool:
+        """Whether far more changes all through the window than at the height of that class."""
+        return bool(0 < _MIN_CONTRAST * self.peaks[target] < np.median(_levels_through(window)))
