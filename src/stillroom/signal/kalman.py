@@ -22,11 +22,12 @@ def estimate_noise_ratio(recordings: Iterable[Series]) -> Series:
     return noise_ratio_of(map(step_products, recordings))
 
 
-def noise_ratio_of(products: Iterable[NDArray[np.float64]]) -> Series:
+def noise_ratio_of(products: Iterable[NDArray[np.floating]]) -> Series:
     """`estimate_noise_ratio`, from the `step_products` of each recording."""
     power, lagged = np.sum(list(products), axis=0)
     ratio = power / np.maximum(-lagged, 1e-30) - 2
-    return np.clip(ratio, MIN_NOISE_RATIO, MAX_NOISE_RATIO).astype(np.float32)
+    bounded: Series = np.clip(ratio, MIN_NOISE_RATIO, MAX_NOISE_RATIO).astype(np.float32)
+    return bounded
 
 
 @vector_kernel

@@ -160,4 +160,5 @@ def _around(action: ActionTiming, length: int, spread: float) -> Floats:
     offsets = (instants - action.middle) / spread - np.array([[-1], [0], [1]])
     whole = np.interp(instants, np.arange(steps), action.weights)
     parts = np.vstack([whole, np.exp(-2 * offsets**2)]) + TINY
-    return (parts / parts.sum(axis=1, keepdims=True)).astype(np.float32)
+    weights: Floats = (parts / parts.sum(axis=1, keepdims=True)).astype(np.float32)
+    return weights

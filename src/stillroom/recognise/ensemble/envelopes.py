@@ -174,7 +174,8 @@ def smoothed(series: Floats, sigma: float) -> Floats:
 def _gaussian(sigma: float) -> Floats:
     reach = int(4 * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return (weights / weights.sum()).astype(np.float32)
+    unit: Floats = (weights / weights.sum()).astype(np.float32)
+    return unit
 
 
 @vector_kernel

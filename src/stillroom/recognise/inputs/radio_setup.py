@@ -62,7 +62,7 @@ class Pair:
         return len(stray) <= _STRAY_TONES * len(self.subcarriers)
 
     def has_tones_of(self, capture: Capture) -> bool:
-        return list(self.subcarriers) == capture.subcarriers.tolist()
+        return list(self.subcarriers) == list(capture.subcarriers.tolist())
 
     def sent(self, capture: Capture) -> bool:
         return (capture.stream.sender, capture.stream.kind) == (self.sender, self.kind)
