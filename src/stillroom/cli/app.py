@@ -6,11 +6,12 @@ import io
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 
 import typer
 
-from stillroom.cli.output import UNUSABLE_INPUT, complain
+from stillroom.cli.output import UNUSABLE_INPUT, complain, progress
 from stillroom.errors import StillroomError
 
 PANELS = {
@@ -18,6 +19,8 @@ PANELS = {
     "Models": ("train", "classify", "fingerprints", "calibrate", "evaluate", "reproduce"),
     "The alarm": ("demo", "init", "doctor", "record", "serve", "test-alert", "backup", "restore"),
 }
+_TALKING = ("demo", "init", "record", "serve")
+"""These wait for the user or run until stopped. Every other has a bar for as long as it works."""
 
 
 def build_app(only: str | None = None) -> typer.Typer:
@@ -63,7 +66,9 @@ def main() -> None:
         for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has SIGHUP ignored
                 signal.signal(number, _stop)
-        build_app(asked if known else None)()
+        is_work = known and asked not in _TALKING
+        with progress(f"stillroom {asked}") if is_work else nullcontext():
+            build_app(asked if known else None)()
     except StillroomError as error:
         complain(str(error))
         sys.exit(UNUSABLE_INPUT)

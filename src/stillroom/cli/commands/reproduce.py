@@ -67,8 +67,7 @@ def command(
     pages: list[str] = []
 
     def work(step: str) -> None:
-        with progress(step) as advance, parallel_config(n_jobs=jobs):
-            advance(list(steps).index(step), len(steps))
+        with progress(step), parallel_config(n_jobs=jobs):
             tables = list(steps[step]())
         if not tables:
             complain(f"{step}: the labels do not cover this experiment")
