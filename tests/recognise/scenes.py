@@ -1,7 +1,11 @@
 """Small simulated recordings, made once per test process."""
 
+from dataclasses import replace
 from functools import cache
 
+from stillroom.capture import Stream
+from stillroom.formats.writing import write
+from stillroom.labels import Label, write_labels
 from stillroom.methods.examples import Example
 from stillroom.recognise.methods import train
 from stillroom.simulate import campus_room, grid_scene, simulate
@@ -38,6 +42,28 @@ def examples_of(recording):
         )
         for truth in recording.truths
     ]
+
+
+def write_labelled(folder, recording, receivers=1):
+    """As separate receivers would record it: a file each, with nothing to tell them apart."""
+    labels = []
+    for number, capture in enumerate(recording.captures[:receivers]):
+        path = folder / f"receiver-{number}.npz"
+        write(replace(capture, stream=Stream(simulated=True)), path)
+        labels += [
+            Label(
+                path=path,
+                label=truth.label,
+                start_s=truth.start_s,
+                end_s=truth.end_s,
+                x_m=truth.place and truth.place.x_m,
+                y_m=truth.place and truth.place.y_m,
+                groups={"trial": dict(truth.groups)["trial"], "together": str(index)},
+            )
+            for index, truth in enumerate(recording.truths)
+        ]
+    write_labels(labels, folder / "labels.csv")
+    return folder / "labels.csv"
 
 
 @cache

@@ -3,38 +3,21 @@ from dataclasses import replace
 
 import pytest
 
-from stillroom.capture import Stream
 from stillroom.formats.writing import write
-from stillroom.labels import Label, write_labels
 from stillroom.store.models import save_model
-from tests.recognise.scenes import ACTIONS, action_model, examples_of, record, record_cells
+from tests.recognise.scenes import (
+    ACTIONS,
+    action_model,
+    examples_of,
+    record,
+    record_cells,
+    write_labelled,
+)
 
 
 def lines(done):
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
-
-
-def write_labelled(folder, recording, receivers=1):
-    """As separate receivers would record it: a file each, with nothing to tell them apart."""
-    labels = []
-    for number, capture in enumerate(recording.captures[:receivers]):
-        path = folder / f"receiver-{number}.npz"
-        write(replace(capture, stream=Stream(simulated=True)), path)
-        labels += [
-            Label(
-                path=path,
-                label=truth.label,
-                start_s=truth.start_s,
-                end_s=truth.end_s,
-                x_m=truth.place and truth.place.x_m,
-                y_m=truth.place and truth.place.y_m,
-                groups={"trial": dict(truth.groups)["trial"], "together": str(index)},
-            )
-            for index, truth in enumerate(recording.truths)
-        ]
-    write_labels(labels, folder / "labels.csv")
-    return folder / "labels.csv"
 
 
 def test_classify_answers_the_good_files_and_names_the_bad_one(run_cli, tmp_path):

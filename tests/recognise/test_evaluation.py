@@ -4,10 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stillroom import Capture, classify, compare, train
+from stillroom import Capture, classify, compare, read_examples, train
+from stillroom.evaluate.recognition import _LabelledPackets
 from stillroom.recognise.ensemble.descriptors import Channels
 from stillroom.recognise.inputs.shared_work import shared, sharing_work
-from tests.recognise.scenes import examples_of, record
+from stillroom.store.recordings import RecordingReader, span_of
+from tests.recognise.scenes import examples_of, record, write_labelled
 
 
 def test_sweeps_cover_the_papers_settings():
@@ -41,6 +43,20 @@ def test_folds_share_features_and_answer_as_models_trained_apart(monkeypatch):
             model = train("activity", others, result.candidate.name)
             own = [one for one in examples if one not in others]
             assert [one.answer for one in tested] == [classify(model, one.pairs) for one in own]
+
+
+def test_packets_between_labels_are_not_held_and_change_nothing(tmp_path):
+    recording = record(1, trials=3)
+    labels = write_labelled(tmp_path, recording)
+    examples = read_examples(labels)
+    from_file, from_memory = (
+        compare(labelled, "pca-kalman", task="activity", by="trial").results[0].outcomes
+        for labelled in (labels, examples)
+    )
+    assert [one.answer for one in from_file] == [one.answer for one in from_memory]
+    row = examples[1].row
+    (held,) = _LabelledPackets(RecordingReader(), {row.path: [span_of(row)]})(row)
+    assert 0 < len(held) - len(examples[1].pairs[0]) < 10
 
 
 def evenly_clocked(capture):

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from stillroom.errors import LabelError, SettingError
-from stillroom.evaluate import intrusion
+from stillroom.evaluate import intrusion, recognition
 from stillroom.evaluate.candidates import RATE, Candidate
-from stillroom.evaluate.recognition import RecognitionScoring
 from stillroom.evaluate.run import (
     Evaluation,
     OnProgress,
     Recordings,
     as_recordings,
-    run_evaluation,
     start_of_span,
 )
 from stillroom.files import check_output, checked_path
@@ -26,7 +24,6 @@ from stillroom.methods.contract import DEFAULT_SENSITIVITY, Method, Mode, Tuning
 from stillroom.methods.examples import Example
 from stillroom.methods.model import Task
 from stillroom.methods.registry import default_method, find_method, method_names
-from stillroom.recognise.inputs.shared_work import sharing_work
 from stillroom.store.fingerprints import Labelled, labels_or_examples
 from stillroom.store.recordings import OnRead, RecordingReader
 
@@ -107,8 +104,7 @@ def compare(
     elif adapt or Tuning(mode, sensitivity) != Tuning():
         raise SettingError("adapt, mode and sensitivity are for intrusion only")
     else:
-        with sharing_work():
-            evaluation = run_evaluation(RecognitionScoring(task), labels, candidates, **how)
+        evaluation = recognition.evaluate(task, labels, candidates, **how)
     if output:
         from stillroom.evaluate.report.writing import write_report
 

@@ -1,26 +1,30 @@
 """How a method for actions or positions meets labelled clips, and what is counted."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stillroom.capture import Capture
-from stillroom.errors import LabelError, ModelError
+from stillroom.capture import Capture, Stream, concatenate
+from stillroom.errors import CaptureError, LabelError, ModelError
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intervals import Estimate, median, proportion
 from stillroom.evaluate.ranking import Errors
-from stillroom.evaluate.run import Evaluation, Prepared, Scoring
+from stillroom.evaluate.run import Evaluation, Prepared, Recordings, Scoring, run_evaluation
+from stillroom.formats.tables.array_files import check_size
 from stillroom.labels import Label
 from stillroom.methods.contract import Answer
 from stillroom.methods.examples import Place
 from stillroom.methods.model import Model, Task
 from stillroom.recognise.fitting.training_windows import POSITION_WINDOW_S
+from stillroom.recognise.inputs.shared_work import sharing_work
 from stillroom.signal.windows import cut_pieces
-from stillroom.store.recordings import prepared_examples
+from stillroom.store.recordings import RecordingReader, prepared_examples, rows_by_file, span_of
 
 _CONFIDENCE_BINS = 10
 
@@ -159,6 +163,49 @@ class RecognitionScoring(Scoring[Trial, RecognitionMetrics]):
 
     def summarise(self, outcomes: Sequence[Trial]) -> RecognitionMetrics:
         return RecognitionMetrics(outcomes)
+
+
+def evaluate(
+    task: Task,
+    labels: Sequence[Label],
+    candidates: Sequence[Candidate],
+    *,
+    read: Recordings,
+    **how: Any,
+) -> RecognitionEvaluation:
+    """`run_evaluation`, with each clip's features worked out once."""
+    if isinstance(read, RecordingReader):
+        files = rows_by_file(labels).items()
+        read = _LabelledPackets(read, {p: [span_of(labels[r]) for r in rows] for p, rows in files})
+    with sharing_work():
+        return run_evaluation(RecognitionScoring(task), labels, candidates, read=read, **how)
+
+
+@dataclass(frozen=True)
+class _LabelledPackets:
+    """Reads a recording without holding what lies between its labels."""
+
+    reader: RecordingReader
+    spans_s: Mapping[Path, Sequence[tuple[float, float]]]
+
+    def __call__(self, label: Label) -> list[Capture]:
+        packets: Counter[Stream] = Counter()
+        kept: dict[Stream, list[Capture]] = defaultdict(list)
+        size_bytes = 0
+        for stream, block in self.reader.blocks(label):
+            is_kept = np.zeros(len(block), bool)
+            # The recording's ends bound its labels.
+            is_kept[:1] = is_kept[-1:] = True
+            for first, end in np.searchsorted(block.time_s, self.spans_s[label.path]).tolist():
+                is_kept[first:end] = True
+            packets[stream] += len(block)
+            kept[stream].append(block if is_kept.all() else block[is_kept])
+            size_bytes += kept[stream][-1].csi.nbytes
+            try:
+                check_size(f"the labelled CSI of {label.path.name}", size_bytes, size_bytes)
+            except CaptureError as error:
+                raise LabelError(f"{label.where}: {error}") from error
+        return [concatenate(kept[stream]) for stream, _ in packets.most_common()]
 
 
 def _first(pairs: Sequence[Capture], packets: int | None) -> Sequence[Capture]:
