@@ -73,7 +73,7 @@ def test_an_empty_room_is_unknown_at_first_and_then_clear():
     assert (found.presence(), found.breathing()) == ([], [])
     [(start_s, end_s)] = found.presence_gaps()
     assert start_s == 0
-    assert 10 < end_s < 20
+    assert 30 < end_s < 40
 
 
 @pytest.mark.parametrize("radio", ["esp32", "intel", "nexmon"])
@@ -259,6 +259,23 @@ def test_a_machine_is_learnt_on_a_link_that_cannot_tell():
     [(start_s, end_s)] = found.presence()
     assert start_s < 100
     assert 900 < end_s < 1100
+
+
+def test_a_sleeper_is_not_called_absent_before_their_breath_can_show():
+    verdicts = new_detector().process(room(60, lambda time_s: chest(time_s, 14)))
+    assert Presence.CLEAR not in verdicts.presence
+    assert verdicts.presence[-1] == Presence.BREATHING
+
+
+@pytest.mark.parametrize("start_s", [60, 61.5, 63.5])
+def test_a_spell_of_noise_is_nobody(start_s):
+    def echo(time_s):
+        hiss = np.random.default_rng(2).normal(0, 0.5, (len(time_s), 104)).view(complex)
+        return hiss * between(time_s, start_s, 80)
+
+    found = watch(room(130, echo))
+    assert not found.presence()
+    assert found.presence_gaps()[1].start_s == pytest.approx(start_s, abs=2)
 
 
 def test_what_was_found_before_a_silence_does_not_stand_after_it():

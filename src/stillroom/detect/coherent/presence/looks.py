@@ -6,9 +6,11 @@ import numpy as np
 
 from stillroom.detect.coherent.presence import repeats, signs
 from stillroom.detect.coherent.presence.samples import (
+    BEGUN_S,
     CONFIRMED_S,
     LOOK_S,
     LOOKED_S,
+    SURGED_S,
     SWITCHING_ODDS,
     WINDOW_SAMPLES,
     Samples,
@@ -19,6 +21,10 @@ FEWEST_MEASURED = 24
 """The noise in eight directions cannot be told from fewer samples."""
 LEAST_STILL_SHARE = 0.85
 """Of the latest 16 s. A spectrum of less shows the holes, or the walk."""
+AFTER_SURGE_S = 2 * LOOK_S
+"""The onset of noise would pass for a fidget in the look that it falls in, or in the next."""
+FIRST_BREATH_S = 35.0
+"""A breath takes about this long to show on a stream that has just begun, as after a restart."""
 MOST_NOISE_DB = -34.0
 """Of a sample in the best band. Above it only a walk would show."""
 SWITCHING_LOOKS, STEADY_LOOKS = 3, 8
@@ -77,7 +83,7 @@ class Looker:
             return Look(now_s, can_tell=False)
         noise_db = signs.measure_noise(window, worth, self._noise, self._white)
         fidget_db = -np.inf
-        if is_even and not is_switching:
+        if is_even and not is_switching and now_s - running[SURGED_S] > AFTER_SURGE_S:
             fidget_db = signs.fidget_db(window, worth, self._noise, self._white)
         if still_share < LEAST_STILL_SHARE:
             return Look(now_s, can_tell=False, fidget_db=fidget_db)
@@ -90,7 +96,8 @@ class Looker:
         if latest_db < breath_db - GONE_DB:
             self._averaged = 0
         breaths_db = breath_db - CHANCE_DB * share, latest_db - CHANCE_DB * share
-        can_tell = is_steady and noise_db < MOST_NOISE_DB
+        has_waited = now_s - running[BEGUN_S] > FIRST_BREATH_S
+        can_tell = has_waited and is_steady and noise_db < MOST_NOISE_DB
         is_overtone = repeats.is_overtone(self._repeats, per_min)
         return Look(now_s, can_tell, fidget_db, *breaths_db, per_min, is_overtone, self._peaks[0])
 

@@ -34,13 +34,17 @@ SWITCHING_FADE = 0.05
 """Per tick, in log odds."""
 JUMP = 25.0
 """A step with this many times the power of those beside it is the radio's, not a body's."""
-TYPICAL_STEP_GROWTH = 1.05
+SURGE, SURGE_TICKS = 10.0, 3
+"""Noise of this many times the typical power, in so many ticks in a row, flattens the shape."""
+TYPICAL_GROWTH = 1.05
+"""Per tick. The typical step and noise follow their medians."""
 
 HOLE, WALKED, REPEATED, MEASURED = range(4)
 """What a sample is worth. One in which no tick fell repeats the last, as do those of a walk."""
 FINDING = slice(3)
-_PRESENCE, _UNTIL_S, _PER_MIN, LOOKED_S, CONFIRMED_S, SWITCHING_ODDS = range(6)
-_NEXT_S, _LAST_S, _SUMMED, _ADDED, _TYPICAL, _EARLIER, _OLDER, _NEWER, _RUNNING = range(6, 15)
+_PRESENCE, _UNTIL_S, _PER_MIN, LOOKED_S, CONFIRMED_S, SWITCHING_ODDS, BEGUN_S, SURGED_S = range(8)
+_NEXT_S, _LAST_S, _SUMMED, _ADDED, _EARLIER, _OLDER, _NEWER = range(8, 15)
+_TYPICAL_STEP, _TYPICAL_NOISE, _SURGING, _RUNNING = range(15, 19)
 SHAPE = 0
 _OLDER_STEP, _NEWER_STEP, _LEVEL, _SUM, _ROWS = range(1, 6)
 
@@ -54,7 +58,7 @@ class Samples:
         self.shapes = np.zeros((_ROWS, bands, COSINES), np.float32)
         """Row `SHAPE` is the latest as it came, jumps and all."""
         self.running = np.zeros(_RUNNING)
-        self.running[[_UNTIL_S, CONFIRMED_S, _NEXT_S, _LAST_S]] = -np.inf
+        self.running[[_UNTIL_S, CONFIRMED_S, SURGED_S, _NEXT_S, _LAST_S]] = -np.inf
         self.take_in = partial(_take_in, self.window, self.worth, self.shapes, self.running)
 
     def count(self) -> tuple[int, float, bool]:
@@ -66,6 +70,27 @@ class Samples:
 
 
 @vector_kernel
+def _nudged(typical: float, value: float) -> float:
+    if not typical:
+        return value
+    return typical * TYPICAL_GROWTH if value > typical else typical / TYPICAL_GROWTH
+
+
+@vector_kernel
+def _follow_noise(terms: Singles, now_s: float, run: Doubles) -> None:
+    """It goes by the best band."""
+    noise = np.inf
+    for band in range(len(terms)):
+        if terms[band, NOISE] > 0:
+            noise = min(noise, terms[band, NOISE])
+    if noise < np.inf:
+        run[_TYPICAL_NOISE] = _nudged(run[_TYPICAL_NOISE], noise)
+        run[_SURGING] = run[_SURGING] + 1 if noise > SURGE * run[_TYPICAL_NOISE] else 0
+    if run[_SURGING] >= SURGE_TICKS:
+        run[SURGED_S] = now_s
+
+
+@vector_kernel
 def _take_step(terms: Singles, is_followed: bool, shapes: Singles, run: Doubles) -> None:
     """Follow the shape two ticks late: a jump falls in two steps at most, and they stand alone."""
     power = 0.0
@@ -73,7 +98,7 @@ def _take_step(terms: Singles, is_followed: bool, shapes: Singles, run: Doubles)
         for cosine in range(COSINES if terms[band, NOISE] > 0 else 0):
             power += (terms[band, PLAIN_SHAPE + cosine] - shapes[SHAPE, band, cosine]) ** 2
     power *= is_followed
-    if max(run[_OLDER], run[_NEWER]) > JUMP * max(run[_EARLIER], power, run[_TYPICAL]):
+    if max(run[_OLDER], run[_NEWER]) > JUMP * max(run[_EARLIER], power, run[_TYPICAL_STEP]):
         shapes[_OLDER_STEP] = shapes[_NEWER_STEP] = run[_OLDER] = run[_NEWER] = 0
     for band in range(len(terms)):
         for cosine in range(COSINES):
@@ -87,8 +112,7 @@ def _take_step(terms: Singles, is_followed: bool, shapes: Singles, run: Doubles)
     run[_SUMMED] += 1
     run[_EARLIER], run[_OLDER], run[_NEWER] = run[_OLDER], run[_NEWER], power
     if is_followed:
-        growth = TYPICAL_STEP_GROWTH if power > run[_TYPICAL] else 1 / TYPICAL_STEP_GROWTH
-        run[_TYPICAL] = run[_TYPICAL] * growth if run[_TYPICAL] else power
+        run[_TYPICAL_STEP] = _nudged(run[_TYPICAL_STEP], power)
 
 
 @vector_kernel
@@ -143,7 +167,7 @@ def _take_in(
         now_s, was_due = tallies[tick, TIME_S], False
         interval_s = now_s - run[_LAST_S]
         if now_s - run[_NEXT_S] > WINDOW_SAMPLES * SAMPLE_S:
-            worth[:], run[_NEXT_S] = HOLE, now_s + SAMPLE_S
+            worth[:], run[BEGUN_S], run[_NEXT_S] = HOLE, now_s, now_s + SAMPLE_S
             run[_PRESENCE] = run[_PER_MIN] = 0
         while run[_NEXT_S] <= now_s and not was_due:
             kind = REPEATED if interval_s <= LONGEST_WAIT_S else HOLE
@@ -154,6 +178,8 @@ def _take_in(
             return tick
         if state[tick] != State.NO_DATA.value:
             is_still = state[tick] != State.CONFIRMED.value
+            if is_still:
+                _follow_noise(terms[tick], now_s, run)
             _take_step(terms[tick], is_still and interval_s <= LONGEST_WAIT_S, shapes, run)
             run[_LAST_S], run[CONFIRMED_S] = now_s, run[CONFIRMED_S] if is_still else now_s
             faded = run[SWITCHING_ODDS] - SWITCHING_FADE
