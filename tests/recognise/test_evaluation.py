@@ -6,7 +6,7 @@ import pytest
 
 from stillroom import Capture, classify, compare, read_examples, train
 from stillroom.evaluate.recognition import _LabelledPackets
-from stillroom.recognise.ensemble.descriptors import Channels
+from stillroom.recognise.ensemble.channels import Channels
 from stillroom.recognise.inputs.shared_work import shared, sharing_work
 from stillroom.store.recordings import RecordingReader, span_of
 from tests.recognise.scenes import examples_of, record, write_labelled

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillroom.jit import vector_kernel
-from stillroom.recognise.ensemble.descriptors import (
+from stillroom.recognise.ensemble.channels import (
     Channels,
     Description,
     Path,

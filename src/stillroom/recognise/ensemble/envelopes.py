@@ -101,7 +101,7 @@ class Envelope:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Motions:
-    """The directions in which some channels move. Each method looks at the first so many."""
+    """The directions in which some channels move. Each method takes the first `channels` only."""
 
     centred: Floats
     """`(packet, channel)`."""
@@ -147,9 +147,8 @@ def _pace_filter(length: int, rate_hz: float) -> Floats:
     response = np.zeros(2 * length)
     for sign, sigma in ((1, rate_hz / 60), (-1, rate_hz / 2)):
         weights = _gaussian(sigma)
-        np.add.at(
-            response, (np.arange(len(weights)) - len(weights) // 2) % (2 * length), sign * weights
-        )
+        offsets = np.arange(len(weights)) - len(weights) // 2
+        np.add.at(response, offsets % len(response), sign * weights)
     return np.fft.rfft(response).real[:length, None].astype(np.float32)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from stillroom.jit import vector_kernel
 from stillroom.recognise.ensemble.action_descriptors import ACTION_GROUPS, describe_action
-from stillroom.recognise.ensemble.descriptors import Description, describe
+from stillroom.recognise.ensemble.channels import Description
+from stillroom.recognise.ensemble.descriptors import describe
 from stillroom.recognise.inputs.frames import Frames, mean_and_deviation
 from stillroom.signal.random_kernels import RandomKernels
 from stillroom.signal.stored import Arrays, Floats, Integers, Mask, nest, unnest
