@@ -263,3 +263,27 @@ def test_plain_noise_is_never_a_person(tones, rate_hz, signal):
         subcarriers=np.arange(tones),
     )
     assert not alarms_s(capture)
+
+
+@pytest.mark.parametrize("mode", ["away", "home"])
+@pytest.mark.parametrize("rate_hz", [10, 100])
+def test_no_motion_is_begun_or_confirmed_while_it_promised_calm(mode, rate_hz):
+    capture = recording("break-in", 60, rate_hz=rate_hz)
+    detector, state, rises, calm_s = new_detector(mode=mode), State.NO_DATA, 0, []
+    for packet in range(len(capture)):
+        promised_s = detector.calm_until_s
+        if len((verdicts := detector.process(capture[packet])).state):
+            if verdicts.state[0] > state >= State.QUIET:
+                assert verdicts.time_s[0] >= promised_s
+                rises += 1
+            state = verdicts.state[0]
+            calm_s.append(detector.calm_until_s - verdicts.time_s[0])
+    assert rises >= 2
+    assert np.median(calm_s) > 0.15
+
+
+def test_where_an_even_clock_started_does_not_move_the_verdicts():
+    capture = recording("walk", rate_hz=100)
+    even_s = np.arange(len(capture)) / 100
+    first, second = (new_detector().process(replace(capture, time_s=even_s + s)) for s in (0, 3.31))
+    np.testing.assert_allclose(first.time_s + 3.31, second.time_s)

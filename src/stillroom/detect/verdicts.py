@@ -1,9 +1,11 @@
 """What every detection method gives."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -87,16 +89,21 @@ class Verdicts:
         if len(self.breaths_per_min) != count:
             self.breaths_per_min = np.zeros(count, np.float32)
 
+    @property
+    def columns(self) -> tuple[NDArray[Any], ...]:
+        """All of its arrays, in the order in which it takes them."""
+        return _columns_of(self)
+
     def __getitem__(self, chosen: slice | NDArray[Any]) -> Self:
-        return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
+        return type(self)(*(column[chosen] for column in self.columns))
 
     @classmethod
     def join(cls, parts: Sequence["Verdicts"]) -> Self:
         """Consecutive verdicts on one stream, as one."""
-        names = [column.name for column in fields(cls)]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        return cls(*map(np.concatenate, zip(*map(_columns_of, parts), strict=True)))
 
 
+_columns_of = attrgetter(*(column.name for column in fields(Verdicts)))
 NO_VERDICTS = Verdicts(np.empty(0), np.empty(0), np.empty(0, np.int8))
 _OUTPUTS = ("motion", "confirmed", "presence", "breaths_per_min")
 
@@ -110,6 +117,8 @@ class Detector(Processor[Verdicts]):
 
     threshold: float
     """The score above which motion begins."""
+    calm_until_s = -math.inf
+    """No packet before this time can begin or confirm motion, so a live one need not be hurried."""
 
     @property
     def confirming_threshold(self) -> float:

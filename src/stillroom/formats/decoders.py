@@ -150,7 +150,7 @@ class DatagramDecoder(_Decoder):
         if format:
             parser = self._by_start[datagram[:2]] = format.new_parser(self.options, self.tally)
         elif found := find_parser(datagram, self.options, self.tally, _WITHOUT_MAGIC):
-            parser = self._of_files = found
+            parser = self._of_files = self._by_start[datagram[:2]] = found
         else:
             return None
         if self._origin_ns is None:

@@ -103,6 +103,16 @@ class DecisionStage:
         self._tiers = np.array([motion, confirming], float)
         self._stricter_db = float(stricter_db)
 
+    @property
+    def is_on_edge(self) -> bool:
+        """Whether the very next tick could begin or confirm motion."""
+        run = self._running.tolist()
+        moves, confirms = (total + MOST_PER_FULL_TICK > 1 for total in run[_SUMS:])
+        if run[_LAST_S] <= run[_UNTIL_S] > -np.inf:
+            return confirms and not run[_CONFIRMED]
+        novelty_db = run[_NOVELTY_DB] + (NOVELTY_RANGE_DB[1] - run[_NOVELTY_DB]) / NOVELTY_TICKS
+        return bool(moves or confirms or novelty_db > PLAINLY_NEW_DB)
+
     def process(self, evidence: Evidence) -> Decisions:
         """Each tick's time, score, state and reason."""
         count = len(evidence.sight)

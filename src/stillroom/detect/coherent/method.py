@@ -20,6 +20,7 @@ from stillroom.detect.coherent.presence.stage import PresenceStage
 from stillroom.detect.coherent.replay import Weighed, weighing
 from stillroom.detect.coherent.ripple import RippleMeter
 from stillroom.detect.coherent.site import SiteModel
+from stillroom.detect.coherent.ticks import TICK_S
 from stillroom.detect.coherent.training import fit_site
 from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
 from stillroom.methods.contract import Tuning
@@ -56,6 +57,7 @@ class CoherentDetector(Detector):
             return NO_VERDICTS
         evidence = self._evidence.weigh(ticks)
         time_s, score, state, reason = self._decisions.process(evidence)
+        self.calm_until_s = time_s.item(-1) + TICK_S * (1 if self._decisions.is_on_edge else 2)
         ripple_hz = self._ripple.process(time_s, reason)
         presence, per_min = self._presence.process(ticks, evidence.opinions, state)
         return Verdicts(time_s, score, state, reason, ripple_hz, presence, per_min)

@@ -16,8 +16,9 @@ from stillroom.capture import GAP_S, Capture
 from stillroom.errors import CaptureError
 from stillroom.jit import vector_kernel
 
-TICK_S = 0.09
-"""Just under 100 ms, so that jitter on a 10 packets/s link does not merge its packets."""
+TICK_S = 0.090_000_5
+"""Just under 100 ms, so that jitter on a 10 packets/s link does not merge its packets. No radio's
+clock can tie with it, or rounding would decide, and so where the clock started."""
 BLANK_TICK_S = 1.0
 """While no packet is usable, a blank tick this often says why."""
 STALE_S = 0.25
