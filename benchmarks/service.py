@@ -1,13 +1,13 @@
 """`stillroom serve` under load, with one sensor, and over a day of packets. Linux, on loopback.
 
-    python -m benchmarks.service [load] [single] [day]
+    python -m benchmarks.service [load] [day] [NUMBER OF SENSORS]...
 
 The packets are simulated ESP32 lines, the costliest live format to decode.
 """
 
-import bisect
 import multiprocessing
 import os
+import resource
 import shutil
 import socket
 import subprocess
@@ -29,13 +29,13 @@ from stillroom.simulate import simulate
 from tests.service.loopback import Listener, Mosquitto, Server, wait_for
 
 RATE_HZ = 100
-SENSORS = 256
+SENSORS = (1, 256, 512, 1024)
 LOAD_S = 45
-SINGLE_S = 30
 CYCLE_S, WALK_S = 10, 3
 STAGGER_S = 5
 """Nodes start this far apart, so that their motion does not all fall in the same ticks."""
 CLOCK_FIELD = 18
+SAME_WALK_S = (CYCLE_S - WALK_S) / 2
 MOSQUITTO = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
 
 
@@ -69,12 +69,13 @@ def mac(node):
     return f"1a:00:00:00:{node >> 8:02x}:{node & 255:02x}"
 
 
-def transmit(lines, port, nodes, own_hosts, deciders, sent_at, cores):
+def transmit(lines, port, nodes, deciders, sent_at, cores):
     """Send each node's lines on time, and note when each deciding one left."""
     os.sched_setaffinity(0, cores)
+    resource.setrlimit(resource.RLIMIT_NOFILE, 2 * resource.getrlimit(resource.RLIMIT_NOFILE)[1:])
     links = [socket.socket(socket.AF_INET, socket.SOCK_DGRAM) for _ in range(nodes)]
     for node, link in enumerate(links):
-        link.bind((f"127.0.1.{node}" if own_hosts else "127.0.0.1", 0))
+        link.bind((f"127.0.{1 + node // 250}.{1 + node % 250}", 0))
         link.connect(("127.0.0.1", port))
     halves = [line.split(line.split(b",")[2]) for line in lines]
     macs = [mac(node).encode() for node in range(nodes)]
@@ -100,7 +101,7 @@ def memory_mb(process, key="VmRSS"):
     return int(status.partition(f"{key}:")[2].split()[0]) * 1024 / 1e6
 
 
-def run_nodes(nodes, seconds, *, own_hosts=False):
+def run_nodes(nodes, seconds):
     """The service, armed and with MQTT, has one core; the nodes and the broker have the rest."""
     lines = room(seconds)
     deciders = deciding_packets(lines)
@@ -123,7 +124,7 @@ def run_nodes(nodes, seconds, *, own_hosts=False):
     ):
         mqtt.wait_for("stillroom/status", "online")
         server.command("arm_away")
-        arguments = lines, server.udp_port, nodes, own_hosts, deciders, sent_at, others
+        arguments = lines, server.udp_port, nodes, deciders, sent_at, others
         sender = multiprocessing.get_context("spawn").Process(target=transmit, args=arguments)
         sender.start()
         time.sleep(STAGGER_S + 2)
@@ -140,20 +141,28 @@ def run_nodes(nodes, seconds, *, own_hosts=False):
         if text == "ON" and topic in heard_at:
             heard_at[topic].append(time_s)
     delays_ms = [
-        1000 * ([*heard, np.inf][bisect.bisect(heard, sent_s)] - sent_s)
+        1000 * delay_s(sent_s, heard)
         for heard, sent in zip(heard_at.values(), np.reshape(sent_at, (nodes, -1)), strict=True)
         for sent_s in sent
     ]
     assert state["alarm"] == "triggered"
-    lost = nodes * len(lines) - sum(s["link"]["packets"] for s in state["sensors"].values())
+    sent, thinned = nodes * len(lines), state["sources"]["s0"]["thinned"]
+    taken = sum(sensor["link"]["packets"] for sensor in state["sensors"].values())
     return [
-        f"{nodes}, {'each from its own address' if own_hosts else 'from one address'}",
-        f"{lost} of {nodes * len(lines):,}",
-        f"{sum(map(len, heard_at.values()))} of {len(delays_ms)}",
+        str(nodes),
+        f"{sent - taken - thinned:,} of {sent:,}",
+        f"{thinned:,}",
+        f"{np.isfinite(delays_ms).sum()} of {len(delays_ms)}",
         *(f"{np.percentile(delays_ms, share, method='higher'):.0f}" for share in (50, 99, 100)),
         f"{100 * load:.1f}",
         f"{peak_mb:.0f}",
     ]
+
+
+def delay_s(sent_s, heard_at):
+    """On thinned packets the detector may decide a little before the deciding one, or after."""
+    near = (heard_s - sent_s for heard_s in heard_at if abs(heard_s - sent_s) < SAME_WALK_S)
+    return next(near, np.inf)
 
 
 def run_day():
@@ -194,17 +203,15 @@ def judged(server):
 
 
 def main(parts):
-    rows = []
-    if "single" in parts:
-        rows.append(run_nodes(1, SINGLE_S))
-    if "load" in parts:
-        rows += [run_nodes(SENSORS, LOAD_S, own_hosts=own) for own in (False, True)]
-    if rows:
-        delays = ["Median, ms", "p99, ms", "Worst, ms"]
-        print_table(["Sensors", "Lost packets", "Onsets", *delays, "% of a core", "Peak MB"], rows)
+    counts = SENSORS if "load" in parts else [int(part) for part in parts if part.isdecimal()]
+    if rows := [run_nodes(count, LOAD_S) for count in counts]:
+        counted = ["Sensors", "Lost packets", "Thinned", "Onsets"]
+        print_table(
+            [*counted, "Median, ms", "p99, ms", "Worst, ms", "% of a core", "Peak MB"], rows
+        )
     if "day" in parts:
         run_day()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["single", "load", "day"])
+    main(sys.argv[1:] or ["load", "day"])

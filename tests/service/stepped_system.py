@@ -42,6 +42,8 @@ BREATHS_PER_MIN = {ASLEEP: 14.2, PANTING: 30.0, SWEEPING: 7.0}
 class LevelDetector:
     """After a second's warm-up, a packet is motion if its first tone is above the threshold."""
 
+    calm_until_s = -np.inf
+
     def __init__(self, method, *, model, mode, sensitivity):
         self.retune(Tuning(mode, sensitivity))
         self._ready_s = None

@@ -1,5 +1,5 @@
 import math
-import time
+from types import SimpleNamespace
 
 from stillroom.sources import Hub, Source, hub, parse_address
 
@@ -29,17 +29,26 @@ class Backlog(Source):
 
 
 def test_costly_floods_cannot_take_the_time_that_a_busy_port_needs(monkeypatch):
-    monkeypatch.setattr(time, "thread_time", lambda: Backlog.clock_s)
+    def now_s():
+        return Backlog.clock_s
+
+    def sleep(seconds):
+        Backlog.clock_s += seconds
+
+    monkeypatch.setattr(
+        hub, "time", SimpleNamespace(thread_time=now_s, monotonic=now_s, sleep=sleep)
+    )
     busy = Backlog(per_tick=16, cost_s=0.0003)
     costly, cheap = Backlog(math.inf, cost_s=0.005), Backlog(math.inf, cost_s=0.00001)
     with Hub({"costly": costly, "cheap": cheap, "busy": busy}) as sources:
-        sources.poll()
+        for _ in range(10):
+            sources.poll()
         started_s = Backlog.clock_s
         for _ in range(5):
             sources.poll()
-    assert busy.history[1:] == [16] * 5
+    assert busy.history[-5:] == [16] * 5
     assert max(cheap.history) == hub.MAX_SLICES
-    assert Backlog.clock_s - started_s < 5 * hub.POLL_S
+    assert Backlog.clock_s - started_s < 5 * 1.5 * hub.POLL_S
 
 
 def test_a_decoder_that_fails_does_not_stop_the_other_sources(caplog):

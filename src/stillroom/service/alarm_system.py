@@ -118,8 +118,9 @@ class AlarmSystem:
             else:
                 self._stalls.tell_if_stuck(now.steady_s)
             is_backlog = now.steady_s < self._stalls.backlog_until_s
-            for batch in batches:
-                self.registry.route(batch.name, batch.blocks, now.steady_s, is_backlog=is_backlog)
+            for name, blocks, _ in batches:
+                defer = self.sources[name].defer
+                self.registry.route(name, blocks, defer, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
             for source in self.sources.values():
                 source.twins = self.registry.told_apart
@@ -297,6 +298,7 @@ class AlarmSystem:
             self.mqtt.broker.error if self.mqtt else None,
         ]
         return [
+            *status.source_problems(self.sources),
             *status.sensor_problems(self.registry, self.sources, now_s),
             *filter(None, faults),
             *self.notifier.problems,

@@ -235,7 +235,7 @@ class HeartbeatConfig(ConfigSection):
 
 class LimitsConfig(ConfigSection):
     clips_mb: float = Field(default=500.0, ge=0, strict=True)
-    senders: int = Field(default=256, ge=1, strict=True)
+    senders: int = Field(default=1024, ge=1, strict=True)
 
 
 class Config(ConfigSection):

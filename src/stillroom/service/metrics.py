@@ -81,6 +81,8 @@ _SOURCE_METRICS: list[tuple[str, str, Callable[..., float | None]]] = [
     ("connected", "1 while it is open", lambda s: s.connected),
     ("bytes_total", "Bytes received", lambda s: s.received_bytes),
     ("dropped_total", "Datagrams or reads lost to a full queue", lambda s: s.dropped),
+    ("thinned_total", "Packets left out, evenly, to keep up", lambda s: s.thinned),
+    ("kept_ratio", "The share of packets that thinning now keeps", lambda s: s.kept_share),
     ("skipped_total", "Records that could not be decoded", lambda s: s.skipped),
     ("ignored_total", "Packets of senders not listed, or past the limit", lambda s: s.ignored),
 ]

@@ -103,7 +103,7 @@ class Service:
             stack.callback(system.use_heartbeat, None)
             stack.callback(system.notifier.flush, GOODBYE_S)
             stack.callback(system.say_goodbye)
-            self._hub = stack.enter_context(Hub(self._sources_by_url()))
+            self._hub = stack.enter_context(Hub(self._sources_by_url(), thins=True))
             self.settings = SettingsEditor(self.config, system, self._store, self._follow_config)
             system.tune = self.settings.set_sensitivity
             steps = {"alarm": self._tick, "disk": self._tidy, "config": self._look_at_config}

@@ -116,6 +116,10 @@ class SourceView(BaseModel):
     received_bytes: int
     dropped: int
     """Datagrams or reads lost because they came faster than they were taken."""
+    thinned: int
+    """Packets left out, evenly over its sensors, because the service could not keep up."""
+    kept_share: float
+    """Of its packets at present; 1 unless they are being thinned."""
     skipped: int
     """Records that could not be decoded."""
     ignored: int

@@ -30,6 +30,15 @@ REASONS = {
     "patchy": "it keeps going blind; move the radios closer, or change the channel",
     "undecided": "warming up; if this lasts, have the radio send more packets a second",
 }
+THINNED = (
+    "this computer cannot keep up, so every sensor's packets are thinned evenly: "
+    "lower the radios' packet rate, or use fewer sensors"
+)
+THINNED_BLIND = "too few of its packets are left after thinning, since this computer cannot keep up"
+DROPPED = (
+    "packets are lost because its queue is full: lower the packet rate, "
+    "or for UDP raise net.core.rmem_max"
+)
 STARTING = "waiting for its first packets"
 STOPPED = "no packets are coming any more: check the board's power, and that it is in range"
 NEVER_HEARD = (
@@ -42,6 +51,8 @@ def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: floa
     fault = sensor.fault(now_s)
     if fault is None:
         return None
+    if fault != "frozen" and source.is_thinned and _is_still_sending(sensor, source):
+        return THINNED_BLIND
     if fault != "silent":
         stream = sensor.main_stream(now_s)
         return (stream and fault == "undecided" and stream.explanation) or REASONS[fault]
@@ -59,6 +70,18 @@ def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: floa
     if not sensor.packets and now_s - sensor.created_s < MAX_SILENCE_S:
         return STARTING
     return STOPPED if has_worked else NEVER_HEARD
+
+
+def _is_still_sending(sensor: Sensor, source: Source) -> bool:
+    return sensor.sender is not None and source.hears(sensor.sender)
+
+
+def source_problems(sources: Mapping[str, Source]) -> list[str]:
+    """They hold no figures, so that each is logged once."""
+    thinned = [name for name, source in sources.items() if source.is_thinned]
+    dropping = [name for name, source in sources.items() if source.is_dropping]
+    faults = (thinned, THINNED), (dropping, DROPPED)
+    return [f"the source of {listing(names)}: {fault}" for names, fault in faults if names]
 
 
 def new_sender_views(registry: SensorRegistry, now_s: float) -> list[NewSenderView]:
@@ -173,6 +196,8 @@ def source_view(source: Source, ignored: int) -> SourceView:
         error=source.problem,
         received_bytes=health.bytes,
         dropped=health.dropped,
+        thinned=health.thinned,
+        kept_share=round(source.thinning.kept_share, 3),
         skipped=health.skipped,
         ignored=health.refused + ignored,
     )

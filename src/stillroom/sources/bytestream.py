@@ -74,7 +74,7 @@ class ByteSource(Source):
                 run.append(piece)
         blocks += self._feed(run, arrival_s)
         self.health.ended = self._is_read_to_end and self._queue.empty()
-        return blocks
+        return self._thinned(blocks)
 
     def _feed(self, pieces: list[bytes], arrival_s: float) -> list[Capture]:
         if not pieces:
@@ -130,6 +130,6 @@ class ByteSource(Source):
                 self._queue.put((piece, time.monotonic()))
                 return
             if self.address.scheme == "serial" and isinstance(piece, bytes):
-                self.health.dropped += 1
+                self._drop(1)
                 return
             self._closing.wait(NAP_S)

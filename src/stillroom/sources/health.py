@@ -28,6 +28,8 @@ class SourceHealth:
     """The commonest reason for skipping."""
     dropped: int = 0
     """Datagrams or serial reads that were lost because the queue was full."""
+    thinned: int = 0
+    """Packets that were left out, evenly, because the service could not keep up."""
     refused: int = 0
     """Packets or connections of senders that are not listed, or past the limit on senders."""
     reconnects: int = 0
@@ -35,6 +37,8 @@ class SourceHealth:
     last_byte_s: float | None = None
     last_packet_s: float | None = None
     last_refusal_s: float | None = None
+    last_drop_s: float | None = None
+    last_thinning_s: float | None = None
 
 
 def is_working(health: SourceHealth, now_s: float) -> bool:

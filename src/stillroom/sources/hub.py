@@ -12,23 +12,30 @@ from stillroom.sources.source import Batch, Source
 
 _LOG = logging.getLogger(__name__)
 
-POLL_S = 0.04
+POLL_S = 0.03
 """Work is done once per tick and sensor, not per packet. That is what lets one core keep up."""
-BACKLOG_SHARE = 0.5
-"""Of each tick, for the sources that one slice did not empty. The rest is left for detection."""
-MAX_SLICES = 48
-"""Per source and tick: 75,000 datagrams or 20 MB a second."""
+BACKLOG_SHARE = 0.75
+"""Of the time since the last tick, for reading and decoding what one slice did not empty."""
+LONGEST_SHARED_S = 0.1
+MAX_SLICES = 256
+"""Per source and tick: 500,000 datagrams or 140 MB a second."""
 
 
 class Hub:
-    """Opens its sources as a context manager; `poll` then hands over what they received."""
+    """Opens its sources as a context manager; `poll` then hands over what they received.
 
-    def __init__(self, sources: Mapping[str, Source], *, tick_s: float = POLL_S) -> None:
+    With `thins`, a source whose packets keep being late leaves some out instead of falling behind.
+    """
+
+    def __init__(
+        self, sources: Mapping[str, Source], *, tick_s: float = POLL_S, thins: bool = False
+    ) -> None:
         self.sources = dict(sources)
         self._wanted = self.sources
         self._closers: list[threading.Thread] = []
         self._tick_s = tick_s
-        self._next_tick_s = 0.0
+        self._thins = thins
+        self._polled_s = 0.0
         self._slice_cost_s: dict[str, float] = {}
         self._has_failed: set[str] = set()
 
@@ -49,13 +56,14 @@ class Hub:
 
     def poll(self) -> list[Batch]:
         """Wait for the next tick. Returns one batch for each source that has new packets."""
-        time.sleep(max(self._next_tick_s - time.monotonic(), 0.0))
-        self._next_tick_s = time.monotonic() + self._tick_s
+        time.sleep(max(self._polled_s + self._tick_s - time.monotonic(), 0.0))
+        now_s = time.monotonic()
+        away_s, self._polled_s = now_s - self._polled_s, now_s
         if self._wanted is not self.sources:
             self._change_to(self._wanted)
 
         backlogged = [name for name, source in self.sources.items() if source.receive()]
-        slices = self._share_out(backlogged)
+        slices = self._share_out(backlogged, BACKLOG_SHARE * min(away_s, LONGEST_SHARED_S))
         batches = []
         for name, source in self.sources.items():
             if name in slices:
@@ -64,6 +72,8 @@ class Hub:
                 self._slice_cost_s[name] = (time.thread_time() - started_s) / slices[name]
             else:
                 blocks = self._decode(name)
+            if self._thins:
+                source.thinning.note_wait(max(source.waited_s, away_s), now_s)
             if blocks:
                 batches.append(Batch(name, blocks, source.health.last_packet_s or 0.0))
         return batches
@@ -92,7 +102,7 @@ class Hub:
                 _LOG.exception("decoding %s failed", source.address.url)
             return []
 
-    def _share_out(self, backlogged: list[str]) -> dict[str, int]:
+    def _share_out(self, backlogged: list[str], left_s: float) -> dict[str, int]:
         """Give the next slice to whoever has cost least so far, and count the slices of each.
 
         Time is what is shared, not bytes: some garbage costs a hundred times more to refuse than
@@ -100,7 +110,6 @@ class Hub:
         """
         slices = dict.fromkeys(backlogged, 1)
         queue = sorted((self._slice_cost_s.get(name, 0.0), name) for name in backlogged)
-        left_s = BACKLOG_SHARE * self._tick_s
         while queue and left_s > 0:
             spent_s, name = heapq.heappop(queue)
             started_s = time.thread_time()

@@ -58,7 +58,7 @@ class PacedSource(Source):
                     waiting.insert(0, block[count:])
         self.health.ended = self._is_exhausted and not any(self._ahead.values())
         self.health.connected = not self.health.ended
-        return self._admit(due, self._origin, now_s)
+        return self._thinned(self._admit(due, self._origin, now_s))
 
     def _due_s(self) -> float:
         return (time.monotonic() - self._start_s) * self.address.speed if self._start_s else 0.0

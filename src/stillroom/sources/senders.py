@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from stillroom.detect.verdicts import GAP_S
 
-MAX_SENDERS = 512
+MAX_SENDERS = 2048
 STREAMING_PACKETS = 20
 """In a row, with no gap between them."""
 

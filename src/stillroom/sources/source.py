@@ -6,16 +6,20 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stillroom.capture import Capture
+from stillroom.capture import Capture, Stream
 from stillroom.detect.verdicts import GAP_S
 from stillroom.formats.decoders import ReadCounts
 from stillroom.sources.address import Address
 from stillroom.sources.health import SourceHealth, explain_silence, is_working
 from stillroom.sources.senders import SenderTable
+from stillroom.sources.thinning import Thinning
 
 RECONNECT_S = 0.5
 SLICE_BYTES = 16_384
 """A source's turn in the hub ends after this much."""
+RECENT_S = 10.0
+NEXT_PACKET_S = 0.012
+"""A turn just before the packet that matters would be wasted."""
 THIS_HOST = ("", "127.0.0.1", "::1")
 
 
@@ -38,6 +42,10 @@ class Origin:
     sender: str | None = None
     is_shared: bool = False
     """Several senders came through it, so its damage cannot be put down to one."""
+    due_s: float = 0.0
+    """Its packets may be held back until then."""
+    renamed: tuple[Stream, Stream] | None = None
+    """Its latest stream, as the decoder names it and in full."""
 
 
 class Source(ABC):
@@ -51,6 +59,9 @@ class Source(ABC):
         self.health = SourceHealth()
         self.twins: Collection[str] = ()
         """Full names, as `1@HOST`, of nodes that share their id and so may never go by it alone."""
+        self.thinning = Thinning()
+        self.waited_s = 0.0
+        """How long the packets of the last `decode` had waited, where the source can tell."""
         self.hear_only(senders)
         self._senders = SenderTable[Origin]()
         self._latest_time_s = 0.0
@@ -59,6 +70,21 @@ class Source(ABC):
     def problem(self) -> str | None:
         """None while packets come, and for the first seconds."""
         return None if is_working(self.health, time.monotonic()) else self.why_no_packets()
+
+    @property
+    def is_thinned(self) -> bool:
+        """Packets were lately left out to keep up."""
+        return _is_recent(self.health.last_thinning_s)
+
+    @property
+    def is_dropping(self) -> bool:
+        """Packets were lately lost to a full queue."""
+        return _is_recent(self.health.last_drop_s)
+
+    def hears(self, sender: str) -> bool:
+        """Whether its packets still come, even if none is passed on."""
+        known = self._senders.get(sender)
+        return known is not None and time.monotonic() - known.heard_s <= GAP_S
 
     def why_no_packets(self, *, has_worked: bool = False) -> str:
         """One line with the likely cause and its fix. `has_worked` tells of an earlier run."""
@@ -72,6 +98,11 @@ class Source(ABC):
     def hear_only(self, senders: Collection[str]) -> None:
         """Refuse every other sender that has not been heard yet; with none, refuse nobody."""
         self._listed = {sender.strip().lower() for sender in senders}
+
+    def defer(self, sender: str, seconds: float) -> None:
+        """Nothing that follows its last packet by less than this is urgent, so it may be held."""
+        if seconds and (known := self._senders.get(sender)) and not known.kept.is_shared:
+            known.kept.due_s = known.heard_s + seconds + NEXT_PACKET_S
 
     def open(self) -> None:
         """Start connecting. A failure shows in `health` and is retried."""
@@ -99,26 +130,45 @@ class Source(ABC):
         self.health.refused += count
         self.health.last_refusal_s = time.monotonic()
 
+    def _drop(self, count: int) -> None:
+        self.health.dropped += count
+        self.health.last_drop_s = time.monotonic()
+
+    def _thin_out(self, name: str, count: int) -> list[int]:
+        """Which to keep of the next packets of a sender or host."""
+        chosen = self.thinning.choose(name, count)
+        self.health.thinned += count - len(chosen)
+        self.health.last_thinning_s = time.monotonic()
+        return chosen
+
+    def _thinned(self, blocks: list[Capture]) -> list[Capture]:
+        if self.thinning.kept_share == 1:
+            return blocks
+        return [
+            block[chosen]
+            for block in blocks
+            if (chosen := self._thin_out(block.stream.name, len(block)))
+        ]
+
     def _admit(self, blocks: list[Capture], origin: Origin, arrival_s: float) -> list[Capture]:
         """Keep the blocks of wanted senders, named in full and on the source's clock."""
         health = self.health
         admitted = []
         for block in blocks:
-            sender = self._full_name(block, origin, arrival_s)
-            is_wanted = self._is_wanted(sender, block, origin)
-            if not (is_wanted and self._senders.make_room(sender, arrival_s)):
-                self._refuse(len(block))
+            sender, packets = self._full_name(block, origin, arrival_s), len(block.time_s)
+            if not (self._senders.get(sender) or self._welcomes(sender, block, origin, arrival_s)):
+                self._refuse(packets)
                 continue
             if origin.offset_s is None:
                 origin.offset_s = self._offset_s(blocks, arrival_s)
             if origin.offset_s or sender != block.stream.sender:
-                block = _moved(block, sender, origin.offset_s)
+                block = _moved(block, sender, origin)
             if origin.sender != sender:
                 origin.sender, origin.is_shared = sender, origin.sender is not None
-            self._senders.note(sender, origin, len(block), arrival_s)
-            health.last_packet_s = arrival_s
+            self._senders.note(sender, origin, packets, arrival_s)
+            health.last_packet_s = max(arrival_s, health.last_packet_s or 0.0)
             self._latest_time_s = max(self._latest_time_s, block.time_s.item(-1))
-            health.packets += len(block)
+            health.packets += packets
             health.format = block.stream.format
             admitted.append(block)
         return admitted
@@ -142,16 +192,23 @@ class Source(ABC):
         full = f"{sender}@{origin.host}" if sender else origin.host
         return sender if names_receiver and is_free and full not in self.twins else full
 
-    def _is_wanted(self, sender: str, block: Capture, origin: Origin) -> bool:
-        if not self._listed or self._senders.get(sender):
-            return True
+    def _welcomes(self, sender: str, block: Capture, origin: Origin, now_s: float) -> bool:
         names = (sender, block.stream.sender, origin.host)
-        return any(name.lower() in self._listed for name in names)
+        is_wanted = not self._listed or any(name.lower() in self._listed for name in names)
+        return is_wanted and self._senders.make_room(sender, now_s)
 
 
-def _moved(block: Capture, sender: str, offset_s: float) -> Capture:
-    stream = block.stream if sender == block.stream.sender else replace(block.stream, sender=sender)
-    time_s = block.time_s + offset_s if offset_s else block.time_s
+def _is_recent(time_s: float | None) -> bool:
+    return time_s is not None and time.monotonic() - time_s < RECENT_S
+
+
+def _moved(block: Capture, sender: str, origin: Origin) -> Capture:
+    if (stream := block.stream).sender != sender:
+        renamed = origin.renamed
+        if not (renamed and renamed[0] is stream and renamed[1].sender == sender):
+            renamed = origin.renamed = stream, replace(stream, sender=sender)
+        stream = renamed[1]
+    time_s = block.time_s + origin.offset_s if origin.offset_s else block.time_s
     return Capture._unchecked(
         block.csi, time_s, block.subcarriers, block.rssi_dbm, stream, block.reported
     )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
+from math import inf
 from typing import Any
 
 from stillroom.errors import SettingError
@@ -29,9 +30,12 @@ log = logging.getLogger(__name__)
 STARTUP_S = 30.0
 """A sensor that has not worked yet, as after a start, has this long before it is missed."""
 
+RUSH_S = 1.0
+"""What is only staged is committed within as long, by the thread that tidies."""
+
 
 class AlarmController:
-    """Every change of state or incident is committed before the call that made it returns."""
+    """Every change of state, and every new incident, is committed before its call returns."""
 
     def __init__(
         self,
@@ -62,8 +66,13 @@ class AlarmController:
         self._armed_s: dict[tuple[ArmMode, ...], float] = {}
         """Since when the zones with these modes have been armed."""
         self._states: dict[str, str] = {}
+        self._ids: dict[str, str] = {}
+        """Of the sensors, as at the registry's `_revision`."""
+        self._revision = -1
+        self._judged: Sequence[Zone] = ()
         self._told_unguarded: set[str] = set()
         self._has_sounded = False
+        self._joined_s = -inf
         saved = store.get("panel")
         blind_s = now.since(Moment(**saved["saved"])) if saved else 0.0
         self._tracker = IncidentTracker(incidents, registry, recorder, alert, now, blind_s)
@@ -154,9 +163,7 @@ class AlarmController:
             self._store.commit()
 
     def tick(self, now: Moment) -> None:
-        sensors = self._registry.sensors
-        self.zone_readings = {z.name: z.judge(sensors, now.steady_s) for z in self._registry.zones}
-        self._note_sensors(now)
+        self._judge_zones(self._note_sensors(now), now.steady_s)
         if (mode := self.panel.mode) is None:
             return
         with self._store.lock:
@@ -178,9 +185,7 @@ class AlarmController:
                 panel = machine.advance(self.panel, breach, now.steady_s, self._rules)
             is_sounding = self.panel.state is AlarmState.TRIGGERED
             if zones and (panel.breached or self.follow):
-                has_news |= self._tracker.note_motion(
-                    self._witnesses(zones), mode, is_sounding, now
-                )
+                has_news |= self._note_motion(zones, mode, is_sounding, now)
             if not panel.breached:  # or a lost sensor may be what the entry delay is running for
                 has_news |= self._tracker.end_settled_tampers(now)
             if has_changed := panel != self.panel:
@@ -197,8 +202,8 @@ class AlarmController:
     def go_blind(self, since: Moment) -> None:
         """The service runs, or has woken, but has not looked at a packet since then."""
         self.blind_since = since
-        for name in self._states:
-            self.timeline.note(name, None, since.steady_s, since.wall_at)
+        for id in self._ids.values():
+            self.timeline.note(id, None, since.steady_s, since.wall_at)
         self._states = {}
         self.timeline.note(ALARM, "blind", since.steady_s, since.wall_at)
 
@@ -277,7 +282,7 @@ class AlarmController:
             self._set_left_out(set(), now)
         if panel.state is AlarmState.TRIGGERED and panel.mode:
             self._has_sounded = True
-            if not self.follow or self._tracker.has_intrusion:  # or a door set that panel off
+            if not self.follow or self._tracker.intrusion_id:  # or a door set that panel off
                 self._tracker.note_trigger(panel.mode, now)
         elif not panel.breached:
             self._tracker.end_intrusion(now)
@@ -298,28 +303,59 @@ class AlarmController:
             self.timeline.note(ALARM, state, now.steady_s, now.wall_at)
         self.checkpoint(now, routine=False)
 
-    def _note_sensors(self, now: Moment) -> None:
-        states: dict[str, str] = {
-            self._registry.id_of(name): "confirmed" if sensor.is_confirmed else sensor.state
-            for name, sensor in self._registry.sensors.items()
+    def _note_sensors(self, now: Moment) -> set[str]:
+        """Put changes of state on the timeline, and return the sensors that had one."""
+        registry, before = self._registry, self._states
+        self._states = states = {
+            name: "confirmed" if sensor.is_confirmed else sensor.state
+            for name, sensor in registry.sensors.items()
         }
-        if states != self._states:
-            for name in states.keys() | self._states.keys():
-                if states.get(name) != self._states.get(name):
-                    self.timeline.note(name, states.get(name), now.steady_s, now.wall_at)
-            self._states = states
+        if self._revision != registry.revision:  # They may have been renamed or removed.
+            ids = {name: registry.id_of(name) for name in states}
+            for id in set(self._ids.values()).difference(ids.values()):
+                self.timeline.note(id, None, now.steady_s, now.wall_at)
+            self._revision, self._ids, before = registry.revision, ids, {}
+        changed = {name for name, state in states.items() if state != before.get(name)}
+        for name in changed:
+            self.timeline.note(self._ids[name], states[name], now.steady_s, now.wall_at)
+        return changed
+
+    def _judge_zones(self, changed: set[str], now_s: float) -> None:
+        """Only where sensors must agree can a reading change while their states do not."""
+        sensors, zones = self._registry.sensors, self._registry.zones
+        before, self._judged = self.zone_readings if zones is self._judged else {}, zones
+        self.zone_readings = {
+            zone.name: before[zone.name]
+            if before and zone.agree == 1 and changed.isdisjoint(zone.sensors)
+            else zone.judge(sensors, now_s)
+            for zone in zones
+        }
 
     def _breached_zones(self) -> list[Zone]:
         """A person counts only if they showed once the zone was armed, however late we see it."""
-        sensors = self._registry.sensors
-        return [
-            zone
-            for zone in self._registry.zones
-            if (reading := self.zone_readings[zone.name]).witnesses
-            and self.guards(zone, self.panel.guarded_mode)
-            and max(sensors[name].evident_at_s for name in reading.witnesses)
-            >= self._armed_s[zone.modes]
-        ]
+        sensors, mode, breached = self._registry.sensors, self.panel.guarded_mode, []
+        for zone, reading in zip(self._judged, self.zone_readings.values(), strict=True):
+            for name in reading.witnesses:
+                if (
+                    self.guards(zone, mode)
+                    and sensors[name].evident_at_s >= self._armed_s[zone.modes]
+                ):
+                    breached.append(zone)
+                    break
+        return breached
+
+    def _note_motion(
+        self, zones: Sequence[Zone], mode: ArmMode, is_sounding: bool, now: Moment
+    ) -> bool:
+        """Whether to commit now. Sensors that join a sounding alarm in a rush share a commit."""
+        tracker = self._tracker
+        known = tracker.intrusion_id if is_sounding else None
+        if not tracker.note_motion(self._witnesses(zones), mode, is_sounding, now):
+            return False
+        if known != tracker.intrusion_id:
+            return True
+        joined_s, self._joined_s = self._joined_s, now.steady_s
+        return now.steady_s - joined_s >= RUSH_S
 
     def _witnesses(self, zones: Sequence[Zone]) -> dict[str, list[str]]:
         witnesses: dict[str, list[str]] = {}

@@ -54,8 +54,8 @@ class IncidentTracker:
         self._unheard_id, self._unheard_s = 0, now.steady_s - UNHEARD_EVERY_S
 
     @property
-    def has_intrusion(self) -> bool:
-        return self._intrusion is not None
+    def intrusion_id(self) -> int | None:
+        return self._intrusion.id if self._intrusion else None
 
     def note_motion(
         self, witnesses: Witnesses, mode: ArmMode, is_sounding: bool, now: Moment

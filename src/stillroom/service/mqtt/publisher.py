@@ -84,6 +84,8 @@ class MqttPublisher:
         self._zone_readings: Mapping[str, ZoneReading] = {}
         self._zone_ids: dict[str, str] = {}
         self._described: tuple[int, bool] | None = None
+        self._subjects: tuple[object, ...] = ()
+        """All that the last discovery message depends on."""
         self._entities: dict[str, list[str]] = store.get("entities", {})
         self._labels: dict[tuple[str, RecognitionKind], list[str]] = {}
         self._events: list[dict[str, Any]] = []
@@ -133,7 +135,7 @@ class MqttPublisher:
             return
         if self.is_behind:
             self._greetings = self.broker.greetings
-            self._sent, self._zone_readings, self._described = {}, {}, None
+            self._sent, self._zone_readings, self._described, self._subjects = {}, {}, None, ()
         if self._described != (registry.revision, pin_set):
             self._described = registry.revision, pin_set
             self._describe(registry, pin_set)
@@ -177,10 +179,13 @@ class MqttPublisher:
             if (cells := registry.classes(name, kind))
         }
         self._zone_ids, self._zone_readings = {z.name: z.id for z in registry.zones}, {}
+        sensors = {registry.id_of(name): name for name in registry.sensors}
+        if (subjects := (self._zone_ids, self._labels, sensors, pin_set)) == self._subjects:
+            return  # Each board that takes its name is a revision, and hundreds may start at once.
+        self._subjects = subjects
         parts = discovery.components(
             self._config, self._zone_ids, self._labels, registry.id_of, pin_set=pin_set
         )
-        sensors = {registry.id_of(name): name for name in registry.sensors}
         parts |= discovery.sensor_components(self._config, sensors, can_tune=self._can_tune)
         self._tunable = {f"{self._topics.sensitivity(id)}/set": n for id, n in sensors.items()}
         if gone := {key: old for key, old in self._entities.items() if key not in parts}:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -31,6 +31,7 @@ LISTED_S = 600.0
 """A new sender is listed until it has been silent for this long."""
 
 SENDER_REVIEW_S = 0.5
+NEW_SENDER_IDLE_S = 0.2
 PROFILE_S = 60.0
 
 RETUNE_BUDGET_S = 0.01
@@ -106,16 +107,25 @@ class SensorRegistry:
         return self.sensors[name]
 
     def route(
-        self, source: str, blocks: Sequence[Capture], now_s: float, *, is_backlog: bool = False
+        self,
+        source: str,
+        blocks: Sequence[Capture],
+        defer: Callable[[str, float], None],
+        now_s: float,
+        *,
+        is_backlog: bool = False,
     ) -> None:
+        """`defer` is told how long a sender's next packets can wait and delay no alarm."""
         heard = self._heard[source]
         for block in blocks:
             sender = block.stream.sender
             if sensor := heard.get(sender):
                 sensor.process(block, now_s, is_backlog=is_backlog)
+                defer(sender, sensor.idle_s)
             elif new := self._new[source].get(sender) or self._meet(source, sender):
                 was_steady = new.is_steady
                 new.hear(block, now_s)
+                defer(sender, NEW_SENDER_IDLE_S)
                 if new.trial or new.is_steady != was_steady:
                     self._reviewed_s = -inf
             else:
@@ -129,6 +139,7 @@ class SensorRegistry:
         if now_s - self._reviewed_s >= SENDER_REVIEW_S:
             self._reviewed_s = now_s
             self._review_new_senders(now_s)
+            self._book.save()
             self._note_profiles(now_s)
         self._retune(now_s)
         if revision != self.revision:
@@ -349,7 +360,7 @@ class SensorRegistry:
         ]
         for name, stream in due[:8]:
             self._profiled_s[name] = now_s
-            self._book.note_profile(name, [part.capture for part in stream.history.parts()[-8:]])
+            self._book.note_profile(name, [part.capture for part in stream.history.parts()[-2:]])
 
     def _catch_up(self, new: NewSender, name: str, now_s: float) -> Sensor:
         sensor = self._new_sensor(new.setup, new.sender, now_s, name)
@@ -399,6 +410,7 @@ class SensorRegistry:
 
     def _form_zones(self) -> None:
         """A zone holds every sensor of the entries that it lists. Any other is its own zone."""
+        self._book.save()
         entries = {name: sensor.setup.entry.name for name, sensor in self.sensors.items()}
         self.zones = []
         for zone in self._config.zone:

@@ -112,12 +112,13 @@ class SenderBook:
         self._has_new_profiles = bool(renamed)
         self.save_profiles()
         self._save()
+        self._has_news = self._has_new_names = False
 
     def bind(self, entry: str, sender: str, name: str) -> None:
         self.names = {key: known for key, known in self.names.items() if known != name}
         self.names[entry, sender] = name
         self.strangers.pop((entry, sender), None)
-        self._save()
+        self._has_news = self._has_new_names = True
 
     def unbind(self, name: str) -> None:
         """Its sender does not get the name back by itself."""
@@ -126,14 +127,20 @@ class SenderBook:
             self.strangers[key] = [name]
         self._profiles.pop(name, None)
         self._store.put("profiles", self._profiles)
-        self._save()
+        self._has_news = self._has_new_names = True
 
     def note_stranger(self, entry: str, sender: str, beside: Iterable[str]) -> None:
         known = self.strangers.get((entry, sender))
         if (names := sorted({*(known or ()), *beside})) != known:
             self.strangers[entry, sender] = names
             self.strangers = dict(list(self.strangers.items())[-MAX_STRANGERS:])
-            self._save(routine=True)
+            self._has_news = True
+
+    def save(self) -> None:
+        """Once after a round of changes, since hundreds of boards may start together."""
+        if self._has_news:
+            self._save(routine=not self._has_new_names)
+            self._has_news = self._has_new_names = False
 
     def note_profile(self, name: str, blocks: Sequence[Capture]) -> None:
         self._profiles[name], self._has_new_profiles = _profile(blocks), True

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
 from math import inf, nan
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.capture import Capture
 from stillroom.detect.reasons import Reason
@@ -32,10 +34,10 @@ _NO_DATA, _QUIET, _MOTION, _CONFIRMED = map(int, State)
 class WatchedStream:
     """One stream and its detector."""
 
-    def __init__(self, detector: Detector, head_start: int) -> None:
+    def __init__(self, detector: Detector) -> None:
         self.detector = detector
         self.health = StreamHealth()
-        self.history = History(head_start)
+        self.history = History()
         self.state = _NO_DATA
         self.score = nan
         self.moved_at_s = self.confirmed_at_s = -inf
@@ -45,6 +47,8 @@ class WatchedStream:
         self.error: str | None = None
         self.latest = NO_VERDICTS
         """Of the last block that had any."""
+        self._newest_s = -inf
+        self._subcarriers: NDArray[Any] = np.empty(0)
 
     def process(self, block: Capture, now_s: float) -> None:
         if now_s - self.health.heard_at_s > MAX_SILENCE_S:
@@ -52,20 +56,18 @@ class WatchedStream:
         self.health.hear(block.csi[-1].tobytes(), now_s)
         verdicts = self._judge(block)
         self.history.add(block, verdicts, now_s)
+        self._newest_s, self._subcarriers = block.time_s.item(-1), block.subcarriers
         if states := verdicts.state.tobytes():  # far quicker than numpy on a handful of values
-            before = bytes([self.state]) + states[:-1]
+            if max(states) >= _MOTION:
+                self._note_motion(verdicts, states, now_s)
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
             self.latest = verdicts
             self.health.decide(now_s, can_see=self.state != _NO_DATA)
-            if max(states) >= _MOTION:
-                at_s = now_s - np.maximum(block.time_s[-1] - verdicts.time_s, 0)
-                self.moved_at_s = float(at_s[verdicts.state >= _MOTION][-1])
-                if _CONFIRMED in states:
-                    self.confirmed_at_s = float(at_s[states.rfind(_CONFIRMED)])
-                    is_new = np.frombuffer(before, np.int8) != _CONFIRMED
-                    is_new |= verdicts.score > self.detector.confirming_threshold
-                    is_new &= verdicts.state == _CONFIRMED
-                    self.evident_at_s = float(at_s[is_new].max(initial=self.evident_at_s))
+
+    @property
+    def idle_s(self) -> float:
+        """For this long after its last packet, none can begin or confirm motion."""
+        return max(self.detector.calm_until_s - self._newest_s, 0.0)
 
     @property
     def explanation(self) -> str | None:
@@ -76,17 +78,16 @@ class WatchedStream:
         return Reason(latest.reason[-1]).explain(latest.ripple_hz[-1]) or None
 
     def goes_on_with(self, block: Capture) -> bool:
-        last = self.history.newest
-        return block.time_s.item(0) >= last.time_s.item(-1) and (
-            block.subcarriers is last.subcarriers
-            or np.array_equal(block.subcarriers, last.subcarriers)
+        return block.time_s.item(0) >= self._newest_s and (
+            block.subcarriers is self._subcarriers
+            or np.array_equal(block.subcarriers, self._subcarriers)
         )
 
     def came_at_s(self, block: Capture, now_s: float) -> float:
         """A block that waited in a queue came as long after the last as its own clock says."""
         if self.health.heard_at_s == -inf:
             return now_s
-        since_s: float = block.time_s.item(-1) - self.history.newest.time_s.item(-1)
+        since_s: float = block.time_s.item(-1) - self._newest_s
         return min(self.health.heard_at_s + since_s, now_s)
 
     def forget_motion(self) -> None:
@@ -101,6 +102,18 @@ class WatchedStream:
         for part in self.history.parts():
             self._judge(part.capture)
         self.forget_motion()
+
+    def _note_motion(self, verdicts: Verdicts, states: bytes, now_s: float) -> None:
+        before, threshold = self.state, self.detector.confirming_threshold
+        rows = zip(states, verdicts.time_s.tolist(), verdicts.score.tolist(), strict=True)
+        for state, time_s, score in rows:
+            if state >= _MOTION:
+                self.moved_at_s = now_s - max(self._newest_s - time_s, 0.0)
+            if state == _CONFIRMED:
+                self.confirmed_at_s = self.moved_at_s
+                if before != _CONFIRMED or score > threshold:
+                    self.evident_at_s = max(self.evident_at_s, self.moved_at_s)
+            before = state
 
     def _judge(self, block: Capture) -> Verdicts:
         try:
@@ -163,11 +176,12 @@ class Sensor:
         state, self.is_lost = _NO_DATA, True
         for stream in self._streams.values():
             health = stream.health
-            if health.fault(now_s) is None:
+            if (fault := health.fault(now_s)) is None:
                 self.is_lost, self.has_worked = False, True
             if health.is_fresh(now_s):
                 # A link with many gaps may report motion, but cannot vouch for a quiet room.
-                state = max(state, min(stream.state, _NO_DATA if health.fault(now_s) else _QUIET))
+                if not fault and stream.state > state == _NO_DATA:
+                    state = _QUIET
                 if stream.state >= _MOTION:
                     stream.moved_at_s = health.heard_at_s
                 if stream.state == _CONFIRMED:
@@ -203,6 +217,14 @@ class Sensor:
     @property
     def evident_at_s(self) -> float:
         return max((stream.evident_at_s for stream in self._streams.values()), default=-inf)
+
+    @property
+    def idle_s(self) -> float:
+        """As `WatchedStream.idle_s`. Streams that take turns are not waited for."""
+        if len(self._streams) != 1:
+            return 0.0
+        [stream] = self._streams.values()
+        return stream.idle_s
 
     @property
     def streams(self) -> list[WatchedStream]:
@@ -250,7 +272,7 @@ class Sensor:
             return None
         new_detector = partial(self.setup.new_detector, self.tuning, self.model)
         detector = restored(new_detector, self._learnt.get(self._learner(key)))
-        stream = self._streams[key] = WatchedStream(detector, hash(self.sender))
+        stream = self._streams[key] = WatchedStream(detector)
         return stream
 
     def _learner(self, key: tuple[str, str, int, int]) -> str:

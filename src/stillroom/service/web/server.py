@@ -28,6 +28,9 @@ from stillroom.service.web.backup import PendingRestore, backup_routes
 log = logging.getLogger(__name__)
 
 SHUTDOWN_S = 3
+GC_THRESHOLDS = 5_000, 2, 1_000
+"""Blocks live for seconds and form no cycles. Python's own thresholds would go through all of them
+every few seconds, which holds up hundreds of sensors for a tenth of a second."""
 
 
 def claim_port(host: str, port: int) -> socket.socket:
@@ -65,6 +68,7 @@ def serve_config(path: Path, host: str | None = None, port: int | None = None) -
             if not os.environ.get(TOKEN_VARIABLE):
                 log.info("sign in with the token in %s", service.config.data_dir / "token")
             gc.freeze()  # a full collection of everything imported would stall a tick
+            gc.set_threshold(*GC_THRESHOLDS)
             serve(service, path, pending, host, port)
         if not pending.restoration:
             return

@@ -3,7 +3,7 @@
 import { card, html, render, row } from "../dom.js";
 import { listing } from "../words.js";
 
-const LOSSES = { skipped: "damaged", dropped: "dropped", ignored: "from other senders" };
+const LOSSES = { skipped: "damaged", dropped: "dropped", thinned: "thinned", ignored: "from other senders" };
 
 const list = html("ul", { class: "list" });
 export const node = card("sources", "Records lost since the start", list);
