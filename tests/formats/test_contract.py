@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import stillroom
 from stillroom.errors import CaptureError
-from stillroom.formats import DatagramDecoder, ReadOptions
+from stillroom.formats import DatagramDecoder, ReadOptions, chunks
 from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.registry import RADIO_FORMATS, find_parser
 from stillroom.formats.writing import DATAGRAM_FORMATS, FILE_FORMATS, datagrams
@@ -119,6 +119,8 @@ def test_damage_leaves_exactly_the_intact_records(format, seed):
 
 @every_file_format
 @given(seed=seeds, count=st.integers(1, 200))
+@example(seed=0, count=6)
+@example(seed=48000, count=1)
 def test_chunking_changes_nothing(format, seed, count):
     data, _ = damaged(format, seed)
     (whole,), first = decode(data)
@@ -232,3 +234,13 @@ def test_formats_and_senders_share_a_port():
     streams = by_stream(decoder.feed(batch, arrival_s) + decoder.finish())
     for found, capture in zip(streams, captures, strict=True):
         assert_same(found, capture)
+
+
+@every_file_format
+def test_reading_a_file_whole_gives_its_blocks_end_to_end(format, tmp_path, monkeypatch):
+    capture = sample(format, 120)
+    # A record after a long silence waits for the next, so a chunk can give two blocks.
+    capture = replace(capture, time_s=capture.time_s + 10 * (np.arange(120) // 7))
+    (path := tmp_path / "capture").write_bytes(data := file_of(capture, format))
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", len(data) // 37)
+    assert_same(stillroom.read(path), only_stream(data))

@@ -1,8 +1,10 @@
 """Gathers a stream's blocks into one capture without ever holding two copies of it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillroom.capture import Capture, join_reported
 
@@ -19,6 +21,11 @@ class BlockCollector:
         self._times_s = [first.time_s]
         self._rssi_dbm = [first.rssi_dbm]
         self._reported = [first.reported]
+
+    def room(self, packets: int) -> NDArray[Any] | None:
+        """Where the next block's `csi` goes, if that is reserved. Made there, it is not copied."""
+        needed = self._count + packets
+        return self._csi[self._count : needed] if needed <= len(self._csi) else None
 
     def add(self, block: Capture, fraction_read: float) -> None:
         """`fraction_read` of the file, from 0 to 1, tells how much room to reserve."""

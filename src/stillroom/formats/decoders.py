@@ -11,7 +11,7 @@ from stillroom.formats.options import ReadOptions, checked_options
 from stillroom.formats.registry import RADIO_FORMATS, find_parser, is_ruview_report
 
 if TYPE_CHECKING:
-    from stillroom.formats.decoding.sorter import StreamSorter
+    from stillroom.formats.decoding.sorter import Room, StreamSorter
 
 UNRECOGNISED_BYTES_KEPT = 1 << 17
 _LONGEST_HEADER = 512
@@ -78,6 +78,7 @@ class ByteDecoder(_Decoder):
     def __init__(self, **options: Unpack[ReadOptions]) -> None:
         super().__init__(**options)
         self._parser: Parser | None = None
+        self.room: Room | None = None
         self._head = b""
         self._arrival_ns = ABSENT
 
@@ -102,7 +103,7 @@ class ByteDecoder(_Decoder):
             self._parser, self._head = self._adopt(parser), b""
         records = self._parser.parse(data, final=final)
         records.table[:, ARRIVAL_NS] = self._arrival_ns
-        return self._sorters[self._parser].sort(records, final=final)
+        return self._sorters[self._parser].sort(records, final=final, room=self.room)
 
 
 class DatagramDecoder(_Decoder):

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import IO, Unpack
@@ -46,8 +46,8 @@ class CaptureFile(ReadCounts):
         self.table: TableReading | None = None
         """How its columns were read, if it is a table."""
         self._timed = timed
-        self._decoder = ByteDecoder(**options)
-        self._options, self.tally = self._decoder.options, self._decoder.tally
+        self.decoder = ByteDecoder(**options)
+        self._options, self.tally = self.decoder.options, self.decoder.tally
         self._chunks = Chunks(file, self.tally)
         self._stored_streams: list[Stream] | None = None
         self._array_fraction_read: float | None = None
@@ -68,7 +68,7 @@ class CaptureFile(ReadCounts):
 
     @property
     def streams(self) -> list[Stream]:
-        return self._decoder.streams if self._stored_streams is None else self._stored_streams
+        return self.decoder.streams if self._stored_streams is None else self._stored_streams
 
     def __iter__(self) -> Iterator[Capture]:
         packets, clock_moved = 0, False
@@ -92,9 +92,9 @@ class CaptureFile(ReadCounts):
             yield from self._array_blocks(chunks)
             return
         skipped_before = self.tally.skipped.copy()
-        first_blocks = self._decoder.feed(head)
+        first_blocks = self.decoder.feed(head)
         if is_whole := self._chunks.is_last(head):
-            first_blocks += self._decoder.finish()
+            first_blocks += self.decoder.finish()
         if not self.records and is_json_document(head):
             held = list(islice(rest, MAX_BYTES_BEFORE_A_RECORD // CHUNK_BYTES))
             rest = chain(held, rest)
@@ -114,12 +114,12 @@ class CaptureFile(ReadCounts):
             return
         unpacked_bytes = 0
         for chunk in rest:
-            yield from self._decoder.feed(chunk)
+            yield from self.decoder.feed(chunk)
             unpacked_bytes += len(chunk)
             if not self.records and unpacked_bytes > MAX_BYTES_BEFORE_A_RECORD:
                 limit = f"no CSI in its first {MAX_BYTES_BEFORE_A_RECORD >> 20} MiB"
                 raise CaptureError(self._table_doubt or limit)
-        yield from self._decoder.finish()
+        yield from self.decoder.finish()
 
     def _table_in(self, head: bytes) -> TablePlan | None:
         """A home-made log may have a firmware's marker, and fields of its own after it."""
@@ -141,8 +141,8 @@ class CaptureFile(ReadCounts):
             if array := espectre_stream(variables, self._options):
                 yield from self._blocks_of(array)
             elif structs := intel_structs(variables, self._options.get("variable")):
-                yield from self._decoder.feed(b"".join(intel_records(structs, self.tally)))
-                yield from self._decoder.finish()
+                yield from self.decoder.feed(b"".join(intel_records(structs, self.tally)))
+                yield from self.decoder.finish()
             else:
                 yield from self._blocks_of(array_stream(variables, self._options))
 
@@ -213,10 +213,13 @@ def timed_blocks(file: CaptureFile) -> Iterator[Capture]:
             raise no_clock_error(has_time_stamps=False, table=file.table)
 
 
-def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> list[Capture]:
+def collect(file: CaptureFile) -> list[Capture]:
     """All of an open capture's streams, the busiest first."""
     collectors: dict[Stream, BlockCollector] = {}
     size_bytes = 0
+    file.decoder.room = lambda stream, packets: (
+        collectors[stream].room(packets) if stream in collectors else None
+    )
     with naming_errors(file.name):
         for block in timed_blocks(file):
             size_bytes += block.csi.nbytes
@@ -227,7 +230,7 @@ def collect(file: CaptureFile, on_block: Callable[[], None] = lambda: None) -> l
                 collector.add(block, min(max(fraction, most), 1))
             else:
                 collectors[block.stream] = BlockCollector(block)
-            on_block()
+    file.decoder.room = None
     return sorted((c.capture() for c in collectors.values()), key=len, reverse=True)
 
 

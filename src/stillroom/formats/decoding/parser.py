@@ -115,8 +115,8 @@ class Parser(ABC):
         """Called once for each new pair, in the order in which they first appear."""
 
     @abstractmethod
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        """`(record, link, subcarrier)` for records that all have this layout."""
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+        """Fill `(record, link, subcarrier)` for records that all have this layout."""
 
 
 def stamp_arrivals(table: Int64s, datagrams: Sequence[bytes], arrival_ns: Sequence[int]) -> Int64s:

@@ -1,6 +1,7 @@
 """Sorts a parser's records into one `Capture` block per stream."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -18,6 +19,7 @@ from stillroom.formats.decoding.parser import (
     NO_RECORDS,
     SENDER,
     SHAPE,
+    Csi,
     Int64s,
     Parser,
     RecordLayout,
@@ -33,6 +35,9 @@ IDLE_NS = 2 * 10**9
 """A live stream that has been silent for this long makes room when the limit is reached."""
 _LONGEST_RUN_LOST = 1000
 """A counter that jumps further has been restarted."""
+
+Room = Callable[[Stream, int], Csi | None]
+"""Where so many of a stream's next packets are to end up, if that is known. It saves a copy."""
 
 
 @dataclass(eq=False)
@@ -64,19 +69,23 @@ class StreamSorter:
         """Those seen so far, selected or not."""
         return list(self._tracks)
 
-    def sort(self, records: Records, *, final: bool) -> list[Capture]:
-        """Unless `final`, a last record whose time is in doubt waits for the next."""
+    def sort(self, records: Records, *, final: bool, room: Room | None = None) -> list[Capture]:
+        """Unless `final`, a last record whose time is in doubt waits for the next.
+
+        `room` is asked only about a stream's first block of those that are returned.
+        """
         values, table = records
         if not (len(table) or final):
             return []
         waiting, self._waiting = self._waiting, NO_RECORDS
-        blocks = self._sort(waiting, table.item(0, CLOCK_NS) if len(table) else ABSENT)
+        blocks = self._sort(waiting, table.item(0, CLOCK_NS) if len(table) else ABSENT, None)
+        room = None if blocks else room
         if final or not self._clock.ends_in_a_leap(table):
-            return blocks + self._sort(records, ABSENT)
+            return blocks + self._sort(records, ABSENT, room)
         self._waiting = Records(values, table[-1:])
-        return blocks + self._sort(Records(values, table[:-1]), table.item(-1, CLOCK_NS))
+        return blocks + self._sort(Records(values, table[:-1]), table.item(-1, CLOCK_NS), room)
 
-    def _sort(self, records: Records, next_stamp_ns: int) -> list[Capture]:
+    def _sort(self, records: Records, next_stamp_ns: int, room: Room | None) -> list[Capture]:
         values, table = records
         if not len(table):
             return []
@@ -104,7 +113,9 @@ class StreamSorter:
             layout, rows = layouts[0]
             own = table if len(groups) == 1 else table.take(rows, 0)
             own_s = time_s if time_s is None or len(groups) == 1 else time_s.take(rows)
-            csi = self._parser.unpack(values, own, layout)
+            if room is None or (csi := room(layout.stream, len(own))) is None:
+                csi = np.empty((len(own), layout.links, len(layout.slots)), np.complex64)
+            self._parser.unpack(values, own, layout, csi)
             blocks.append(self._block(track, layout, csi, own, own_s))
         return blocks
 
@@ -150,9 +161,9 @@ class StreamSorter:
         csi = np.empty((len(rows), track.layout.links, len(track.layout.slots)), np.complex64)
         which = np.empty(len(rows), np.int64)
         for index, (layout, own) in enumerate(layouts):
-            places = rows.searchsorted(own)
-            csi[places] = self._parser.unpack(values, table.take(own, 0), layout)
-            which[places] = index
+            places, part = rows.searchsorted(own), np.empty_like(csi[: len(own)])
+            self._parser.unpack(values, table.take(own, 0), layout, part)
+            csi[places], which[places] = part, index
         own_s = None if time_s is None else time_s.take(rows)
         block = self._block(track, layouts[which[0]][0], csi, table.take(rows, 0), own_s)
         channels = [layout.stream.channel or 0 for layout, _ in layouts]

@@ -96,15 +96,13 @@ class Atheros(BinaryParser):
             stream=stream, subcarriers=subcarriers, slots=slots, links=links, reported=_REPORTED
         )
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_atheros(values, table, layout)
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+        unpack_atheros(values, table, layout, csi)
 
 
-def unpack_atheros(data: Bytes, table: Int64s, layout: RecordLayout) -> Csi:
+def unpack_atheros(data: Bytes, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
     """The card's matrices."""
-    csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
     _unpack(data, table, layout.stream.receive_antennas, csi.view(np.float32))
-    return csi
 
 
 def pack_atheros(capture: Capture) -> tuple[int, NDArray[np.uint8]]:

@@ -60,8 +60,8 @@ class Iax(BinaryParser):
         channel = shape >> _SHAPE_CHANNEL_AT & 255
         return replace(layout, stream=replace(layout.stream, channel=channel or None))
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_ax(values, table, layout, real_first=False)
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+        unpack_ax(values, table, layout, csi, real_first=False)
 
 
 def iax_records(capture: Capture, first_number: int) -> list[bytes]:

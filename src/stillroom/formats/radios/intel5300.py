@@ -86,19 +86,19 @@ class Intel5300(BinaryParser):
             stream=stream, subcarriers=subcarriers, slots=slots, links=links, reported=_REPORTED
         )
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_intel5300(values, table, layout, scaled=self.options.get("scaled", False))
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+        unpack_intel5300(values, table, layout, csi, scaled=self.options.get("scaled", False))
 
 
-def unpack_intel5300(data: Bytes, table: Int64s, layout: RecordLayout, *, scaled: bool) -> Csi:
+def unpack_intel5300(
+    data: Bytes, table: Int64s, layout: RecordLayout, csi: Csi, *, scaled: bool
+) -> None:
     """The card's matrices, for records whose DETAIL is their antenna selection."""
-    parts = np.empty((len(table), 60 * layout.links), np.float32)
+    parts = csi.view(np.float32).reshape(len(table), -1)
     _unpack(data, table, layout.stream.receive_antennas, parts)
-    csi = parts.view(np.complex64).reshape(-1, layout.links, 30)
     if scaled:
         rssi_dbm, noise_dbm = table[:, RSSI_MILLI_DBM] / 1000, table[:, NOISE_MILLI_DBM] / 1000
         csi *= _scale(csi, rssi_dbm, noise_dbm, layout.links // layout.stream.receive_antennas)
-    return csi
 
 
 def _scale(csi: Csi, rssi_dbm: Any, noise_dbm: Any, transmitters: int) -> Any:

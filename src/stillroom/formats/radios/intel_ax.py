@@ -125,11 +125,11 @@ def ax_layout(
     )
 
 
-def unpack_ax(data: Bytes, table: Int64s, layout: RecordLayout, *, real_first: bool) -> Csi:
+def unpack_ax(
+    data: Bytes, table: Int64s, layout: RecordLayout, csi: Csi, *, real_first: bool
+) -> None:
     """Pairs of 16-bit numbers: antenna slowest, then stream, then tone."""
-    csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
     _unpack(data, table, layout.slots, int(not real_first), csi.view(np.float32))
-    return csi
 
 
 def pack_ax(capture: Capture, *, for_feitcsi: bool) -> tuple[FrameKind, NDArray[np.int16]]:

@@ -90,8 +90,8 @@ class Esp32Parser(Parser):
         table = np.frombuffer(buffers.rows, np.int64).reshape(-1, RECORD_COLUMNS)
         return self.accept(np.frombuffer(buffers.values, np.int8).astype(np.int16), table)
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_values(values, table, layout)
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+        unpack_values(values, table, layout, csi)
 
 
 def accept_values(values: Any, table: Int64s, tally: Tally) -> Records:
@@ -103,11 +103,9 @@ def accept_values(values: Any, table: Int64s, tally: Tally) -> Records:
     return Records(values, table[:kept])
 
 
-def unpack_values(values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-    """`(record, 1, subcarrier)`."""
-    csi = np.empty((len(table), 1, len(layout.slots)), np.complex64)
+def unpack_values(values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+    """Fills `(record, 1, subcarrier)`."""
     _unpack(values, table, layout.slots, csi.view(np.float32))
-    return csi
 
 
 def encode_buffers(

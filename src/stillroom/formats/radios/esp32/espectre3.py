@@ -90,8 +90,8 @@ class Espectre3(BinaryParser):
             field=field,
         )
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        return unpack_values(values, table, layout)
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
+        unpack_values(values, table, layout, csi)
 
 
 def espectre3_records(capture: Capture, first_number: int) -> list[bytes]:

@@ -174,13 +174,11 @@ class Nexmon(BinaryParser):
         known.append(probably)
         return probably
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
-        csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
         data, held, datagrams = values
         unpack_frames(
             data, held, datagrams, table, layout.slots, layout.links, csi.view(np.float32).ravel()
         )
-        return csi
 
 
 def nexmon_datagrams(capture: Capture, first_number: int) -> list[bytes]:

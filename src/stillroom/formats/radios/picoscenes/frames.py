@@ -142,18 +142,17 @@ class PicoScenes(BinaryParser):
         links = receivers * transmitters
         return RecordLayout(stream=stream, subcarriers=used, slots=np.arange(count), links=links)
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
         match _DEVICES[table.item(0, SHAPE) >> DEVICE_AT & 7]:
             case "IWL5300":
                 scaled = self.options.get("scaled", False)
-                return intel5300.unpack_intel5300(values, table, layout, scaled=scaled)
+                intel5300.unpack_intel5300(values, table, layout, csi, scaled=scaled)
             case "QCA9300":
-                return atheros.unpack_atheros(values, table, layout)
+                atheros.unpack_atheros(values, table, layout, csi)
             case "USRP":
-                csi = np.empty((len(table), layout.links, len(layout.slots)), np.complex64)
                 unpack_floats(values, table, csi.view(np.float32).reshape(len(table), -1))
-                return csi
-        return intel_ax.unpack_ax(values, table, layout, real_first=False)
+            case _:
+                intel_ax.unpack_ax(values, table, layout, csi, real_first=False)
 
 
 def picoscenes_records(capture: Capture, first_number: int) -> list[bytes]:

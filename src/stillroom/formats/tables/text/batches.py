@@ -47,9 +47,10 @@ def row_batches(plan: TablePlan, lines: Iterable[str], tally: Tally) -> Iterator
     texts: list[str] = []
     rows: list[Row] = []
     size, is_first = 0, True
-    for row in plan.splitter.rows(lines):
+    run = range(start, end) if is_stretch and end > start + 1 else range(0)
+    for row, text in plan.splitter.cut_rows(lines, run, width):
         if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
-            texts.append(" ".join(pick(row)))
+            texts.append(text or " ".join(pick(row)))
             rows.append(row)
         elif may_vary and len(row) > width - len(places):
             own_end = len(row) - (width - end)

@@ -28,7 +28,7 @@ _THOUSANDS = re.compile(
     r"[1-9]\d{0,2}([,. '])\d{3}(?:(?:\1\d{3}){1,5}(?:(?!\1)[.,]\d+)?|(?!\1)[.,]\d+|(?<=[ ']\d{3}))"
 )
 """A time stamp that a spreadsheet has grouped, unless its one mark may be the decimal one."""
-_PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;:|\"'\t", " "))
+_PUNCTUATION = bytes.maketrans(b"[](){},;:|\"'\t", b" " * 13)
 _NUMPY_TYPE = re.compile(r"np\.\w+")
 _IMAGINARY = re.compile(r"[\d.][ij]\b")
 _SPACED_IMAGINARY = re.compile(r" *+([-+]) *+(?=[\d.]++(?:[eE][-+]?\d+)?[ij])")
@@ -122,7 +122,8 @@ class Spelling:
                 return "?"
             return " ".join(map(str, memoryview(data).cast("b")))
         text = plain_numbers(text, decimal_comma=self.decimal_comma)
-        text = (_NUMPY_TYPE.sub("", text) if "np." in text else text).translate(_PUNCTUATION)
+        text = _NUMPY_TYPE.sub("", text) if "p" in text else text
+        text = text.encode(errors="replace").translate(_PUNCTUATION).decode()
         if self.kind == "complex":
             text = _joined_complex(text).replace("i", "j").replace("jnf", "inf")
         return text.strip()
@@ -130,6 +131,11 @@ class Spelling:
     def parse(self, texts: Sequence[str]) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
         """For each length, which texts have it, and their numbers. Unsound texts are left out."""
         plain = np.array([self.plain(text) for text in texts], object)
+        if len(plain) and plain.all():
+            with suppress(ValueError):  # Usually all are sound, and of one length.
+                numbers = self._numbers(plain.tolist())
+                yield np.arange(len(plain)), numbers
+                return
         by_length = defaultdict(list)
         for row, text in enumerate(plain):
             if text:
@@ -145,14 +151,20 @@ class Spelling:
     ) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
         """Found by halving the rows that are not."""
         try:
-            texts = plain[rows].tolist()
-            kind = complex if self.kind == "complex" else float
-            is_whole = not "".join(texts).encode().translate(None, b"0123456789 -")  # much quicker
-            numbers = np.loadtxt(texts, np.int64 if is_whole else kind, comments=None, ndmin=2)
-            yield rows, numbers.astype(kind, copy=False)
+            yield rows, self._numbers(plain[rows].tolist())
         except ValueError:
             for half in np.array_split(rows, 2) if len(rows) > 1 else ():
                 yield from self._sound(plain, half)
+
+    def _numbers(self, texts: list[str]) -> NDArray[Any]:
+        kind = complex if self.kind == "complex" else float
+        is_whole = _is_whole(texts[0]) and _is_whole("".join(texts))  # much quicker to read
+        numbers = np.loadtxt(texts, np.int64 if is_whole else kind, comments=None, ndmin=2)
+        return numbers.astype(kind, copy=False)
+
+
+def _is_whole(text: str) -> bool:
+    return not text.encode().translate(None, b"0123456789 -")
 
 
 def _has_decimal_commas(cell: str) -> bool:

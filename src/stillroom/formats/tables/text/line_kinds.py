@@ -27,7 +27,7 @@ def find_line_kind(lines: Sequence[str]) -> str | None:
 
 def lines_of_kind(lines: Iterable[str], kind: str | None) -> Iterator[str]:
     """Without those of other kinds."""
-    return (line for line in lines if not kind or _kind_of(line) in (kind, None))
+    return (line for line in lines if _kind_of(line) in (kind, None)) if kind else iter(lines)
 
 
 def _kind_of(line: str) -> str | None:

@@ -7,7 +7,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,8 @@ def whole_lines(lines: Iterable[str]) -> Iterator[str]:
     open_brackets = size = 0
     for coloured in _with_quotes_closed(lines):
         line = _COLOUR.sub("", coloured) if "\x1b" in coloured else coloured
-        line = line.replace("\0", "")
-        line = _PRINTED_BYTES.sub(r"\1", line) if "b'" in line else line
+        line = line.replace("\0", "") if "\0" in line else line
+        line = _PRINTED_BYTES.sub(r"\1", line) if "'" in line else line
         if not line.isascii():
             line = plain_numbers(unicodedata.normalize("NFKC", line), decimal_comma=False)
         if is_blank(line):
@@ -67,6 +67,9 @@ def whole_lines(lines: Iterable[str]) -> Iterator[str]:
         if held and not (line[0] in " \t]}" and size < MAX_LINE_CHARACTERS):
             yield "".join(held)
             held, open_brackets, size = [], 0, 0
+        if not (held or "[" in line or "{" in line):
+            yield line
+            continue
         for opening, closing in ("[]", "{}"):
             if held or opening in line:
                 open_brackets += line.count(opening) - line.count(closing)
@@ -87,7 +90,7 @@ def _with_quotes_closed(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
         if opened and not line:
             continue
-        is_open = line.count('"') % 2
+        is_open = '"' in line and line.count('"') % 2
         if opened and is_open and line[:2].rstrip(SEPARATORS) == '"':
             line, is_open = opened + line, False
         elif opened:
@@ -109,6 +112,13 @@ class RowSplitter(ABC):
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         """Of all the file's `whole_lines`."""
 
+    def cut_rows(self, lines: Iterable[str], run: range, width: int) -> Iterator[tuple[Row, str]]:
+        """`rows`, each with its cells in `run` as one text with spaces, if they need no splitting.
+
+        Those cells are then blank in the row. Without that text, it is as `rows` gives it.
+        """
+        return zip(self.rows(lines), repeat(""))
+
 
 class Delimited(RowSplitter):
     """Cells between separators. What stands in quotes or brackets is one cell."""
@@ -122,9 +132,22 @@ class Delimited(RowSplitter):
             self._find_header(lines)
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        return (row for row, _ in self.cut_rows(lines, range(0), 0))
+
+    def cut_rows(self, lines: Iterable[str], run: range, width: int) -> Iterator[tuple[Row, str]]:
+        mark, before, after = self._separator, run.start, width - run.stop
+        may_cut, blanks = run and mark.strip(" "), [""] * len(run)
+        spaced = bytes.maketrans(mark.encode(), b" " * len(mark))  # quicker than `str.replace`
         for line in islice(lines, self._first_line, None):
-            if line != self._header and ((cells := self.cells(line)) or not is_message(line)):
-                yield cells
+            if line == self._header:
+                continue
+            is_plain = may_cut and '"' not in line and "[" not in line and "]" not in line
+            if is_plain and line.count(mark) == width - 1:
+                row = line.split(mark, before)
+                text, *rest = row.pop().rsplit(mark, after)
+                yield [*row, *blanks, *rest], text.encode().translate(spaced).decode()
+            elif (row := self.cells(line)) or not is_message(line):
+                yield row, ""
 
     def cells(self, line: str) -> Row:
         """Empty if a quote or a bracket is left open."""

@@ -149,10 +149,9 @@ class _RowLayouts(Parser):
             layout, stream=stream, has_rssi=plan.rssi is not None, reported=self._reported
         )
 
-    def unpack(self, values: Any, table: Int64s, layout: RecordLayout) -> Csi:
+    def unpack(self, values: Any, table: Int64s, layout: RecordLayout, csi: Csi) -> None:
         starts = table[:, OFFSET, None] + table[:, DETAIL, None] * np.arange(layout.links)
-        csi: Csi = values[starts[:, :, None] + layout.slots]
-        return csi
+        csi[:] = values[starts[:, :, None] + layout.slots]
 
     def parse(self, data: bytes, *, final: bool) -> Records:
         raise NotImplementedError("rows come as batches, through `records`")
