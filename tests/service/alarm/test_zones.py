@@ -34,6 +34,8 @@ GONE = sensor("unavailable", -inf)
         (1, UNCONFIRMED, JUST_MOVED, ("motion", ())),
         (2, MOVING, UNCONFIRMED, ("motion", ())),
         (2, MOVING, GONE, ("motion", ("door",))),
+        (3, MOVING, JUST_MOVED, ("motion", ("door", "stairs"))),
+        (3, MOVING, MOVED_EARLIER, ("quiet", ())),
     ],
 )
 def test_a_zone_weighs_its_sensors(agree, door, stairs, expected):

@@ -53,7 +53,7 @@ class Zone:
     """Its sensors need not let a sleeper turn over, so they run as in away mode."""
 
     def judge(self, sensors: Mapping[str, SensorStatus], now_s: float) -> ZoneReading:
-        """A sensor that is unavailable has no veto: unplugging one must not blind the rest."""
+        """It never needs more sensors than can see, so no `agree` and no loss can silence it."""
         states = [sensors[name].state for name in self.sensors]
         available = len(states) - states.count("unavailable")
         if "motion" not in states:

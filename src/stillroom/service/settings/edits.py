@@ -80,6 +80,7 @@ class ConfigEdit:
 
     def add_zone(self, values: Values) -> None:
         named = {"name": values["name"], "id": self._new_id(values["name"])}
+        _check_agree(values.get("agree"), len(set(values["sensors"])))
         self._give_entries(self._tied_to(values["sensors"]))
         self.document.add_entry("zone", named | dict(values))
 
@@ -90,6 +91,10 @@ class ConfigEdit:
         values = {key: value for key, value in values.items() if value != before[key]}
         if "name" in values:
             values["id"] = None if values["name"] == zone.lasting_id else zone.lasting_id
+        if "sensors" in values:
+            _check_agree(values.get("agree", zone.agree), len(set(values["sensors"])))
+        else:
+            _check_agree(values.get("agree"), len({*zone.sensors, *self._tied_to(zone.sensors)}))
         self._give_entries(self._tied_to(values.get("sensors", ())))
         self.document.set_entry("zone", place, values)
 
@@ -169,11 +174,13 @@ class ConfigEdit:
                 self.document.set_entry("zone", place, {"sensors": [*zone.sensors, *more]})
 
     def _swap_in_zones(self, name: str, others: list[str]) -> None:
-        """A zone that is left with no sensor goes."""
+        """A zone that is left with no sensor goes. One with too few to agree needs fewer."""
         for place, zone in reversed(list(enumerate(self.config.zone))):
             members = [new for old in zone.sensors for new in (others if old == name else [old])]
             if members:
-                self.document.set_entry("zone", place, {"sensors": members})
+                left = len({*members, *self._tied_to(members)})
+                fewer = {"agree": left} if name in zone.sensors and left < zone.agree else {}
+                self.document.set_entry("zone", place, {"sensors": members, **fewer})
             else:
                 self.document.drop_entry("zone", place)
 
@@ -206,6 +213,12 @@ class ConfigEdit:
             return None
         taken |= {each.name for each in named}
         return next(id for number in count(2) if (id := f"{name[:56]}_{number}") not in taken)
+
+
+def _check_agree(agree: int | None, sensors: int) -> None:
+    """A config file may ask for more, since its boards may be yet to come; see `Zone.judge`."""
+    if agree and agree > sensors > 0:
+        raise SettingError(f"{agree} sensors cannot agree in a zone that has {sensors}")
 
 
 def _texts(secrets: Iterable[SecretStr]) -> list[str]:
