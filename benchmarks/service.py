@@ -69,13 +69,24 @@ def mac(node):
     return f"1a:00:00:00:{node >> 8:02x}:{node & 255:02x}"
 
 
+def host(node):
+    return f"127.0.{1 + node // 250}.{1 + node % 250}"
+
+
+def entries(nodes):
+    return "".join(
+        f"[[sensor]]\nname = 's{node}'\nsource = 'UDP'\nsender = '{mac(node)}'\n"
+        for node in range(nodes)
+    )
+
+
 def transmit(lines, port, nodes, deciders, sent_at, cores):
     """Send each node's lines on time, and note when each deciding one left."""
     os.sched_setaffinity(0, cores)
     resource.setrlimit(resource.RLIMIT_NOFILE, 2 * resource.getrlimit(resource.RLIMIT_NOFILE)[1:])
     links = [socket.socket(socket.AF_INET, socket.SOCK_DGRAM) for _ in range(nodes)]
     for node, link in enumerate(links):
-        link.bind((f"127.0.{1 + node // 250}.{1 + node % 250}", 0))
+        link.bind((host(node), 0))
         link.connect(("127.0.0.1", port))
     halves = [line.split(line.split(b",")[2]) for line in lines]
     macs = [mac(node).encode() for node in range(nodes)]
@@ -108,17 +119,16 @@ def run_nodes(nodes, seconds):
     all_cores = os.sched_getaffinity(0)
     core = max(all_cores)
     others = all_cores - {core} or all_cores
-    sensors = "".join(
-        f"[[sensor]]\nname = 's{node}'\nsource = 'UDP'\nsender = '{mac(node)}'\n"
-        for node in range(nodes)
-    )
     sent_at = multiprocessing.RawArray("d", nodes * len(deciders))
     os.sched_setaffinity(0, others)
     with (
         tempfile.TemporaryDirectory() as folder,
         Mosquitto(MOSQUITTO, folder) as broker,
         Server(
-            folder, sensors=sensors, more=broker.section, launcher=["taskset", "-c", str(core)]
+            folder,
+            sensors=entries(nodes),
+            more=broker.section,
+            launcher=["taskset", "-c", str(core)],
         ) as server,
         Listener(broker.port) as mqtt,
     ):
