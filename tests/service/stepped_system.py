@@ -15,6 +15,7 @@ from stillroom.service.config import load_config
 from stillroom.service.control.access import make_data_dir
 from stillroom.service.sensors.setup import prepare_sensors
 from stillroom.service.settings.editor import SettingsEditor
+from stillroom.service.state_view import state_view
 from stillroom.service.storage.state import StateStore
 from stillroom.service.teaching.tutor import Tutor
 from stillroom.sources import Batch
@@ -151,7 +152,7 @@ class SteppedSystem:
 
     @property
     def state(self):
-        return self.parts.state()
+        return state_view(self.parts)
 
     @property
     def sensors(self):

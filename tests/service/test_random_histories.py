@@ -152,10 +152,10 @@ class Home:
             lambda: parts.leave_out(more, code),
             lambda: self.system.command(f"arm_{before.mode}", code, leave_out=more),
             lambda: self.system.settings.set_sensitivity(room, choose([0, 4, 6]), code),
-            lambda: parts.change_sensors(partial(parts.registry.forget, room), code),
-            lambda: parts.change_sensors(partial(parts.registry.accept, room, None), code),
-            lambda: parts.change_sensors(
-                partial(parts.registry.replace_board, room, "phone"), code
+            lambda: parts.gate.change_sensors(partial(parts.registry.forget, room), code),
+            lambda: parts.gate.change_sensors(partial(parts.admission.accept, room, None), code),
+            lambda: parts.gate.change_sensors(
+                partial(parts.admission.replace_board, room, "phone"), code
             ),
         ]
         for attempt in self.random.sample(attempts, 5):

@@ -17,14 +17,14 @@ from stillroom.service.control.access import PinLock
 from stillroom.service.control.clip_recorder import ClipRecorder
 from stillroom.service.control.controller import AlarmController
 from stillroom.service.control.false_alarms import FalseAlarmTeacher
+from stillroom.service.control.gate import MQTT, PinGate
 from stillroom.service.control.stalls import StallWatch
 from stillroom.service.coverage.tester import CoverageTester, rename_walked_zones
-from stillroom.service.deadline import refuse_if_late
-from stillroom.service.errors import WrongPinError
 from stillroom.service.heartbeat import Heartbeat
 from stillroom.service.mqtt.publisher import MqttPublisher, Orders
 from stillroom.service.notify.notifier import Notifier, try_recipients
-from stillroom.service.schemas import DeliveryView, LearningView, StateView
+from stillroom.service.schemas import DeliveryView, LearningView
+from stillroom.service.sensors.admission import Admission
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.renames import Renames, note_names
@@ -36,7 +36,6 @@ from stillroom.sources import Batch, Source
 
 log = logging.getLogger(__name__)
 
-MQTT = "mqtt"
 REVIEW_S = 0.5
 """How often what is not urgent is published: problems, activity, position and discovery."""
 
@@ -53,7 +52,7 @@ DISARMED_CHECKPOINT_S = 60.0
 
 
 class AlarmSystem:
-    """Hold `lock` to touch `registry`, `controller` or `recorder`. Take it before the store's."""
+    """Hold `lock` to touch sensors, `controller` or `recorder`. Take it before the store's."""
 
     def __init__(
         self,
@@ -67,7 +66,7 @@ class AlarmSystem:
         now = clock.now()
         self.lock = threading.RLock()
         self.clips_lock = threading.Lock()
-        self.sources, self._store, self._clock, self._on_alert = sources, store, clock, on_alert
+        self.sources, self._store, self.clock, self._on_alert = sources, store, clock, on_alert
         self._reviewed_s, self._checkpoint_s, self._learnt_s = -inf, now.steady_s, now.steady_s
         self._is_rewriting_pin = False
         self._damage: str | None = None
@@ -90,6 +89,7 @@ class AlarmSystem:
         renames = self._follow_renames(config)
         self.registry = SensorRegistry(config.data_dir, store)
         self.registry.configure(config, setups, renames.sensors, now.steady_s)
+        self.admission = Admission(self.registry)
         self.teacher = FalseAlarmTeacher(
             self.registry, store, self.incidents, self.clips, self.lock
         )
@@ -97,6 +97,7 @@ class AlarmSystem:
         self.controller = AlarmController(
             config, self.registry, store, self.incidents, self.recorder, self._alert, now
         )
+        self.gate = PinGate(self.pin, self.controller, store, clock, self.lock)
         self._stalls = StallWatch(
             self.controller, self.registry, partial(self._tell, "stopped"), now.steady_s
         )
@@ -107,7 +108,7 @@ class AlarmSystem:
     @property
     def is_listening(self) -> bool:
         """Packets are being looked for and judged."""
-        return self._clock.now().steady_s - self._stalls.listened_s < MAX_SILENCE_S
+        return self.clock.now().steady_s - self._stalls.listened_s < MAX_SILENCE_S
 
     def tick(self, batches: Sequence[Batch], *, listened: bool = True) -> None:
         """`listened` is false when the sources could not be read, and time passes all the same."""
@@ -120,12 +121,13 @@ class AlarmSystem:
             is_backlog = now.steady_s < self._stalls.backlog_until_s
             for name, blocks, _ in batches:
                 defer = self.sources[name].defer
-                self.registry.route(name, blocks, defer, now.steady_s, is_backlog=is_backlog)
+                self.admission.route(name, blocks, defer, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
+            self.admission.review(now.steady_s)
             for source in self.sources.values():
-                source.twins = self.registry.told_apart
+                source.twins = self.registry.book.told_apart
             self.controller.tick(now)
-            if self._panel_doubt(now.steady_s):
+            if self.panel_doubt(now.steady_s):
                 self.controller.tell_unheard_motion(now)
             self._tell_damage()
             self.recorder.finish(now.steady_s)
@@ -146,7 +148,7 @@ class AlarmSystem:
             if now.steady_s - self._checkpoint_s >= interval_s:
                 self._checkpoint_s = now.steady_s
                 self.controller.checkpoint(now)
-                self.registry.checkpoint()
+                self.registry.book.save_profiles()
             learnt = None
             if now.steady_s - self._learnt_s >= SAVE_LEARNT_S:
                 self._learnt_s = now.steady_s
@@ -181,7 +183,7 @@ class AlarmSystem:
 
     def send_test_alert(self) -> list[DeliveryView]:
         """It waits for every recipient's answer, so it must not hold the lock."""
-        alert = Alert.test(self._clock.now().wall_at, self.controller.panel.mode)
+        alert = Alert.test(self.clock.now().wall_at, self.controller.panel.mode)
         if self.mqtt:
             with self.lock:
                 self.mqtt.announce(alert)
@@ -204,7 +206,7 @@ class AlarmSystem:
         def weakens() -> bool:
             return controller.would_weaken(action) or controller.would_leave_out(leave_out or ())
 
-        with self._permitted(weakens, code, by) as person:
+        with self.gate.permitted(weakens, code, by) as person:
             now = self._now_noticing_stalls()
             self._damage = None  # Whoever gives a command has had the chance to see it.
             controller.command(action, by, now, person, leave_out)
@@ -213,17 +215,20 @@ class AlarmSystem:
     def leave_out(self, zones: Collection[str], code: str | None) -> None:
         """Exactly these, for the rest of this arming."""
         self.controller.refuse_if_following()
-        with self._permitted(lambda: self.controller.would_leave_out(zones), code, "web") as person:
-            self.controller.leave_out(zones, self._clock.now(), person)
+        with self.gate.permitted(
+            lambda: self.controller.would_leave_out(zones), code, "web"
+        ) as person:
+            self.controller.leave_out(zones, self.clock.now(), person)
 
     def reconfigure(
         self, config: Config, setups: Sequence[SensorSetup], sources: Mapping[str, Source]
     ) -> None:
         """Hold the lock. It takes effect between two ticks, so no sensor misses a packet."""
-        now, renames = self._clock.now(), self._follow_renames(config)
+        now, renames = self.clock.now(), self._follow_renames(config)
         self.sources, self.clips.quota_bytes = sources, config.limits.clips_mb * 1e6
-        self.registry.checkpoint()
+        self.registry.book.save_profiles()
         self.registry.configure(config, setups, renames.sensors, now.steady_s)
+        self.admission.follow_config()
         self.controller.reconfigure(config, renames, now)
         self._reviewed_s = -inf
 
@@ -234,12 +239,9 @@ class AlarmSystem:
         if self.heartbeat:
             self.heartbeat.start()
 
-    def allow_change(self, code: str | None) -> None:
-        self.change(lambda: None, lambda: True, code, "web")
-
     def learn(self, id: int, code: str | None) -> list[LearningView]:
         """Ignoring a disturbance weakens an armed alarm."""
-        self.allow_change(code)
+        self.gate.allow_change(code)
         with self.clips_lock:
             return self.teacher.learn(id)
 
@@ -250,48 +252,14 @@ class AlarmSystem:
             for id in ids:
                 self.incidents.update(id, acknowledged=True)
 
-        self.change(carry_out, lambda: True, code, "web")
-
-    def change_sensors(self, change: Callable[[float], None], code: str | None) -> None:
-        """Even one more sensor can weaken the alarm, in a zone whose sensors must agree."""
-        self.change(lambda: change(self._clock.now().steady_s), lambda: True, code, "web")
-
-    def change(
-        self, carry_out: Callable[[], None], weakens: Callable[[], bool], code: str | None, by: str
-    ) -> None:
-        with self._permitted(weakens, code, by):
-            carry_out()
-
-    @contextmanager
-    def _permitted(
-        self, weakens: Callable[[], bool], code: str | None, by: str
-    ) -> Iterator[str | None]:
-        """The one way to change anything. What weakens an armed alarm needs a PIN.
-
-        It yields the name of that PIN's holder, and holds the lock meanwhile.
-        """
-        with self.lock:
-            refuse_if_late(self._clock.now().wall_at)
-            if self.controller.panel.mode is None or not weakens():
-                yield None
-                self._store.commit()
-                return
-        person = None
-        if self.pin.is_set:
-            person = self.pin.check(code, by)  # slow on purpose, so not under the lock
-        elif by == MQTT:
-            raise WrongPinError("this needs a PIN over MQTT; set one with `stillroom init --pin`")
-        with self.lock:
-            refuse_if_late(self._clock.now().wall_at)
-            yield person
-            self._store.commit()
+        self.gate.change(carry_out, lambda: True, code, "web")
 
     def problems(self, now_s: float) -> list[str]:
         faults = [
             self._store.error and f"the state is not being saved: {self._store.error}",
             self._damage,
             self.config_problem,
-            self._panel_doubt(now_s),
+            self.panel_doubt(now_s),
             self.pin.problem,
             self.recorder.error,
             self.heartbeat.problem if self.heartbeat else None,
@@ -299,51 +267,14 @@ class AlarmSystem:
         ]
         return [
             *status.source_problems(self.sources),
-            *status.sensor_problems(self.registry, self.sources, now_s),
+            *status.sensor_problems(self.registry, self.admission, self.sources, now_s),
             *filter(None, faults),
             *self.notifier.problems,
         ]
 
-    def state(self) -> StateView:
-        with self.lock:
-            now, registry, controller = self._clock.now(), self.registry, self.controller
-            sensors = {
-                name: status.sensor_view(
-                    name, registry, self.sources[sensor.setup.source], now.steady_s
-                )
-                for name, sensor in registry.sensors.items()
-            }
-            return StateView(
-                alarm=controller.panel.state,
-                mode=controller.panel.mode,
-                remaining_s=controller.panel.remaining_s(now.steady_s),
-                changed_at=controller.changed_at,
-                changed_by=controller.changed_by,
-                changed_by_name=controller.changed_by_name,
-                in_charge=controller.follow.name if controller.follow else None,
-                in_charge_unheard=self._panel_doubt(now.steady_s) is not None,
-                left_out=controller.left_out,
-                pin_set=self.pin.is_set,
-                unguarded=controller.unguarded(),
-                still_inside=controller.still_inside.occupied(now.steady_s),
-                simulated=any(sensor.simulated for sensor in sensors.values()),
-                sensors=sensors,
-                zones=status.zone_views(registry, controller, now.steady_s),
-                new_senders=status.new_sender_views(registry, now.steady_s),
-                sources={
-                    name: status.source_view(source, registry.ignored[name])
-                    for name, source in self.sources.items()
-                },
-                problems=self.problems(now.steady_s),
-                outage=controller.outage,
-                unacknowledged=list(map(status.incident_view, self.incidents.unacknowledged())),
-                incidents_revision=self.incidents.revision,
-                now_at=now.wall_at,
-            )
-
     def _now_noticing_stalls(self) -> Moment:
         """Hold the lock. Whichever thread wakes first after a freeze has to account for it."""
-        now = self._clock.now()
+        now = self.clock.now()
         self._stalls.notice(now)
         return now
 
@@ -368,7 +299,7 @@ class AlarmSystem:
         try:
             yield
         except StillroomError as error:
-            key, now_s = (what, type(error)), self._clock.now().steady_s
+            key, now_s = (what, type(error)), self.clock.now().steady_s
             if now_s - self._refused_s.get(key, -inf) >= REPEAT_REFUSAL_S:
                 self._refused_s[key] = now_s
                 self._tell("refused", f"Refused {what} over MQTT: {error}")
@@ -380,7 +311,7 @@ class AlarmSystem:
             self.controller.mirror(state, now)
             self._publish(now)
 
-    def _panel_doubt(self, now_s: float) -> str | None:
+    def panel_doubt(self, now_s: float) -> str | None:
         """The problem, while the state of a followed panel is not known."""
         follow, follower = self.controller.follow, self.mqtt and self.mqtt.follower
         doubt = follower.doubt if follower else "no MQTT broker is set up"
@@ -402,7 +333,7 @@ class AlarmSystem:
     def _tell(self, kind: AlertKind, summary: str) -> None:
         with self.lock:
             with self._store.together():
-                self.controller.tell(kind, summary, self._clock.now())
+                self.controller.tell(kind, summary, self.clock.now())
             if self.mqtt:
                 self.mqtt.show(self.controller)
 

@@ -40,6 +40,7 @@ from stillroom.service.settings import checkups
 from stillroom.service.settings.checkups import CheckupView
 from stillroom.service.settings.editor import SettingsEditor
 from stillroom.service.settings.views import SetupView, broker_status, config_fields
+from stillroom.service.state_view import state_view
 from stillroom.service.storage.incidents import Clip, Incident, IncidentMark
 from stillroom.service.storage.state import StateStore
 from stillroom.service.teaching.tutor import Tutor
@@ -138,8 +139,7 @@ class Service:
         return self._system.pin
 
     def allow_change(self, code: str | None) -> None:
-        """Refuses without the PIN while armed, for work that must not hold up the alarm."""
-        self._system.allow_change(code)
+        self._system.gate.allow_change(code)
 
     def check_token(self, text: str) -> bool:
         given, wanted = (each.encode(errors="backslashreplace") for each in (text, self.token))
@@ -147,7 +147,7 @@ class Service:
 
     def state(self) -> StateView:
         self._tick_if_stuck()
-        return self._system.state()
+        return state_view(self._system)
 
     def command(
         self,
@@ -216,12 +216,14 @@ class Service:
 
     def check_new_source(self, url: str, code: str | None = None) -> CheckupView:
         """It takes the port for a while, which an armed sensor may be waiting to get back."""
-        self._system.allow_change(code)
+        self._system.gate.allow_change(code)
         return checkups.check_new_source(url, self.config.folder)
 
     def accept_senders(self, source: str, sender: str | None, code: str | None = None) -> None:
         """Make a sensor of one new sender, or with None of all that are listed on the source."""
-        self._system.change_sensors(partial(self._system.registry.accept, source, sender), code)
+        self._system.gate.change_sensors(
+            partial(self._system.admission.accept, source, sender), code
+        )
 
     def replace_board(self, sensor: str, sender: str, code: str | None = None) -> None:
         self.settings.replace_board(sensor, sender, code)

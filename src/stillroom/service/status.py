@@ -14,6 +14,7 @@ from stillroom.service.schemas import (
     TimelineView,
     ZoneView,
 )
+from stillroom.service.sensors.admission import Admission
 from stillroom.service.sensors.chart import finite
 from stillroom.service.sensors.health import MAX_SILENCE_S
 from stillroom.service.sensors.occupancy import OccupancyReading, sensor_occupancy, zone_occupancy
@@ -47,7 +48,7 @@ NEVER_HEARD = (
 )
 
 
-def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: float) -> str | None:
+def reason(sensor: Sensor, admission: Admission, source: Source, now_s: float) -> str | None:
     fault = sensor.fault(now_s)
     if fault is None:
         return None
@@ -57,11 +58,11 @@ def reason(sensor: Sensor, registry: SensorRegistry, source: Source, now_s: floa
         stream = sensor.main_stream(now_s)
         return (stream and fault == "undecided" and stream.explanation) or REASONS[fault]
     heard = [
-        n for n in registry.new_senders() if n.setup is sensor.setup and not n.is_silent(now_s)
+        n for n in admission.new_senders() if n.setup is sensor.setup and not n.is_silent(now_s)
     ]
-    if sensor.sender is None and (hopefuls := [n for n in heard if not registry.is_stranger(n)]):
+    if sensor.sender is None and (hopefuls := [n for n in heard if not admission.is_stranger(n)]):
         trial = max(hopefuls, key=lambda new: new.packets).trial
-        return (trial and reason(trial, registry, source, now_s)) or REASONS["undecided"]
+        return (trial and reason(trial, admission, source, now_s)) or REASONS["undecided"]
     if any(new.is_steady for new in heard):
         return NEW_BOARD
     has_worked = sensor.sender is not None  # perhaps before a restart
@@ -84,7 +85,9 @@ def source_problems(sources: Mapping[str, Source]) -> list[str]:
     return [f"the source of {listing(names)}: {fault}" for names, fault in faults if names]
 
 
-def new_sender_views(registry: SensorRegistry, now_s: float) -> list[NewSenderView]:
+def new_sender_views(
+    registry: SensorRegistry, admission: Admission, now_s: float
+) -> list[NewSenderView]:
     lost = registry.lost()
     return [
         NewSenderView(
@@ -95,16 +98,16 @@ def new_sender_views(registry: SensorRegistry, now_s: float) -> list[NewSenderVi
             may_replace=[
                 name
                 for name in lost
-                if registry[name].setup is new.setup or registry.is_tied_to_another(name, new)
+                if registry[name].setup is new.setup or admission.is_tied_to_another(name, new)
             ],
         )
-        for new in registry.new_senders()
+        for new in admission.new_senders()
         if new.is_steady
     ]
 
 
 def sensor_problems(
-    registry: SensorRegistry, sources: Mapping[str, Source], now_s: float
+    registry: SensorRegistry, admission: Admission, sources: Mapping[str, Source], now_s: float
 ) -> list[str]:
     """Sensors that share a fault share a line."""
     names: dict[str, list[str]] = {}
@@ -112,7 +115,7 @@ def sensor_problems(
         sensor = registry[name]
         is_starting = not sensor.has_worked and now_s - sensor.created_s < MAX_SILENCE_S
         if not is_starting and (
-            fault := reason(sensor, registry, sources[sensor.setup.source], now_s)
+            fault := reason(sensor, admission, sources[sensor.setup.source], now_s)
         ):
             names.setdefault(fault, []).append(name)
     for name, models in registry.recognising.items():
@@ -122,7 +125,9 @@ def sensor_problems(
     return [f"{listing(sensors)}: {fault}" for fault, sensors in names.items()]
 
 
-def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: float) -> SensorView:
+def sensor_view(
+    name: str, registry: SensorRegistry, admission: Admission, source: Source, now_s: float
+) -> SensorView:
     sensor = registry[name]
     setup, stream = sensor.setup, sensor.deciding_stream(now_s)
     main = None if sensor.is_silent(now_s) else sensor.main_stream(now_s)
@@ -130,7 +135,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
     occupancy = sensor_occupancy(sensor, now_s)
     return SensorView(
         state=sensor.state,
-        reason=reason(sensor, registry, source, now_s),
+        reason=reason(sensor, admission, source, now_s),
         confirmed=sensor.is_confirmed,
         presence=occupancy.state,
         breaths_per_min=_breaths_per_min(occupancy),
@@ -138,7 +143,7 @@ def sensor_view(name: str, registry: SensorRegistry, source: Source, now_s: floa
         level=_level(stream) if stream and sensor.state != "unavailable" else None,
         score=finite(stream.score) if stream and sensor.state != "unavailable" else None,
         threshold=stream.detector.threshold if stream else setup.threshold,
-        sensitivity=registry.sensitivity(name, setup),
+        sensitivity=registry.sensitivity(name),
         method=setup.method,
         source=setup.source,
         link=LinkView(

@@ -1,6 +1,6 @@
 import pytest
 
-from stillroom.service.sensors.registry import LISTED_S
+from stillroom.service.sensors.admission import LISTED_S
 from tests.service.stepped_system import FROZEN, QUIET, STIRRING, WALKING
 
 
@@ -16,7 +16,7 @@ def test_accepted_nodes_are_sensors_whose_names_outlast_a_restart(new_system):
     system = new_system()
     system.run(2, hall={"1": QUIET, "2": WALKING, "3": QUIET})
     assert (system.sensors, new_senders(system)) == ({"hall": "quiet"}, ["2", "3"])
-    system.parts.registry.accept("hall", None, system.steady_s)
+    system.parts.admission.accept("hall", None, system.steady_s)
     system.run(1, hall={"1": QUIET, "2": WALKING, "3": QUIET})
     assert system.sensors == {"hall": "quiet", "hall-2": "motion", "hall-3": "quiet"}
     system.crash()
@@ -76,7 +76,7 @@ def test_made_up_senders_fill_only_their_own_source_and_keep_out_no_known_one(ne
     system.crash()
     crowd = dict.fromkeys(map(str, range(50)), QUIET)
     system.run(3, hall=crowd | {"board": WALKING}, attic=QUIET)
-    assert len(system.parts.registry.new_senders()) <= 4
+    assert len(system.parts.admission.new_senders()) <= 4
     assert system.sensors == {"hall": "motion", "attic": "quiet"}
 
 
@@ -104,7 +104,7 @@ def test_what_a_board_has_learnt_follows_it_to_a_new_address_until_it_is_forgott
     assert (senders(system), packets_learnt()) == ({"hall": new}, 75 * 20)
     system.parts.registry.forget("hall", system.steady_s)
     system.run(2, hall={new: QUIET})
-    system.parts.registry.accept("hall", new, system.steady_s)
+    system.parts.admission.accept("hall", new, system.steady_s)
     assert packets_learnt() <= 2 * 20
 
 

@@ -34,7 +34,7 @@ def with_accepted(new_system, **sections):
     system = new_system([HALL], **sections)
     system.run(3, hall=QUIET)
     system.run(3, hall=TWO_BOARDS)
-    system.parts.registry.accept("hall", "b", system.steady_s)
+    system.parts.admission.accept("hall", "b", system.steady_s)
     system.run(2, hall=TWO_BOARDS)
     return system
 
@@ -253,3 +253,24 @@ def test_only_ports_and_the_network_can_be_typed(new_system, tmp_path):
     assert system.path.read_text() == before
     for source in ("/dev/ttyUSB9?baud=115200", "/dev/serial/by-id/usb-unplugged", "COM3"):
         edit(system, "change_sensor", "hall", {"source": source})
+
+
+def test_a_zone_cannot_be_asked_for_more_agreement_than_it_has_sensors(new_system):
+    system = new_system(["hall", "den", "loft"])
+    flat = {"name": "flat", "sensors": ["hall", "den"]}
+    with pytest.raises(SettingError, match="3 sensors cannot agree in a zone that has 2"):
+        system.settings.edit(lambda edit: edit.add_zone(flat | {"agree": 3}), None)
+    system.settings.edit(lambda edit: edit.add_zone(flat | {"agree": 2}), None)
+    for change in ({"agree": 3}, {"sensors": ["loft"]}):
+        with pytest.raises(SettingError, match="cannot agree"):
+            system.settings.edit(lambda edit, change=change: edit.change_zone("flat", change), None)
+    system.settings.remove_sensor("den", None)
+    assert [(zone.sensors, zone.agree) for zone in system.settings.config.zone] == [(("hall",), 1)]
+
+
+def test_a_file_may_ask_for_boards_that_are_yet_to_come_and_the_zone_alarms_meanwhile(new_system):
+    system = new_system(zone=[{"name": "flat", "sensors": ["hall"], "agree": 3}])
+    system.settings.edit(lambda edit: edit.change_zone("flat", {"agree": 3, "instant": True}), None)
+    system.run(3, hall=QUIET)
+    system.command("arm_away")
+    assert system.run(1, hall=WALKING).alarm == "triggered"

@@ -290,7 +290,7 @@ class AlarmController:
 
     def _follow_panel(self, now: Moment, effective_s: float | None = None) -> None:
         guarded = self.panel.guarded_mode
-        self._registry.set_mode(
+        self._registry.retuner.set_mode(
             "home" if (guarded or self.panel.mode) in ("home", "night") else "away"
         )
         self._armed_s = {

@@ -133,7 +133,7 @@ class CoverageTester:
             self._store.put(key, [*kept, new.model_dump()][-MAX_SPOTS:])
 
     def _modes(self, mode: Mode) -> dict[str, Mode]:
-        return {name: self._registry.mode_of(name, mode) for name in self._registry.sensors}
+        return {name: self._registry.retuner.mode_of(name, mode) for name in self._registry.sensors}
 
     def _save_quiet(self, now: Moment) -> None:
         """As a test that has ended, which it will have if the service stops."""

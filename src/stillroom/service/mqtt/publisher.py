@@ -152,9 +152,7 @@ class MqttPublisher:
         for name, sensor in registry.sensors.items():
             id = registry.id_of(name)
             self._send(self._topics.link(id), self._links[id].payload(sensor, now_s))
-            self._send(
-                self._topics.sensitivity(id), f"{registry.sensitivity(name, sensor.setup):g}"
-            )
+            self._send(self._topics.sensitivity(id), f"{registry.sensitivity(name):g}")
         self._send(self._topics.problem, json.dumps({"problems": problems}))
         self._send(self._topics.status, "online")  # last, so that no stale state shows as live
         if refusal := self._refusal:

@@ -1,14 +1,16 @@
 """All that boards have learnt, which follows each to a new address and goes when it goes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from stillroom.errors import StoreError
+from stillroom.methods.contract import Tuning
 from stillroom.methods.model import Task
 from stillroom.service.sensors.recognition import RunningModel, SensorModels
 from stillroom.service.sensors.sensor import Sensor
-from stillroom.service.storage.learnt import LearntRooms, TaughtModels
+from stillroom.service.sensors.setup import SensorSetup
+from stillroom.service.storage.learnt import LearntRooms, TaughtModels, learner_key
 from stillroom.service.storage.state import StateStore
 from stillroom.signal.stored import Arrays
 
@@ -29,6 +31,27 @@ class SensorMemory:
         self._store = store
         self._models: dict[str, SensorModels] = {}
         self._revision = -1
+
+    def new_sensor(
+        self, setup: SensorSetup, sender: str | None, tuning: Tuning, now_s: float
+    ) -> Sensor:
+        """It starts with what its board has learnt."""
+        sensor = Sensor(setup, tuning, now_s, sender, self.rooms.saved)
+        if setup.can_learn:
+            sensor.model = self.detectors.load(sensor.key, sender or "")
+        return sensor
+
+    def carry_on(self, sensor: Sensor, setup: SensorSetup) -> None:
+        """Under another entry of the config, or the same one read again."""
+        if (key := learner_key(setup.entry.lasting_id, sensor.sender)) != sensor.key:
+            self.pass_on(sensor, key)
+        sensor.setup, sensor.key = setup, key
+
+    def restore_models(self, setups: Sequence[SensorSetup], running: Sequence[SensorSetup]) -> None:
+        """Those of the config that are not running already."""
+        loaded = {model for setup in running for model in setup.recognisers}
+        for model in {model for setup in setups for model in setup.recognisers} - loaded:
+            model.restore(self.rooms.saved)
 
     def models(self, sensors: Mapping[str, Sensor], revision: int) -> Mapping[str, SensorModels]:
         """A model of the config fits one link, so it serves only the sensor of that very name.

@@ -205,6 +205,10 @@ class Sensor:
             self.settle(now_s)
         self.tuning = tuning
 
+    def can_go_on_as(self, setup: SensorSetup, sender: str | None) -> bool:
+        is_same_board = (self.setup.entry.source, self.sender) == (setup.entry.source, sender)
+        return is_same_board and self.setup.detects_like(setup)
+
     def use_model(self, model: Model | None) -> None:
         self.model = model
         for stream in self._streams.values():

@@ -39,7 +39,7 @@ def check_sensor(system: AlarmSystem, name: str, now_s: float) -> CheckupView:
         source, url = system.sources[sensor.setup.source], sensor.setup.entry.source
         stream = None if sensor.is_silent(now_s) else sensor.main_stream(now_s)
         parts = stream.history.parts() if stream else ()
-        reason = status.reason(sensor, system.registry, source, now_s)
+        reason = status.reason(sensor, system.admission, source, now_s)
     if not parts:
         silence = StreamProblem("no-packets", reason or source.why_no_packets(), is_fatal=True)
         return _view(url, Checkup(source.health, [], [silence]))

@@ -91,7 +91,7 @@ class SettingsEditor:
             is_hand_edited = before != self._text
             self._apply(
                 after,
-                lambda carry_out: self._system.change(
+                lambda carry_out: self._system.gate.change(
                     carry_out, lambda: is_hand_edited or weakens(), code, by
                 ),
                 save,
@@ -104,7 +104,7 @@ class SettingsEditor:
         self.edit(
             lambda edit: edit.set_sensitivities({name: value}),
             code,
-            lambda: value < registry.sensitivity(name, registry[name].setup),
+            lambda: value < registry.sensitivity(name),
             by,
         )
 
@@ -113,21 +113,23 @@ class SettingsEditor:
         with self.lock:
             if any(name in each.accepted_sensitivity for each in self.config.sensor):
                 self.edit(lambda edit: edit.forget_sensitivity(name), code)
-            self._system.change_sensors(partial(self._system.registry.forget, name), code)
+            self._system.gate.change_sensors(partial(self._system.registry.forget, name), code)
 
     def replace_board(self, name: str, sender: str, code: str | None) -> None:
         """Where the config names the old board, it names the new one."""
-        registry = self._system.registry
+        registry, admission = self._system.registry, self._system.admission
         with self.lock:
             with self._system.lock:
-                [new] = registry.listed(registry[name].setup.source, sender)
-                old, is_tied = registry[name], registry.is_tied_to_another(name, new)
+                [new] = admission.listed(registry[name].setup.source, sender)
+                old, is_tied = registry[name], admission.is_tied_to_another(name, new)
             if is_tied:
                 self.edit(lambda edit: edit.change_sensor(name, {"sender": sender}), code)
                 with self._system.lock:
                     registry.memory.pass_on(old, None)
             else:
-                self._system.change_sensors(partial(registry.replace_board, name, sender), code)
+                self._system.gate.change_sensors(
+                    partial(admission.replace_board, name, sender), code
+                )
 
     def remove_sensor(self, name: str, code: str | None) -> None:
         with self.lock:
@@ -238,7 +240,7 @@ class SettingsEditor:
             log.warning("sensitivities set on the dashboard stay in the state: %s", error)
 
     def _unasked(self, carry_out: Callable[[], None]) -> None:
-        self._system.change(carry_out, lambda: False, None, "start")
+        self._system.gate.change(carry_out, lambda: False, None, "start")
 
     def _report(self, problem: str | None) -> None:
         waiting = " and ".join(self._needs_restart)
