@@ -41,7 +41,7 @@ _PARTS = (1, 3)
 _PER_PACKET = 0
 _SECOND_VISIT_SHARPNESS = 3.2
 """From second visits in the public recordings: held-out parts of one visit cannot calibrate."""
-_USUAL_STRANGENESS = 0.42
+_USUAL_STRANGENESS = 0.4
 """Of another visit in an unchanged room. Past it, confidence in a cell falls with the cube."""
 
 

@@ -4,6 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from stillroom.service.demo_home import STOPS
+from stillroom.service.teaching.lessons import MAX_TAKES, Take
+from stillroom.service.teaching.progress import lesson_views
 from tests.service.simulated_system import WALK_S, SimulatedSystem
 from tests.service.web.running_service import ODD_NAME
 from tests.service.web.stepped_home import stepped_home
@@ -81,3 +83,17 @@ def test_three_places_are_taught_and_outlast_a_restart_and_drift(phone, system):
     system.finish_training()
     system.command("disarm")
     assert said() == right
+
+
+def test_a_place_that_more_takes_will_not_mend_is_not_called_done(phone, system, monkeypatch):
+    takes = [Take("place", name, 0, ()) for name in ("Sofa", "Desk") * MAX_TAKES]
+    held_out = {"Sofa": ["Sofa", "Desk"] * (MAX_TAKES // 2), "Desk": ["Desk"] * MAX_TAKES}
+    lessons = lesson_views(takes, {"place": {"held_out": held_out}})
+    view = system.teaching.view("hall").model_copy(update={"lessons": lessons, "next_take": None})
+    monkeypatch.setattr(system.teaching, "view", lambda _: view)
+    with stepped_home(system) as home:
+        home.open(phone, "teach")
+        expect(phone.locator("#next-take")).to_contain_text("More takes will not mend “Sofa”.")
+        expect(phone.locator("#lessons")).to_contain_text("5 of 10 recognised. Taken for Desk.")
+        phone.screenshot(path="/tmp/scratch/places/w1.png");phone.set_viewport_size({"width":1200,"height":800});phone.screenshot(path="/tmp/scratch/places/w2.png") #DBG
+        phone.goto("about:blank")
