@@ -63,3 +63,17 @@ def test_cells_with_one_mean_are_told_apart_by_their_sway():
     shifted = ROOM + 0.1 * np.cos(TONES * 2.5)
     for name, sway in sways.items():
         assert recogniser.classify(visit(shifted, 9, 10, sway)).label == name
+
+
+def test_pca_kalman_doubts_a_changed_room_after_many_visits_too():
+    examples = [example for seed in range(3) for example in visits(CELLS, seed)]
+    recogniser = Recogniser(train("location", examples, "pca-kalman"))
+    assert recogniser.classify(visit(CELLS["bed"], 9, 10)).confidence > 0.8
+    beyond = CELLS["bed"] + (CELLS["bed"] - ROOM)
+    assert recogniser.classify(visit(beyond, 9, 10)).confidence < 0.35
+
+
+def test_pca_kalman_doubts_cells_whose_two_visits_disagree():
+    elsewhere = {name: ROOM + 0.1 * np.sin(TONES * (2 + n / 4)) for n, name in enumerate(CELLS)}
+    model = train("location", visits(CELLS) + visits(elsewhere, 1), "pca-kalman")
+    assert Recogniser(model).classify(visit(CELLS["bed"], 9, 10)).confidence < 0.6

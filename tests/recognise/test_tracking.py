@@ -122,6 +122,14 @@ def test_the_empty_room_is_found_again_when_someone_who_was_taken_for_it_leaves(
     assert timeline.drift.amount < 0.01
 
 
+def test_someone_who_happens_to_undo_part_of_the_drift_is_not_followed():
+    timeline, drifted = Timeline(sofa_model()), ROOM * (2 * TILT - 1)
+    timeline.restore({"empty_room": drifted[None] / drifted.mean()})
+    before, standing = timeline.drift.amount, ROOM * TILT * UNTAUGHT
+    timeline.process(still_room(np.vstack([walk(3), stay(standing, 80)]), 9))
+    assert timeline.drift.amount == before
+
+
 def test_a_small_drift_is_followed_after_motion_too():
     timeline, drifted = Timeline(sofa_model()), ROOM * (1 + 0.2 * (TILT - 1))
     timeline.process(still_room(np.vstack([stay(ROOM, 5), walk(3), stay(drifted, 20)]), 9))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
+from scipy.spatial.distance import cdist
 
 from stillroom.capture import Capture
 from stillroom.methods.model import Fitted
@@ -41,8 +42,8 @@ _PARTS = (1, 3)
 _PER_PACKET = 0
 _SECOND_VISIT_SHARPNESS = 3.2
 """From second visits in the public recordings: held-out parts of one visit cannot calibrate."""
-_USUAL_STRANGENESS = 0.4
-"""Of another visit in an unchanged room. Past it, confidence in a cell falls with the cube."""
+_USUAL_MARGIN = 1.15
+"""Confidence in a cell falls once a window is so much stranger than held-out visits were."""
 
 
 class PcaKalmanSettings(RecognitionSettings):
@@ -165,12 +166,13 @@ class PcaKalman(RecognitionMethod[PcaKalmanSettings]):
 def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
     best, scores = _best_candidate(training, settings)
     points, owners = best.points, best.owners
-    everything = np.ones(len(points), bool)
+    everything, means = np.ones(len(points), bool), _per_window(points, owners)
+    novelty = NoveltyScorer.fit(lambda _: means, training)
     arrays = {
         **best.front_end,
         **best.classifier(training, everything, _MAX_FINGERPRINTS).to_arrays("svc"),
-        **NoveltyScorer.fit(lambda _: _per_window(points, owners), training).to_arrays("gallery"),
-        **_calibration(training, scores),
+        **novelty.to_arrays("gallery"),
+        **_calibration(training, scores, means / novelty.reach),
     }
     if training.places is not None:
         placed = np.flatnonzero(np.isfinite(training.places[owners, 0]))
@@ -186,13 +188,20 @@ def _fit(training: TrainingWindows, settings: PcaKalmanSettings) -> Fitted:
     return Fitted(arrays=arrays, summary={"components": points.shape[1]})
 
 
-def _calibration(training: TrainingWindows, scores: Floats) -> Arrays:
+def _calibration(training: TrainingWindows, scores: Floats, points: Floats) -> Arrays:
+    """`points` places each window, in units of strangeness."""
     if not training.is_position:
         return {"sharpness": fit_blend([scores], training.targets)}
     if training.is_repeated:
         sharpness = ALL_VISITS_SHARPNESS * fit_blend([scores], training.targets)
-        return {"sharpness": sharpness, "usual_strangeness": np.array(_USUAL_STRANGENESS)}
+        folds = held_out(training.trial_folds)
+        nearest = np.concatenate([cdist(points[held], points[~held]).min(1) for held in folds])
+        usual = _USUAL_MARGIN * np.median(nearest) + TINY
+        return {"sharpness": sharpness, "usual_strangeness": np.array(usual)}
     sharpness = np.array([_SECOND_VISIT_SHARPNESS])
+    if training.is_held_out_whole.all():  # Two visits to every cell can check each other.
+        familiarity = training.spacing.familiarity(training.windows)
+        sharpness = ALL_VISITS_SHARPNESS * fit_blend([familiarity * scores], training.targets)
     return {"sharpness": sharpness, **training.spacing.to_arrays("spacing")}
 
 

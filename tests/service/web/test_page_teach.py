@@ -95,5 +95,4 @@ def test_a_place_that_more_takes_will_not_mend_is_not_called_done(phone, system,
         home.open(phone, "teach")
         expect(phone.locator("#next-take")).to_contain_text("More takes will not mend “Sofa”.")
         expect(phone.locator("#lessons")).to_contain_text("5 of 10 recognised. Taken for Desk.")
-        phone.screenshot(path="/tmp/scratch/places/w1.png");phone.set_viewport_size({"width":1200,"height":800});phone.screenshot(path="/tmp/scratch/places/w2.png") #DBG
         phone.goto("about:blank")

@@ -106,6 +106,6 @@ class DriftFollower:
         return True
 
     def _may_be_someone(self, profile: Floats) -> bool:
-        """A step back towards the trained room is someone leaving, who had been taken for drift."""
-        is_back = drift_between(self._trained, profile) < self.amount
+        """Most of the way back to the trained room is someone leaving, who was taken for drift."""
+        is_back = drift_between(self._trained, profile) < self.amount / 2
         return not is_back and drift_between(self.present, profile) > self._max_step
