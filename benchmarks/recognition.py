@@ -1,4 +1,4 @@
-"""Accuracy and calibration on the public recordings: `python -m benchmarks.recognition`."""
+"""Accuracy and calibration of actions on the public recordings: `python -m benchmarks.recognition`."""
 
 from benchmarks.recordings import label_file
 from stillroom import compare
@@ -9,9 +9,6 @@ RUNS = [
     ("activity", "activity-bjtu.csv", "subject"),
     ("activity", "activity-espfi.csv", "split"),
     ("activity", "activity-espfi.csv", "subject"),
-    ("location", "location-exp1.csv", "split"),
-    ("location", "location-exp3-r1.csv", "split"),
-    ("location", "drift-uji.csv", "split"),
 ]
 
 

@@ -99,7 +99,7 @@ def _fit_one_visit(training: TrainingWindows) -> Fitted:
             **training.spacing.to_arrays("spacing"),
             "sharpness": np.array(_SECOND_VISIT_SHARPNESS),
         },
-        summary={"advice": "visit each cell three times or more, the confused cells first"},
+        summary={"advice": "visit each cell three times or more"},
     )
 
 
