@@ -178,12 +178,12 @@ class SettingsEditor:
 
     def _open(self, text: str) -> ConfigEdit:
         """The text, with any sensitivities that only the state holds."""
-        config = parse_config(text, self._path)
+        config = self.config if text == self.config.text else parse_config(text, self._path)
+        names = {(new.lasting_id, new.source): new.name for new in config.sensor}
         renamed = {
-            old.name: new.name
+            old.name: name
             for old in self.config.sensor
-            for new in config.sensor
-            if (old.lasting_id, old.source) == (new.lasting_id, new.source)
+            if (name := names.get((old.lasting_id, old.source)))
         }
         with self._system.lock:
             accepted = {
