@@ -1,4 +1,4 @@
-"""Accuracy and calibration of actions on the public recordings: `python -m benchmarks.recognition`."""
+"""Accuracy of actions on the public recordings: `python -m benchmarks.recognition`."""
 
 from benchmarks.recordings import label_file
 from stillroom import compare
