@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import requests
 from pydantic import ValidationError
 
 from stillroom.errors import SettingError, StillroomError
@@ -33,6 +32,8 @@ class Supervisor:
 
     def find_broker(self) -> MqttConfig:
         """The broker that another app provides. `SettingError` says why there is none."""
+        import requests  # 5 MB that only the app needs
+
         try:
             with requests.Session() as session:
                 session.trust_env = False  # The token is for no proxy.

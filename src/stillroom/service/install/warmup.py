@@ -6,8 +6,10 @@ Compiling in the service would stall its first packets and hold on to 80 MB for 
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from stillroom.formats.writing import datagrams, encode
 
 SMALL_COMPUTER_FORMATS = ("esp_csi", "ruview", "espectre3", "nexmon")
 """Those of the radios that go with small computers. Others compile when they are first heard."""
+BLAS_PACKAGE = "scipy.linalg"
 LIMIT_S = 240
 """Less than the unit's watchdog allows."""
 
@@ -33,7 +36,18 @@ def warm_up(data_dir: Path) -> None:
             command = [sys.executable, "-P", "-m", __name__]
             subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=LIMIT_S)
             stamp.write_bytes(installation.encode(errors="replace"))
+    _keep_blas_unloaded()
     exercise()  # Loading them takes a moment too, in which a busy port would overflow.
+
+
+def _keep_blas_unloaded() -> None:
+    """numba imports scipy's BLAS just to see that it is there, which costs 14 MB for good."""
+    modules: dict[str, Any] = sys.modules
+    if modules.setdefault(BLAS_PACKAGE, None) is None:
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del modules[BLAS_PACKAGE]
 
 
 def exercise() -> None:
@@ -44,6 +58,10 @@ def exercise() -> None:
         blocks = DatagramDecoder().feed(datagrams(capture, format), time_s.tolist())
         for block in blocks + ByteDecoder().feed(encode(capture, format), 1.0):
             new_detector().process(block)
+    # Presence looks for a breath only in a room that has been still for half a minute.
+    noise = np.random.default_rng(0).normal(30, 0.1, (400, 1, 52)).astype(np.complex64)
+    still = Capture(csi=noise, time_s=np.arange(400) / 10, subcarriers=capture.subcarriers)
+    new_detector().process(still)
 
 
 if __name__ == "__main__":
