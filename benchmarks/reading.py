@@ -18,6 +18,7 @@ import numpy as np
 import stillroom
 from stillroom.capture import Capture, Stream
 from stillroom.formats import ByteDecoder, DatagramDecoder
+from stillroom.formats.chunks import CHUNK_BYTES
 from stillroom.formats.radios import intel5300, intel_ax, tones
 from stillroom.formats.writing import Encoder, datagrams
 
@@ -90,7 +91,19 @@ def with_stillroom(format, path):
     return len(stillroom.read(path))
 
 
-READERS = {"stillroom": with_stillroom, "csiread": with_csiread}
+def bare(format, path):
+    """What no reader can avoid: reading the file, and filling an array of the output's size."""
+    receivers, transmitters, used = SHAPES[format]
+    packets = PACKETS.get(path) or PACKETS.setdefault(path, with_stillroom(format, path))
+    with Path(path).open("rb") as file:
+        while file.read(CHUNK_BYTES):
+            pass
+    np.empty((packets, receivers * transmitters, len(used)), np.complex64).fill(1)
+    return packets
+
+
+PACKETS = {}
+READERS = {"stillroom": with_stillroom, "csiread": with_csiread, "bare": bare}
 
 
 def best_s(work: Callable[[], object]) -> float:
@@ -131,24 +144,23 @@ def growth(folder, format, *, damaged):
 
 
 def print_files(folder):
-    print(
-        "| Format | Packets/s | csiread | Ratio | Peak MB | csiread | 10 x input | Half damaged |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
+    titles = "Format | Packets/s | csiread | Ratio | x bare time | Peak MB | csiread | 10 x input"
+    print(f"| {titles} | Half damaged |\n" + "|---" * 9 + "|")
     for format in SHAPES:
         small, large = (
             write(folder / "small", format, 2_000_000),
             write(folder / "large", format, FILE_BYTES),
         )
         rounds = [[measure(reader, format, small, large) for reader in READERS] for _ in range(3)]
-        (rate, peak_mb, packets), (peer_rate, peer_mb, peer_packets) = map(
+        (rate, peak_mb, packets), (peer_rate, peer_mb, peer_packets), (bare_rate, *_) = map(
             max, zip(*rounds, strict=True)
         )
         assert packets == peer_packets
         clean, damaged = (growth(folder, format, damaged=damaged) for damaged in (False, True))
         print(
             f"| {format} | {rate:,.0f} | {peer_rate:,.0f} | {rate / peer_rate:.1f} |"
-            f" {peak_mb:.0f} | {peer_mb:.0f} | {clean:.1f} x | {damaged:.1f} x |",
+            f" {bare_rate / rate:.2f} | {peak_mb:.0f} | {peer_mb:.0f} |"
+            f" {clean:.1f} x | {damaged:.1f} x |",
             flush=True,
         )
 

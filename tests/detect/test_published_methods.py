@@ -1,10 +1,12 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import wasserstein_distance
+from scipy.stats import sem, wasserstein_distance
 from sklearn.decomposition import PCA
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -13,6 +15,8 @@ from stillroom.detect import fimd, pads, r_pmd, sied, widetect
 from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import State
 from stillroom.detect.windowed.boundaries import (
+    C_GRID,
+    GAMMA_GRID,
     PAPER_C,
     PAPER_GAMMA,
     search_svm,
@@ -155,3 +159,34 @@ def test_widetect_measures_the_lag_one_autocorrelation_of_power(memory):
         power[packet] += memory * power[packet - 1]
     statistic = widetect.motion_statistic(np.sqrt(20 + power).astype(np.float32))
     assert statistic == pytest.approx(memory, abs=0.02)
+
+
+def test_sied_measures_the_variance_of_the_tones_variances():
+    amplitude = room("walk").amplitude[:100]
+    variances = (amplitude / amplitude.mean(axis=(0, 2), keepdims=True)).var(axis=0)
+    expected = np.log10(variances.var(axis=1))
+    assert_allclose(sied.variance_of_variances(amplitude), expected, atol=1e-4)
+
+
+def test_r_pmd_takes_the_stronger_half_of_the_links_that_change():
+    amplitude = np.random.default_rng(0).random((20, 4, 5)) + np.array([1, 9, 3, 2])[:, None]
+    amplitude[:10, 1] = 9
+    best = r_pmd.best_links(Windows(amplitude, np.array([[0, 10], [5, 20]])))
+    assert best.tolist() == [[False, False, True, True], [False, True, True, False]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_chooses_as_if_it_tried_every_pair_on_every_fold(seed):
+    features, noise = np.random.default_rng(seed).normal(size=(2, 160, 2))
+    training = training_set(features, np.sin(2 * features[:, 0]) + noise[:, 0] / 2 > 0, 4)
+    folds, errors = list(validation_folds(training, 2)), {}
+    for c, gamma in product(C_GRID, GAMMA_GRID):
+        svc = make_pipeline(StandardScaler(), SVC(C=c, gamma=gamma, class_weight="balanced"))
+        errors[c, gamma] = 1 - cross_val_score(
+            svc, features, training.motion, cv=folds, scoring="balanced_accuracy"
+        )
+    best = min(errors.values(), key=np.mean)
+    good = [pair for pair, own in errors.items() if own.mean() <= best.mean() + sem(best)]
+    nearest = min(good, key=lambda pair: abs(np.log2(pair) - [3, -5]).sum())
+    assert nearest != (PAPER_C, PAPER_GAMMA)
+    assert search_svm(training, SvmSettings()) == pytest.approx((*nearest, errors[nearest].mean()))
