@@ -43,6 +43,7 @@ def run_hour(seed):
     counts = Counter(
         hours=1,
         events=len(events),
+        alarmed=int(bool(confirmed)),
         confirmed=len(confirmed),
         blind_s=overlap_s(gaps, 0, HOUR_S),
         sent=HOUR_S * simulation.rate_hz,
@@ -78,13 +79,14 @@ def main():
     rows = [
         [
             name,
-            *(str(total[key]) for key in ("hours", "events", "confirmed")),
+            *(str(total[key]) for key in ("hours", "alarmed", "events", "confirmed")),
             f"{100 * total['blind_s'] / total['hours'] / HOUR_S:.1f}",
         ]
         for name in (*ROWS, "all")
         if (total := totals[name])
     ]
-    print_table(["Simulated", "Hours", "Motion events", "Confirmed events", "Blind, %"], rows)
+    header = ["Hours", "With an alarm", "Motion events", "Confirmed events", "Blind, %"]
+    print_table(["Simulated", *header], rows)
     total = totals["all"]
     print(f"{total['sent'] / 1e6:.1f} million packets sent, in {total['cpu_s']:.0f} CPU s")
 
