@@ -85,7 +85,7 @@ def test_the_starter_config_is_valid_with_every_example_switched_on(load, tmp_pa
     assert (full.zone[0].name, full.mqtt.username, full.limits.senders) == (
         "downstairs",
         "stillroom",
-        256,
+        1024,
     )
 
 

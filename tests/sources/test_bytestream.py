@@ -223,3 +223,12 @@ def test_a_silent_connection_gives_way_to_a_radio():
         listen_until(hub, lambda: radio.health.connected)
         with socket.create_connection(("127.0.0.1", port)):
             assert listen_until(hub, dial_again, 20)
+
+
+@pytest.mark.parametrize(("url", "kept"), [("tcp://127.0.0.1:9", 50), ("stdin:", 100)])
+def test_a_live_link_can_be_thinned_but_a_pipe_cannot(url, kept):
+    radio = open_source(url)  # It is never opened.
+    radio.thinning.kept_share = 0.5
+    radio._offer(esp32_lines(100))
+    radio.receive()
+    assert (len(times(radio.decode())), radio.health.thinned) == (kept, 100 - kept)

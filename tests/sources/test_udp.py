@@ -4,6 +4,7 @@ import time
 import numpy as np
 import pytest
 
+from stillroom.service import status
 from stillroom.sources import Hub, hub, open_source, source, udp
 from tests.sources import radios
 from tests.sources.radios import MAC, free_port, listen_until, ruview_datagram, send_udp, times
@@ -127,6 +128,7 @@ def test_every_datagram_is_either_delivered_or_counted_as_dropped(monkeypatch):
         send_udp(port, [ruview_datagram(500)])
         listen_until(sources, lambda: radio.health.dropped)
     assert radio.health.dropped + radio.health.packets == 501
+    assert status.source_problems({"hall": radio}) == [f"the source of hall: {status.DROPPED}"]
 
 
 def test_packets_without_a_clock_are_stamped_when_they_arrive_and_not_when_read():
@@ -201,7 +203,8 @@ def stray_line(number):
 
 
 @pytest.mark.parametrize(("strays", "hosts"), [(520, 520), (520, 1), (4200, 1)])
-def test_one_packet_senders_cannot_keep_a_board_out(strays, hosts):
+def test_one_packet_senders_cannot_keep_a_board_out(monkeypatch, strays, hosts):
+    monkeypatch.setattr("stillroom.sources.senders.MAX_SENDERS", 512)
     port, radio = listener()
     with Hub({"hall": radio}) as sources:
         for number in range(strays):

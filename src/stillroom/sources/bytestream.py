@@ -18,6 +18,8 @@ QUEUE_PIECES = 1024
 NAP_S = 0.02
 """The pause after a short read. A terminal driver holds 4 kB, which is 20 ms at 2 Mbaud."""
 SHORT_READ_BYTES = 2048
+NEVER_THINNED = ("stdin", "file")
+"""A recording may be poured into these at any speed, and must give the events of its file."""
 
 
 class ByteSource(Source):
@@ -74,7 +76,7 @@ class ByteSource(Source):
                 run.append(piece)
         blocks += self._feed(run, arrival_s)
         self.health.ended = self._is_read_to_end and self._queue.empty()
-        return self._thinned(blocks)
+        return blocks if self.address.scheme in NEVER_THINNED else self._thinned(blocks)
 
     def _feed(self, pieces: list[bytes], arrival_s: float) -> list[Capture]:
         if not pieces:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stillroom.detect.verdicts import GAP_S
+from stillroom.capture import GAP_S
 from stillroom.formats.diagnosis import BAUD_RATES
 from stillroom.sources.address import Address, as_setting
 
@@ -41,6 +41,11 @@ class SourceHealth:
     last_thinning_s: float | None = None
 
 
+def is_recent(time_s: float | None, now_s: float, within_s: float = GAP_S) -> bool:
+    """False for what has never happened."""
+    return time_s is not None and now_s - time_s < within_s
+
+
 def is_working(health: SourceHealth, now_s: float) -> bool:
     """Packets are coming, or it is too early to tell."""
     heard_s = health.last_packet_s or health.opened_s
@@ -52,19 +57,16 @@ def explain_silence(
 ) -> str:
     """Why no packets are coming, with the likely fix."""
 
-    def lately(time_s: float | None) -> bool:
-        return time_s is not None and now_s - time_s < GAP_S
-
     if health.error:
         return health.error
     if health.ended and (health.packets or not health.bytes):
         return "the input has ended"
     has_worked = has_worked or health.packets > 0
-    if lately(health.last_refusal_s) or (health.refused and not health.packets):
+    if is_recent(health.last_refusal_s, now_s) or (health.refused and not health.packets):
         if has_worked:
             return "only senders that are not listed still send: check the board's power"
         return "packets arrive, but only from senders that are not listed: check the list"
-    if lately(health.last_byte_s) or (health.bytes and not health.packets):
+    if is_recent(health.last_byte_s, now_s) or (health.bytes and not health.packets):
         return _unreadable(address, health.skip_cause)
     return _stopped(address) if has_worked else _silent(address)
 

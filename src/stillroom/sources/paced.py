@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stillroom.capture import Capture, Stream
-from stillroom.detect.verdicts import GAP_S
+from stillroom.capture import GAP_S, Capture, Stream
 from stillroom.errors import StillroomError
 from stillroom.formats import open_capture
 from stillroom.sources.address import Address, as_setting
@@ -58,7 +57,7 @@ class PacedSource(Source):
                     waiting.insert(0, block[count:])
         self.health.ended = self._is_exhausted and not any(self._ahead.values())
         self.health.connected = not self.health.ended
-        return self._thinned(self._admit(due, self._origin, now_s))
+        return self._admit(due, self._origin, now_s)
 
     def _due_s(self) -> float:
         return (time.monotonic() - self._start_s) * self.address.speed if self._start_s else 0.0

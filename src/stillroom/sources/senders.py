@@ -4,7 +4,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from stillroom.detect.verdicts import GAP_S
+from stillroom.capture import GAP_S
 
 MAX_SENDERS = 2048
 STREAMING_PACKETS = 20

@@ -6,11 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stillroom.capture import Capture, Stream
-from stillroom.detect.verdicts import GAP_S
+from stillroom.capture import GAP_S, Capture, Stream
 from stillroom.formats.decoders import ReadCounts
 from stillroom.sources.address import Address
-from stillroom.sources.health import SourceHealth, explain_silence, is_working
+from stillroom.sources.health import SourceHealth, explain_silence, is_recent, is_working
 from stillroom.sources.senders import SenderTable
 from stillroom.sources.thinning import Thinning
 
@@ -18,6 +17,7 @@ RECONNECT_S = 0.5
 SLICE_BYTES = 16_384
 """A source's turn in the hub ends after this much."""
 RECENT_S = 10.0
+"""Thinning or a loss stays a problem for this long, so that it does not flicker."""
 NEXT_PACKET_S = 0.012
 """A turn just before the packet that matters would be wasted."""
 THIS_HOST = ("", "127.0.0.1", "::1")
@@ -74,17 +74,17 @@ class Source(ABC):
     @property
     def is_thinned(self) -> bool:
         """Packets were lately left out to keep up."""
-        return _is_recent(self.health.last_thinning_s)
+        return is_recent(self.health.last_thinning_s, time.monotonic(), RECENT_S)
 
     @property
     def is_dropping(self) -> bool:
         """Packets were lately lost to a full queue."""
-        return _is_recent(self.health.last_drop_s)
+        return is_recent(self.health.last_drop_s, time.monotonic(), RECENT_S)
 
     def hears(self, sender: str) -> bool:
         """Whether its packets still come, even if none is passed on."""
         known = self._senders.get(sender)
-        return known is not None and time.monotonic() - known.heard_s <= GAP_S
+        return is_recent(known.heard_s if known else None, time.monotonic())
 
     def why_no_packets(self, *, has_worked: bool = False) -> str:
         """One line with the likely cause and its fix. `has_worked` tells of an earlier run."""
@@ -196,10 +196,6 @@ class Source(ABC):
         names = (sender, block.stream.sender, origin.host)
         is_wanted = not self._listed or any(name.lower() in self._listed for name in names)
         return is_wanted and self._senders.make_room(sender, now_s)
-
-
-def _is_recent(time_s: float | None) -> bool:
-    return time_s is not None and time.monotonic() - time_s < RECENT_S
 
 
 def _moved(block: Capture, sender: str, origin: Origin) -> Capture:

@@ -21,7 +21,7 @@ from pathlib import Path
 import serial
 from serial.tools.list_ports import comports
 
-from stillroom.detect.verdicts import GAP_S
+from stillroom.capture import GAP_S
 from stillroom.errors import SourceError
 from stillroom.sources.address import EXAMPLES, Address
 from stillroom.sources.espectre import BoardSession
@@ -252,7 +252,7 @@ def usb_serial_ports() -> list[SerialPort]:
 
 def only_usb_serial_port() -> str:
     """The port of the one board that is plugged in."""
-    ports = sorted(port.device for port in comports() if port.vid is not None)
+    ports = [port.device for port in usb_serial_ports()]
     if len(ports) != 1:
         found = f"several are plugged in: {', '.join(ports)}" if ports else "no USB board is found"
         raise SourceError(f"name a source, such as {EXAMPLES} ({found})")

@@ -112,7 +112,7 @@ class UdpSource(Source):
             if stamp_s > arrival_s:
                 arrival_s = stamp_s if stamp_s < now_s else now_s
             health.last_byte_s = arrival_s
-            if waiting := pending.get(peer[0]) or self._queue_for(peer[0], arrival_s):
+            if waiting := pending.get(peer[0]) or self._start_waiting(peer[0], arrival_s):
                 waiting.datagrams.append(buffer[:length])
                 waiting.arrivals_s.append(arrival_s)
             if (size := size + length) >= SLICE_BYTES:
@@ -139,7 +139,7 @@ class UdpSource(Source):
         self._drop((after - before) % 2**32)
         self._overflows = note
 
-    def _queue_for(self, host: str, arrival_s: float) -> _Waiting | None:
+    def _start_waiting(self, host: str, arrival_s: float) -> _Waiting | None:
         known = self._peers.get(host)
         if not known and len(self._pending) >= 2 * MAX_SENDERS:
             self._refuse(1)
@@ -153,7 +153,7 @@ class UdpSource(Source):
         if not (peer := known.kept if known else self._new_peer(host, now_s)):
             self._refuse(len(datagrams))
             return []
-        if (is_thinned := peer.is_plain) and self.thinning.kept_share < 1:
+        if (thins_datagrams := peer.is_plain) and self.thinning.kept_share < 1:
             if not (chosen := self._thin_out(host, len(datagrams))):
                 self._note_unread(host, peer, now_s)
                 return []
@@ -164,7 +164,7 @@ class UdpSource(Source):
         peer.is_plain = packets == len(datagrams) and not peer.origin.is_shared
         self._peers.note(host, peer, packets, now_s)
         self._note_decoder(peer.decoder, peer.origin)
-        return blocks if is_thinned else self._thinned(blocks)
+        return blocks if thins_datagrams else self._thinned(blocks)
 
     def _note_unread(self, host: str, peer: _Peer, now_s: float) -> None:
         """It has not fallen silent, so it keeps its place and its name."""

@@ -118,7 +118,7 @@ def test_another_board_that_hears_the_same_router_is_not_taken_for_a_dead_one(tm
 
 
 def test_hundreds_of_one_packet_addresses_do_not_lock_the_board_out(tmp_path):
-    with Server(tmp_path) as server:
+    with Server(tmp_path, more="[limits]\nsenders = 256") as server:
         with board(server, "127.0.0.2"):
             server.wait_for_sensor("quiet")
         server.stop()

@@ -108,7 +108,7 @@ class DecisionStage:
         """Whether the very next tick could begin or confirm motion."""
         run = self._running.tolist()
         moves, confirms = (total + MOST_PER_FULL_TICK > 1 for total in run[_SUMS:])
-        if run[_LAST_S] <= run[_UNTIL_S] > -np.inf:
+        if -np.inf < run[_LAST_S] <= run[_UNTIL_S]:  # Motion has begun already.
             return confirms and not run[_CONFIRMED]
         novelty_db = run[_NOVELTY_DB] + (NOVELTY_RANGE_DB[1] - run[_NOVELTY_DB]) / NOVELTY_TICKS
         return bool(moves or confirms or novelty_db > PLAINLY_NEW_DB)

@@ -63,7 +63,7 @@ class StreamHealth:
         self._can_see = can_see
 
     def is_fresh(self, now_s: float, within_s: float = GAP_S) -> bool:
-        return self._changed_at_s >= now_s - within_s <= self._saw_at_s
+        return self._changed_at_s >= now_s - within_s and self._saw_at_s >= now_s - within_s
 
     def fault(self, now_s: float) -> Fault | None:
         """Why it counts as lost, if it does."""

@@ -180,8 +180,8 @@ class Sensor:
                 self.is_lost, self.has_worked = False, True
             if health.is_fresh(now_s):
                 # A link with many gaps may report motion, but cannot vouch for a quiet room.
-                if not fault and stream.state > state == _NO_DATA:
-                    state = _QUIET
+                if not fault and stream.state != _NO_DATA:
+                    state = state or _QUIET
                 if stream.state >= _MOTION:
                     stream.moved_at_s = health.heard_at_s
                 if stream.state == _CONFIRMED:
