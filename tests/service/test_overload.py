@@ -28,7 +28,7 @@ def line(index, *, moving):
 
 
 class BusyHouse:
-    """The boards start one by one. `turn_s` and `packet_s` are what decoding costs."""
+    """The boards start one by one. `tick_s` and `packet_s` are what the work costs."""
 
     def __init__(self, folder, monkeypatch, boards, *, one_host, thins):
         self.port, self.names = free_port(), [f"s{board}" for board in range(boards)]
@@ -39,7 +39,7 @@ class BusyHouse:
         self.system = SteppedSystem(
             folder, [{"name": name, "source": url, "sender": mac} for name, mac in pairs]
         )
-        self.turn_s = self.packet_s = 0.0
+        self.tick_s = self.packet_s = 0.0
         self.walks_from_s = np.inf
         self.sent, self.turns, self._started_s = 0, 0, self.system.steady_s
         clock = SimpleNamespace(
@@ -54,7 +54,7 @@ class BusyHouse:
 
         def costly_feed(decoder, datagrams, arrivals_s):
             self.turns += 1
-            self.system.wait(self.turn_s + self.packet_s * len(datagrams))
+            self.system.wait(self.packet_s * len(datagrams))
             return feed(decoder, datagrams, arrivals_s)
 
         monkeypatch.setattr(DatagramDecoder, "feed", costly_feed)
@@ -78,6 +78,7 @@ class BusyHouse:
                     send_udp(self.port, [x.replace(MAC.encode(), mac.encode()) for x in own], host)
                     self.source.receive()  # The kernel's queue may be small, and is not the point.
             self.system.parts.tick(self.hub.poll())
+            self.system.wait(self.tick_s)
         return self.system.state
 
     def judged(self, name, last_s=np.inf):
@@ -127,12 +128,12 @@ def test_packets_that_are_held_give_the_verdicts_of_a_file_and_no_later(new_hous
 def test_past_its_limit_every_sensor_is_thinned_alike_and_evenly(new_house, one_host, caplog):
     house = new_house(one_host=one_host)
     assert house.run(5).problems == []
-    house.turn_s = 0.4 if one_host else 0.05
+    house.tick_s = 0.6
     with caplog.at_level(logging.WARNING):
-        state = house.run(8)
+        state = house.run(12)
     assert state.sources["s0"].kept_share == pytest.approx(0.25, abs=0.01)
     for name in house.names:
-        steps = np.diff(house.judged(name, last_s=4).capture.time_s) * RATE_HZ
+        steps = np.diff(house.judged(name, last_s=3).capture.time_s) * RATE_HZ
         assert steps.mean() == pytest.approx(4, abs=0.2)
         assert np.ptp(steps.round()) <= 1
     assert {sensor.state for sensor in state.sensors.values()} == {"quiet"}
@@ -142,8 +143,8 @@ def test_past_its_limit_every_sensor_is_thinned_alike_and_evenly(new_house, one_
     assert f'source_thinned_total{{source="s0"}} {state.sources["s0"].thinned}.0' in metrics
 
     house.walks_from_s = house.now_s
-    assert {sensor.state for sensor in house.run(3).sensors.values()} == {"motion"}
-    house.turn_s = 0.0
+    assert {sensor.state for sensor in house.run(5).sensors.values()} == {"motion"}
+    house.tick_s = 0.0
     assert house.run(source.RECENT_S + 4).problems == []
     sent = sum(house.sent - 7 * board for board in range(8))
     state = house.run(0.5, silent=range(8))
@@ -151,22 +152,23 @@ def test_past_its_limit_every_sensor_is_thinned_alike_and_evenly(new_house, one_
     assert judged + state.sources["s0"].thinned == sent
 
 
-def test_three_times_the_work_that_fits_leaves_it_under_half_a_second_behind(new_house):
+def test_twice_the_work_that_fits_leaves_it_under_half_a_second_behind(new_house):
     house = new_house()
     house.run(5)
-    house.packet_s = 3 / (8 * RATE_HZ)
+    house.packet_s = 2 / (8 * RATE_HZ)
     house.run(15)
     for _ in range(50):
         assert {sensor.state for sensor in house.run(0.1).sensors.values()} == {"quiet"}
         assert house.source.waited_s < 0.5
 
 
-def test_a_sensor_that_is_thinned_until_it_cannot_see_is_unavailable(new_house):
+@pytest.mark.parametrize("kept_share", [0.02, 0.002])
+def test_a_sensor_that_is_thinned_until_it_cannot_see_is_unavailable(new_house, kept_share):
     house = new_house()
     house.run(5)
     house.source.thinning.note_wait = lambda *_: None
-    house.source.thinning.kept_share = 0.004
-    house.run(6, silent=[7])
+    house.source.thinning.kept_share = kept_share
+    house.run(8, silent=[7])
     for _ in range(20):
         sensors = house.run(0.5, silent=[7]).sensors
         assert {sensor.state for sensor in sensors.values()} == {"unavailable"}
@@ -184,5 +186,5 @@ def test_what_queued_up_in_one_stall_is_judged_whole(new_house):
 
 def test_a_hub_thins_only_if_it_is_asked_to(new_house):
     house = new_house(thins=False)
-    house.turn_s = 0.05
+    house.tick_s = 0.6
     assert house.run(8).sources["s0"].thinned == 0

@@ -119,9 +119,9 @@ class AlarmSystem:
             else:
                 self._stalls.tell_if_stuck(now.steady_s)
             is_backlog = now.steady_s < self._stalls.backlog_until_s
-            for name, blocks, _ in batches:
-                defer = self.sources[name].defer
-                self.admission.route(name, blocks, defer, now.steady_s, is_backlog=is_backlog)
+            for batch in batches:
+                source = self.sources[batch.name]
+                self.admission.route(batch, source, now.steady_s, is_backlog=is_backlog)
             self.registry.settle(now.steady_s)
             self.admission.review(now.steady_s)
             for source in self.sources.values():

@@ -52,7 +52,7 @@ def reason(sensor: Sensor, admission: Admission, source: Source, now_s: float) -
     fault = sensor.fault(now_s)
     if fault is None:
         return None
-    if fault != "frozen" and source.is_thinned and _is_still_sending(sensor, source):
+    if source.is_thinned and sensor.sender is not None and source.hears(sensor.sender):
         return THINNED_BLIND
     if fault != "silent":
         stream = sensor.main_stream(now_s)
@@ -71,10 +71,6 @@ def reason(sensor: Sensor, admission: Admission, source: Source, now_s: float) -
     if not sensor.packets and now_s - sensor.created_s < MAX_SILENCE_S:
         return STARTING
     return STOPPED if has_worked else NEVER_HEARD
-
-
-def _is_still_sending(sensor: Sensor, source: Source) -> bool:
-    return sensor.sender is not None and source.hears(sensor.sender)
 
 
 def source_problems(sources: Mapping[str, Source]) -> list[str]:

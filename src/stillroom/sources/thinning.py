@@ -4,8 +4,8 @@ from math import inf
 
 from stillroom.sources.senders import MAX_SENDERS
 
-LATE_S = 0.2
-"""Packets that wait longer than this for their turn are late."""
+LATE_S = 0.3
+"""A longer wait for a turn is late. Thinning can itself delay the detector by about as much."""
 PATIENCE_S = 1.0
 PATIENCE_TURNS = 3
 """Lateness must last through both. What queued up in one stall may hold an intruder."""

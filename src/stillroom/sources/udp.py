@@ -168,6 +168,7 @@ class UdpSource(Source):
 
     def _note_unread(self, host: str, peer: _Peer, now_s: float) -> None:
         """It has not fallen silent, so it keeps its place and its name."""
+        self.health.last_packet_s = max(now_s, self.health.last_packet_s or 0.0)
         self._peers.note(host, peer, 0, now_s)
         if peer.origin.sender is not None and self._senders.get(peer.origin.sender):
             self._senders.note(peer.origin.sender, peer.origin, 0, now_s)

@@ -1,18 +1,18 @@
 """How a sender that is heard becomes a sensor."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import inf
 from weakref import WeakKeyDictionary
 
-from stillroom.capture import Capture, concatenate
+from stillroom.capture import concatenate
 from stillroom.errors import CaptureError, SettingError
 from stillroom.service.errors import NotFoundError
 from stillroom.service.sensors.registry import SensorRegistry
 from stillroom.service.sensors.senders import STEADY_S, NewSender
 from stillroom.service.sensors.sensor import Sensor
 from stillroom.service.storage.learnt import learner_key
+from stillroom.sources import Batch, Source
 
 LISTED_S = 600.0
 """A new sender is listed until it has been silent for this long."""
@@ -50,30 +50,23 @@ class Admission:
                 new.setup, new.trial = heir, None
                 self._new[source][new.sender] = new
 
-    def route(
-        self,
-        source: str,
-        blocks: Sequence[Capture],
-        defer: Callable[[str, float], None],
-        now_s: float,
-        *,
-        is_backlog: bool = False,
-    ) -> None:
-        """`defer` is told how long a sender's next packets can wait and delay no alarm."""
-        heard = self._registry.heard[source]
-        for block in blocks:
+    def route(self, batch: Batch, source: Source, now_s: float, *, is_backlog: bool) -> None:
+        """The source is told how long each sender's next packets can wait and delay no alarm."""
+        name, is_thinned = batch.name, source.is_thinned
+        heard = self._registry.heard[name]
+        for block in batch.blocks:
             sender = block.stream.sender
             if sensor := heard.get(sender):
-                sensor.process(block, now_s, is_backlog=is_backlog)
-                defer(sender, sensor.idle_s)
-            elif new := self._new[source].get(sender) or self._meet(source, sender):
+                sensor.process(block, now_s, is_backlog=is_backlog, is_thinned=is_thinned)
+                source.defer(sender, sensor.idle_s)
+            elif new := self._new[name].get(sender) or self._meet(name, sender):
                 was_steady = new.is_steady
                 new.hear(block, now_s)
-                defer(sender, NEW_SENDER_IDLE_S)
+                source.defer(sender, NEW_SENDER_IDLE_S)
                 if new.trial or new.is_steady != was_steady:
                     self._reviewed_s = -inf
             else:
-                self.ignored[source] += len(block)
+                self.ignored[name] += len(block)
 
     def review(self, now_s: float) -> None:
         """After the tick's blocks have been routed, and the sensors have settled."""

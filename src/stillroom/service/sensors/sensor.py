@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 MAX_STREAMS = 8
 FORGET_STREAM_S = 60.0
+LEAST_THINNED_RATE_HZ = 4.0
+"""Thinned further, a link may miss a short walk although its detector still gives verdicts."""
 
 _NO_DATA, _QUIET, _MOTION, _CONFIRMED = map(int, State)
 
@@ -50,7 +52,7 @@ class WatchedStream:
         self._newest_s = -inf
         self._subcarriers: NDArray[Any] = np.empty(0)
 
-    def process(self, block: Capture, now_s: float) -> None:
+    def process(self, block: Capture, now_s: float, *, is_thinned: bool) -> None:
         if now_s - self.health.heard_at_s > MAX_SILENCE_S:
             self.health.hear(block.csi[0].tobytes(), now_s)
         self.health.hear(block.csi[-1].tobytes(), now_s)
@@ -62,6 +64,8 @@ class WatchedStream:
                 self._note_motion(verdicts, states, now_s)
             self.state, self.score, self.error = states[-1], verdicts.score.item(-1), None
             self.latest = verdicts
+            if is_thinned and self.state == _QUIET and self.history.rate_hz < LEAST_THINNED_RATE_HZ:
+                self.state = _NO_DATA
             self.health.decide(now_s, can_see=self.state != _NO_DATA)
 
     @property
@@ -158,7 +162,9 @@ class Sensor:
         self._learnt = learnt
         self._streams: dict[tuple[str, str, int, int], WatchedStream] = {}
 
-    def process(self, block: Capture, now_s: float, *, is_backlog: bool = False) -> None:
+    def process(
+        self, block: Capture, now_s: float, *, is_backlog: bool = False, is_thinned: bool = False
+    ) -> None:
         shape = block.csi.shape
         key = block.stream.format, block.stream.kind, shape[1], shape[2]
         self.simulated = block.stream.simulated
@@ -169,7 +175,7 @@ class Sensor:
             woke_s = now_s
             for piece in _by_second(block) if is_backlog else (block,):
                 now_s = stream.came_at_s(piece, woke_s) if is_backlog else now_s
-                stream.process(piece, now_s)
+                stream.process(piece, now_s, is_thinned=is_thinned)
         self.heard_at_s = max(self.heard_at_s, now_s)
 
     def settle(self, now_s: float) -> None:
