@@ -56,7 +56,7 @@ def main() -> None:
         for scene, label in (("empty", "empty"), ("walk", "motion"))
     ]
     capture = record("break-in", 60, 2)
-    rows = [(row, e.motion) for e in examples for row in plain_features(e.capture[: 4 * RATE_HZ])]
+    rows = [(row, e.motion) for e in examples for row in plain_features(e.pairs[0][: 4 * RATE_HZ])]
     svc = make_pipeline(StandardScaler(), SVC(C=8, gamma=0.03125)).fit(*zip(*rows, strict=True))
     plain = times_real_time(lambda part: svc.decision_function(plain_features(part)), capture, 1)
 
