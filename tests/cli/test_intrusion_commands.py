@@ -50,6 +50,12 @@ def test_calibrate_goes_on_after_an_unusable_file(run_cli, folder):
     assert "Use sensitivity 5" in done.stdout
 
 
+def test_evaluate_names_the_file_that_it_wrote(run_cli, folder, tmp_path):
+    spans = tmp_path / "spans.csv"
+    done = run_cli("evaluate", folder / "labels.csv", "--method", "widetect", "--output", spans)
+    assert done.stdout.endswith(f"Wrote {spans}\n")
+
+
 def test_evaluate_in_parallel_gives_the_same_figures_and_a_whole_report(run_cli, folder, tmp_path):
     command = ["evaluate", folder / "labels.csv", "--by", "day", "--json"]
     command += ["--method", "sied:variant=svm", "--method", "widetect", "--sweep", "window_s=1,3"]

@@ -26,6 +26,7 @@ def test_info_goes_on_past_unusable_files(run_cli, two_senders, tmp_path):
     assert done.returncode == 2
     complaints = done.stderr.splitlines()
     assert [line.split(": ")[1] for line in complaints] == [*map(str, bad), str(two_senders)]
+    assert complaints[3].endswith("is a folder; name the captures in it")
     found = json.loads(done.stdout)
     assert (found["format"], found["records"], found["skipped"]) == ("esp_csi", 910, 1)
     assert found["duration_s"] == pytest.approx(20.8)

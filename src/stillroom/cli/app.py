@@ -8,9 +8,11 @@ import signal
 import sys
 from contextlib import nullcontext
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from stillroom import __version__
 from stillroom.cli.output import UNUSABLE_INPUT, complain, progress
 from stillroom.errors import StillroomError
 
@@ -23,12 +25,23 @@ _TALKING = ("demo", "init", "record", "serve")
 """These wait for the user or run until stopped. Every other has a bar for as long as it works."""
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"stillroom {__version__}")
+        raise typer.Exit
+
+
+VersionOption = Annotated[
+    bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+]
+
+
 def build_app(only: str | None = None) -> typer.Typer:
     """Each command's module has `command`: a function, or a `Typer` of subcommands."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
-    def stillroom() -> None:
+    def stillroom(version: VersionOption = False) -> None:
         """An intrusion alarm and an activity and position sensor from ordinary Wi-Fi radios."""
 
     for panel, names in PANELS.items():

@@ -286,6 +286,8 @@ def naming_errors(name: str) -> Iterator[None]:
         if str(error).startswith(f"{name}: "):
             raise
         raise CaptureError(f"{name}: {error}") from error
+    except IsADirectoryError:
+        raise CaptureError(f"{name}: is a folder; name the captures in it") from None
     except OSError as error:
         raise CaptureError(f"{name}: {error.strerror or error}") from error
     except MemoryError:

@@ -101,3 +101,5 @@ def command(
         print_table(table.header, table.rows)
     if winner := describe_winner(evaluation):
         print(f"\n{printable(winner)}")
+    if output:
+        print(f"\nWrote {printable(str(output))}")
