@@ -47,3 +47,11 @@ def kernel(function: Function, **options: Any) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered so that they use vector instructions."""
     return kernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def inner_kernel(function: Function) -> Function:
+    """Like `kernel`, for one that is called for each record and neither makes nor returns an array.
+
+    It does not count references to its arrays, which can cost more than its work.
+    """
+    return kernel(function, _nrt=False)

@@ -242,5 +242,5 @@ def test_reading_a_file_whole_gives_its_blocks_end_to_end(format, tmp_path, monk
     # A record after a long silence waits for the next, so a chunk can give two blocks.
     capture = replace(capture, time_s=capture.time_s + 10 * (np.arange(120) // 7))
     (path := tmp_path / "capture").write_bytes(data := file_of(capture, format))
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", len(data) // 37)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", len(data) // 100)
     assert_same(stillroom.read(path), only_stream(data))

@@ -21,7 +21,7 @@ from stillroom.store.recordings import RecordingReader, read_recording
 
 @pytest.fixture
 def labels(tmp_path, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 40_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 15_000)
     rows = []
     for scene, name in [("empty", "empty"), ("walk", "motion")]:
         path = tmp_path / f"{scene}.csv"

@@ -12,7 +12,9 @@ from stillroom.formats.decoding.parser import Tally
 from stillroom.formats.tables.array_files import check_expansion
 
 CHUNK_BYTES = 320 << 10
-"""Small enough that a chunk and its packets stay in the processor's cache."""
+"""Of the first, by which a file is recognised."""
+_LATER_CHUNKS_TIMES = 3
+"""Fewer cost less in calls, as long as one stays in the processor's cache."""
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
@@ -41,7 +43,7 @@ class Chunks:
             return
         while chunk:
             yield chunk
-            chunk = self.read(CHUNK_BYTES)
+            chunk = self.read(_LATER_CHUNKS_TIMES * CHUNK_BYTES)
 
     def is_last(self, chunk: bytes) -> bool:
         """Whether its length shows that no other follows it."""

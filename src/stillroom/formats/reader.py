@@ -6,13 +6,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, Unpack
 
 from stillroom.capture import Capture, Stream
 from stillroom.errors import CaptureError
 from stillroom.files import checked_path
-from stillroom.formats.chunks import CHUNK_BYTES, Chunks
+from stillroom.formats.chunks import Chunks
 from stillroom.formats.collecting import BlockCollector
 from stillroom.formats.decoders import ByteDecoder, ReadCounts
 from stillroom.formats.options import COLUMN_OPTIONS, ReadOptions, is_selected
@@ -96,7 +96,9 @@ class CaptureFile(ReadCounts):
         if is_whole := self._chunks.is_last(head):
             first_blocks += self.decoder.finish()
         if not self.records and is_json_document(head):
-            held = list(islice(rest, MAX_BYTES_BEFORE_A_RECORD // CHUNK_BYTES))
+            held: list[bytes] = []
+            while sum(map(len, held)) < MAX_BYTES_BEFORE_A_RECORD and (chunk := next(rest, b"")):
+                held.append(chunk)
             rest = chain(held, rest)
             chunks = chain([head], rest)
             if lines := as_json_lines(b"".join([head, *held])):

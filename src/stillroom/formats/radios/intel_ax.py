@@ -210,7 +210,8 @@ def _unpack(data: Bytes, table: Int64s, slots: Int64s, real_place: int, parts: A
             start = table[row, OFFSET] + link * link_bytes
             for tone in range(len(slots)):
                 at = np.uint64(start + 4 * slots[tone])
-                for part in range(2):
-                    low = at + np.uint64(2 * (part ^ real_place))
-                    number = np.int16(data[low] | data[low + np.uint64(1)] << 8)
-                    parts[row, link, np.uint64(2 * tone + part)] = number
+                word = np.int64(0)
+                for byte in range(4):
+                    word |= np.int64(data[at + np.uint64(byte)]) << 8 * byte
+                parts[row, link, np.uint64(2 * tone + real_place)] = np.int16(word)
+                parts[row, link, np.uint64(2 * tone + 1 - real_place)] = np.int16(word >> 16)

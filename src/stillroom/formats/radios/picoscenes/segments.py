@@ -28,7 +28,7 @@ from stillroom.formats.radios.intel_ax import (
     STORED_BITS,
     TRANSMITTERS_AT,
 )
-from stillroom.jit import kernel
+from stillroom.jit import inner_kernel, kernel
 
 PICOSCENES_MAGIC = 0x20150315
 DEVICE_IDS = {
@@ -73,27 +73,27 @@ _ACK, _CTS, _NO_SENDER = 0xD4, 0xC4, 0xEFBEADDEADDE
 _SENDER_END, _MAC_HEADER_BYTES = 16, 24
 
 
-@kernel
+@inner_kernel
 def _u8(data: Bytes, at: int) -> int:
     return int(np.int64(data[np.uint64(at)]))
 
 
-@kernel
+@inner_kernel
 def _u16(data: Bytes, at: int) -> int:
     return _u8(data, at) | _u8(data, at + 1) << 8
 
 
-@kernel
+@inner_kernel
 def _u32(data: Bytes, at: int) -> int:
     return _u16(data, at) | _u16(data, at + 2) << 16
 
 
-@kernel
+@inner_kernel
 def _u64(data: Bytes, at: int) -> int:
     return _u32(data, at) | _u32(data, at + 4) << 32
 
 
-@kernel
+@inner_kernel
 def _mac(data: Bytes, at: int) -> int:
     mac = 0
     for place in range(at, at + 6):
@@ -101,7 +101,7 @@ def _mac(data: Bytes, at: int) -> int:
     return mac
 
 
-@kernel
+@inner_kernel
 def _device(data: Bytes, at: int) -> int:
     for device in range(len(_DEVICE_IDS)):
         if _DEVICE_IDS[device] == _u16(data, at):
@@ -109,7 +109,7 @@ def _device(data: Bytes, at: int) -> int:
     return ABSENT
 
 
-@kernel
+@inner_kernel
 def _walk(data: Bytes, at: int, count: int, stop: int, bodies: Int64s) -> int:
     """Where the segments end, or -1. `bodies` gets the span of RxSBasic, CSI and MVMExtra."""
     for index in range(3):
@@ -134,7 +134,7 @@ def _walk(data: Bytes, at: int, count: int, stop: int, bodies: Int64s) -> int:
     return at
 
 
-@kernel
+@inner_kernel
 def _usrp_shape(
     data: Bytes, at: int, stop: int, tones: int, length: int, table: Int64s, row: int
 ) -> int:
@@ -175,7 +175,7 @@ def _usrp_shape(
     return int(shape | DOUBLE_PRECISION * (bits == 64) | digest % 131071 << TONES_AT)
 
 
-@kernel
+@inner_kernel
 def _csi_shape(data: Bytes, body: int, stop: int, table: Int64s, row: int) -> int:
     """Also fills in OFFSET, and the antenna selection as DETAIL."""
     version = _u16(data, body - 2)
@@ -216,7 +216,7 @@ def _csi_shape(data: Bytes, body: int, stop: int, table: Int64s, row: int) -> in
     return int(shape | (offset ^ TONE_OFFSET_BIAS) << TONES_AT)
 
 
-@kernel
+@inner_kernel
 def _level_dbm(data: Bytes, body: int, version: int, index: int) -> float:
     """The noise, the RSSI and then each chain's RSSI; 0 if it is absent."""
     at = body + _LEVELS_AT[version]
@@ -230,7 +230,7 @@ def _level_dbm(data: Bytes, body: int, version: int, index: int) -> float:
     return level if -127 < level < 127 else 0.0
 
 
-@kernel
+@inner_kernel
 def _read_levels(data: Bytes, body: int, version: int, table: Int64s, row: int) -> None:
     shape, rssi_dbm = table[row, SHAPE], _level_dbm(data, body, version, 1)
     receivers = shape >> RECEIVERS_AT & 15
@@ -258,7 +258,7 @@ def _read_levels(data: Bytes, body: int, version: int, table: Int64s, row: int) 
             column += 1
 
 
-@kernel
+@inner_kernel
 def _describe(data: Bytes, bodies: Int64s, table: Int64s, row: int) -> None:
     """Fill in all of a row but its sender."""
     basic, extra = bodies[0, 0], bodies[2, 0]
