@@ -66,7 +66,7 @@ def test_a_sensor_that_cannot_see_is_never_clear_and_has_no_rate(flat, before, f
 
 def test_metrics_have_no_sample_for_what_is_not_known(flat):
     flat.run(4, bed=ASLEEP)
-    lines = PrometheusMetrics(flat.parts.state, lambda: 0).text().decode().splitlines()
+    lines = PrometheusMetrics(lambda: flat.state, lambda: 0).text().decode().splitlines()
     assert {one for one in lines if one[0] != "#" and ("occupied" in one or "breaths" in one)} == {
         'stillroom_zone_occupied{zone="flat"} 1.0',
         'stillroom_zone_breaths_per_minute{zone="flat"} 14.2',

@@ -47,7 +47,7 @@ def test_costly_floods_cannot_take_the_time_that_a_busy_port_needs(monkeypatch):
         for _ in range(5):
             sources.poll()
     assert busy.history[-5:] == [16] * 5
-    assert max(cheap.history) == hub.MAX_SLICES
+    assert cheap.history[:2] == [hub.MAX_SLICES, 2 * hub.MAX_SLICES]
     assert Backlog.clock_s - started_s < 5 * 1.5 * hub.POLL_S
 
 

@@ -15,10 +15,11 @@ _LOG = logging.getLogger(__name__)
 POLL_S = 0.03
 """Work is done once per tick and sensor, not per packet. That is what lets one core keep up."""
 BACKLOG_SHARE = 0.75
-"""Of the time since the last tick, for reading and decoding what one slice did not empty."""
-LONGEST_SHARED_S = 0.1
-MAX_SLICES = 256
-"""Per source and tick: 500,000 datagrams or 140 MB a second."""
+"""Of a tick or a longer one's work, for reading and decoding what one slice did not empty."""
+LONGEST_SHARED_S = 0.05
+"""Enough to empty a full kernel queue, and too little for a flood to make the others late."""
+MAX_SLICES = 48
+"""Per source and tick, or twice its last tick's: what a new flood costs is not yet known."""
 
 
 class Hub:
@@ -35,8 +36,9 @@ class Hub:
         self._closers: list[threading.Thread] = []
         self._tick_s = tick_s
         self._thins = thins
-        self._polled_s = 0.0
+        self._polled_s = self._polled_cpu_s = 0.0
         self._slice_cost_s: dict[str, float] = {}
+        self._slices: dict[str, int] = {}
         self._has_failed: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -63,7 +65,10 @@ class Hub:
             self._change_to(self._wanted)
 
         backlogged = [name for name, source in self.sources.items() if source.receive()]
-        slices = self._share_out(backlogged, BACKLOG_SHARE * min(away_s, LONGEST_SHARED_S))
+        cpu_s = time.thread_time()
+        worked_s, self._polled_cpu_s = cpu_s - self._polled_cpu_s, cpu_s
+        shared_s = min(max(worked_s, self._tick_s), LONGEST_SHARED_S)
+        slices = self._share_out(backlogged, BACKLOG_SHARE * shared_s)
         batches = []
         for name, source in self.sources.items():
             if name in slices:
@@ -117,6 +122,7 @@ class Hub:
             cost_s = time.thread_time() - started_s + self._slice_cost_s.get(name, 0.0)
             left_s -= cost_s
             slices[name] += 1
-            if has_more and slices[name] < MAX_SLICES:
+            if has_more and slices[name] < max(MAX_SLICES, 2 * self._slices.get(name, 0)):
                 heapq.heappush(queue, (spent_s + cost_s, name))
+        self._slices = slices
         return slices
