@@ -10,7 +10,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-FIRST_RUN = "stillroom: compiling for this machine; this takes some seconds, the first time only"
+FIRST_RUN = "stillroom: compiling for this machine; this can take a minute, the first time only"
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
