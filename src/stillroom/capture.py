@@ -15,6 +15,8 @@ from stillroom.errors import CaptureError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+LEAST_RATE_HZ = 2.0
+"""A slower stream cannot be watched."""
 GAP_S = 3.0
 """A stream that is silent for longer has a gap. At 2 packets/s this is five lost in a row."""
 

@@ -213,6 +213,14 @@ def test_a_link_that_could_not_see_a_walker_has_a_gap_with_a_cause(fault, spoil)
     assert not found.events()
 
 
+@pytest.mark.parametrize(("rate_hz", "is_blind"), [(1, True), (1.4, True), (2, False)])
+def test_a_link_under_the_least_rate_is_never_quiet(rate_hz, is_blind):
+    empty = recording("empty", seconds=40)[:80]
+    found = watch(replace(empty, time_s=np.arange(80) / rate_hz))
+    blind_s = sum(gap.end_s - gap.start_s for gap in found.gaps() if gap.cause == "too_few_packets")
+    assert blind_s > 0.8 * found.duration_s if is_blind else not found.gaps()
+
+
 @pytest.mark.parametrize("spoilt", [np.nan, np.inf])
 @pytest.mark.parametrize("tones", [[0], [20, 21, -1]])
 def test_a_few_tones_that_are_no_numbers_blind_nothing(tones, spoilt):

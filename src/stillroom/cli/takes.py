@@ -11,10 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stillroom.capture import Capture
+from stillroom.capture import LEAST_RATE_HZ, Capture
 from stillroom.cli.output import complain, print_json, printable, progress
 from stillroom.errors import SettingError, SourceError, StoreError
-from stillroom.formats.diagnosis import LEAST_RATE_HZ
 from stillroom.labels import Label, append_labels, column_name
 from stillroom.sources import Hub, Source
 from stillroom.sources.listening import listen_for

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stillroom.capture import GAP_S
+from stillroom.capture import GAP_S, LEAST_RATE_HZ
 from stillroom.formats.meter import StreamSummary
 
-LEAST_RATE_HZ = 2.0
 BAUD_RATES = (921_600, 2_000_000, 115_200, 1_000_000, 460_800, 230_400)
 """Those that firmwares use, the commonest first."""
 

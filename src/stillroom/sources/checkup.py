@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from stillroom.capture import Capture
+from stillroom.capture import LEAST_RATE_HZ, Capture
 from stillroom.formats.diagnosis import (
     BAUD_RATES,
-    LEAST_RATE_HZ,
     StreamProblem,
     damage_problems,
     serial_problems,

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from stillroom.capture import GAP_S, LEAST_RATE_HZ
 from stillroom.detect.coherent.ticks import (
     COPIED,
     FRESH,
@@ -19,7 +20,6 @@ from stillroom.detect.coherent.ticks import (
     Ticks,
 )
 from stillroom.detect.reasons import Reason
-from stillroom.detect.verdicts import GAP_S
 from stillroom.jit import kernel
 
 WARM_UP_TICKS = 3
@@ -30,6 +30,8 @@ BURSTY_COVERAGE = 0.75
 COVERAGE_S = 8.0
 """Under the first share of about this much time vouched for, a walk could slip between packets.
 Under the second, the link is said to come in bursts."""
+BLIND_RATE_HZ = 0.8 * LEAST_RATE_HZ
+"""Leaves the slowest link room to lose a packet, and to recover."""
 LONE_S = 1.5
 """Two waits this long in a row blind a link at once."""
 MOST_NOISE_DB = -33.0
@@ -90,11 +92,12 @@ def _look(
             if run[_CAUSE] in (Reason.NONE.value, Reason.STARTING.value, Reason.BURSTS.value)
             else RECOVERY
         )
+        is_slow = lately[FRESH] < BLIND_RATE_HZ * margin * run[_ELAPSED_S]
         if run[_COUNT] < WARM_UP_TICKS:
             cause = Reason.STARTING.value
         elif lately[LOOPED] * margin > lately[FRESH]:
             cause = Reason.OLD_FRAMES.value
-        elif coverage < LEAST_COVERAGE * margin or run[_LONE_TICKS] > 1:
+        elif coverage < LEAST_COVERAGE * margin or is_slow or run[_LONE_TICKS] > 1:
             cause = _want_of_packets(lately)
         elif run[_NOISE_DB] + 10 * np.log10(margin) > MOST_NOISE_DB:
             cause = Reason.NOISE.value
