@@ -4,9 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stillroom import Capture, classify, compare, read_examples, train
-from stillroom.evaluate.recognition import _LabelledPackets
+from stillroom import Capture, classify, compare, read_examples, read_labels, train
+from stillroom.evaluate.candidates import Candidate
+from stillroom.evaluate.recognition import _LabelledPackets, evaluate
+from stillroom.evaluate.reproduce.pca_kalman import RECOGNISERS
+from stillroom.evaluate.reproduce.study import Study
 from stillroom.recognise.ensemble.channels import Channels
+from stillroom.recognise.inputs.radio_setup import RadioSetup
 from stillroom.recognise.inputs.shared_work import shared, sharing_work
 from stillroom.store.recordings import RecordingReader, span_of
 from tests.recognise.scenes import examples_of, record, write_labelled
@@ -57,6 +61,45 @@ def test_packets_between_labels_are_not_held_and_change_nothing(tmp_path):
     row = examples[1].row
     (held,) = _LabelledPackets(RecordingReader(), {row.path: [span_of(row)]})(row)
     assert 0 < len(held) - len(examples[1].pairs[0]) < 10
+
+
+def test_an_examples_pairs_keep_their_order_whichever_has_more_packets():
+    """Nothing else tells two Intel cards apart, and `train` takes the first."""
+    examples = []
+    for n, one in enumerate(examples_of(record(1, trials=2))):
+        first = one.pairs[0][:80]
+        deaf = replace(one.pairs[0][:90], csi=np.ones_like(one.pairs[0].csi[:90]))
+        examples.append(replace(one, pairs=[first, deaf], groups={"trial": str(n // 4)}))
+    (result,) = compare(examples, "pca-kalman", task="activity", by="trial").results
+    model = train("activity", examples[4:], "pca-kalman")
+    expected = [classify(model, one.pairs) for one in examples[:4]]
+    assert [one.answer for one in result.outcomes[:4]] == expected
+
+
+def test_a_lower_rate_keeps_the_packets_that_it_keeps_of_the_whole_recording(tmp_path):
+    labels = read_labels(write_labelled(tmp_path, record(1, trials=2)))
+    whole = {labels[0].path: RecordingReader()(labels[0])}
+    thinned = [Candidate("pca-kalman", rate_hz=9.3)]
+    from_file, from_memory = (
+        evaluate("activity", labels, thinned, by="trial", read=read).results[0].outcomes
+        for read in (RecordingReader(), whole)
+    )
+    assert [one.answer for one in from_file] == [one.answer for one in from_memory]
+
+
+def test_the_papers_experiments_share_features_too(monkeypatch):
+    examples = [
+        replace(one, groups={"split": "train" if n < 4 else "test"})
+        for n, one in enumerate(examples_of(record(1, trials=2)))
+    ]
+    aligned, align = [], RadioSetup.align
+    monkeypatch.setattr(RadioSetup, "align", lambda *given: aligned.append(1) or align(*given))
+    study, counts = Study.of(examples), []
+    for candidates in ([*RECOGNISERS.values()][:1], RECOGNISERS.values()):
+        aligned.clear()
+        study.recognise("activity", *candidates)
+        counts.append(len(aligned))
+    assert counts[0] == counts[1] > 0
 
 
 def evenly_clocked(capture):

@@ -197,7 +197,8 @@ class _LabelledPackets:
             # The recording's ends bound its labels.
             is_kept[:1] = is_kept[-1:] = True
             for first, end in np.searchsorted(block.time_s, self.spans_s[label.path]).tolist():
-                is_kept[first:end] = True
+                # The packet before decides whether a lower rate keeps the first.
+                is_kept[max(first - 1, 0) : end] = True
             packets[stream] += len(block)
             kept[stream].append(block if is_kept.all() else block[is_kept])
             size_bytes += kept[stream][-1].csi.nbytes

@@ -20,7 +20,7 @@ from stillroom.store.recordings import (
 )
 
 Blocks = Iterable[tuple[Hashable, Capture]]
-"""A recording's blocks, each after something that tells its stream from the others."""
+"""A recording's blocks, each after its stream. Whole streams come after their places, from 0."""
 
 
 class Wanted(NamedTuple):
@@ -53,7 +53,7 @@ class _Open:
 
 
 def digest_spans(blocks: Blocks, wanted: Sequence[Wanted]) -> list[list[Digested]]:
-    """For each span, the streams that have packets in it; the recording's busiest comes first."""
+    """For each span, the streams that have packets in it: by place, or else the busiest first."""
     spans_s = np.array([one.span_s for one in wanted])
     packets: Counter[Hashable] = Counter()
     running: dict[Hashable, dict[int, _Open]] = defaultdict(dict)
@@ -72,8 +72,8 @@ def digest_spans(blocks: Blocks, wanted: Sequence[Wanted]) -> list[list[Digested
         while own:
             span, last = own.popitem()
             done[span][stream] = last.close()
-    busiest_first = [stream for stream, _ in packets.most_common()]
-    return [[own[stream] for stream in busiest_first if stream in own] for own in done]
+    order = sorted(packets, key=lambda one: one if isinstance(one, int) else -packets[one])
+    return [[own[stream] for stream in order if stream in own] for own in done]
 
 
 def digest_labels(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from stillroom.errors import LabelError
+from stillroom.evaluate import intrusion, recognition
 from stillroom.evaluate.candidates import Candidate
-from stillroom.evaluate.intrusion import evaluate
 from stillroom.evaluate.intrusion_metrics import Outcome
-from stillroom.evaluate.recognition import RecognitionEvaluation, RecognitionScoring
+from stillroom.evaluate.recognition import RecognitionEvaluation
 from stillroom.evaluate.reproduce.tables import Cell, PaperTable
-from stillroom.evaluate.run import Recordings, as_recordings, run_evaluation
+from stillroom.evaluate.run import Recordings, as_recordings
 from stillroom.labels import Label
 from stillroom.methods.contract import Mode
 from stillroom.methods.examples import Example
@@ -39,8 +39,7 @@ class Study:
         return cls(labels=labels, read=read, by="split", simulated=simulated, origin=origin)
 
     def recognise(self, task: Task, *candidates: Candidate) -> RecognitionEvaluation:
-        scoring = RecognitionScoring(task)
-        return run_evaluation(scoring, self.labels, candidates, by=self.by, read=self.read)
+        return recognition.evaluate(task, self.labels, candidates, by=self.by, read=self.read)
 
     def table(
         self,
@@ -71,7 +70,9 @@ class Study:
         """With `may_fail`, a candidate that cannot be trained gives outcomes without data."""
         outcomes: dict[str, list[Outcome]] = {name: [] for name in candidates}
         for labels in sites:
-            found = evaluate(labels, [*candidates.values()], by=self.by, mode=mode, read=self.read)
+            found = intrusion.evaluate(
+                labels, [*candidates.values()], by=self.by, mode=mode, read=self.read
+            )
             for name, result in zip(candidates, found.results, strict=True):
                 if result.problems and not may_fail:
                     site = f"site {site_of(labels[0])}: " if len(sites) > 1 else ""
