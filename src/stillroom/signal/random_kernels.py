@@ -74,12 +74,9 @@ class RandomKernels(NamedTuple):
     def _convolve(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         """`(dilation, time, kernel)`; the series is held at its ends."""
         mixed = (series - self.mean) @ self.mixes
-        size = len(DILATIONS), mixed.shape[2]
-        if not size == mixed.shape[::2] == self.biases.shape or self.taps.shape != (
-            size[0],
-            TAPS,
-            size[1],
-        ):
+        dilations, kernels = size = len(DILATIONS), mixed.shape[2]
+        has_its_taps = self.taps.shape == (dilations, TAPS, kernels)
+        if not (has_its_taps and size == mixed.shape[::2] == self.biases.shape):
             raise ValueError("its random kernels do not fit together")
         return _dilated(mixed, self.taps)
 

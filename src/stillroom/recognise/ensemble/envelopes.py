@@ -4,7 +4,7 @@ Models hold weights for exactly these numbers, so they never change.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -169,7 +169,7 @@ def smoothed(series: Floats, sigma: float) -> Floats:
     return _filtered(rows, _gaussian(sigma)).reshape(series.shape)
 
 
-@cache
+@lru_cache(maxsize=64)
 def _gaussian(sigma: float) -> Floats:
     reach = int(4 * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
