@@ -131,7 +131,7 @@ def test_tones_without_numbers_need_their_spacing():
     assert found.delay_s[late.argmax()] == pytest.approx(250e-9, abs=15e-9)
 
 
-@pytest.mark.parametrize("ending", ["npz", "mat"])
+@pytest.mark.parametrize("ending", ["npz", "mat", "csv"])
 def test_feitcsis_mirrored_phase_is_undone_also_after_converting(ending, tmp_path):
     true = two_paths(tones.HT20, 250e-9)
     real_first = replace(true, csi=1j * true.csi.conj(), stream=Stream(format="feitcsi"))

@@ -162,8 +162,10 @@ def _write_csv(capture: Packets, file: IO[bytes]) -> None:
         for index in range(math.prod(own.shape[1:]))
     ]
     line_start = b",".join(b"%.6f" if name.endswith("_s") else b"%g" for name in columns)
-    if capture.stream.simulated:
-        columns, line_start = [*columns, "simulated"], line_start + b",1"
+    # FeitCSI's values are mirrored, which nothing else in the file would show.
+    marks = {"simulated": capture.stream.simulated, "feitcsi": capture.stream.format == "feitcsi"}
+    for mark in filter(marks.get, marks):
+        columns, line_start = [*columns, mark], line_start + b",1"
     file.write(",".join([*columns, *names]).encode() + b"\n")
     rows = BLOCK_VALUES // len(names) + 1
     for first in range(0, len(capture), rows):

@@ -62,6 +62,10 @@ class TablePlan:
         return any(column.words == ["simulated"] for column in self.columns)
 
     @property
+    def is_from_feitcsi(self) -> bool:
+        return any(column.words == ["feitcsi"] for column in self.columns)
+
+    @property
     def has_streams(self) -> bool:
         """Whether its rows may differ in sender or in tones."""
         return bool(self.senders) or self.csi.tones is None

@@ -89,7 +89,9 @@ def _packets(plan: TablePlan, batches: Iterable[RowBatch]) -> Iterator[StoredPac
 
 
 def _row_by_row(plan: TablePlan, packets: Iterable[StoredPackets]) -> StoredStream:
-    stream = Stream(simulated=plan.is_simulated)
+    stream = Stream(
+        format="feitcsi" if plan.is_from_feitcsi else "array", simulated=plan.is_simulated
+    )
     return StoredStream(stream, np.asarray(plan.csi.tones), packets, time_name=None, declared=None)
 
 
