@@ -9,6 +9,7 @@ from stillroom.recognise.ensemble.descriptors import describe
 from stillroom.recognise.ensemble.envelopes import Motions, smoothed
 from stillroom.recognise.fitting.blending import fit_blend
 from stillroom.recognise.fitting.training_windows import TrainingWindows
+from stillroom.recognise.inputs import radio_setup
 from stillroom.recognise.inputs.frames import without_spikes
 from stillroom.recognise.inputs.radio_setup import RadioSetup
 from stillroom.signal.kalman import estimate_noise_ratio, kalman_filter
@@ -19,6 +20,18 @@ from tests.recognise.scenes import examples_of, record
 def frames_of(csi, time_s):
     capture = Capture(csi=csi, time_s=time_s, subcarriers=np.arange(csi.shape[2]))
     return RadioSetup.learn([Example(pairs=[capture], label="")]).frames([capture])
+
+
+def test_frames_are_the_same_in_pieces_of_any_size(monkeypatch):
+    parts = np.random.default_rng(0).normal(size=(1001, 2, 16))
+    csi, time_s = parts.astype(np.float32).view(np.complex64), np.arange(1001) / 600
+    csi[500, 1, 3] = np.nan
+    whole = frames_of(csi, time_s)
+    monkeypatch.setattr(radio_setup, "_FRAMES_AT_A_TIME", 7)
+    pieces = frames_of(csi, time_s)
+    assert_allclose(pieces.amplitude[:100], abs(csi[:300]).reshape(100, 3, 2, 8).mean(1), rtol=1e-5)
+    assert_allclose(pieces.amplitude, whole.amplitude, rtol=1e-5, equal_nan=False)
+    assert_allclose(pieces.ratio, whole.ratio, atol=1e-6, equal_nan=False)
 
 
 def test_kalman_filter_finds_the_noise_and_reaches_the_theoretical_error():

@@ -28,6 +28,7 @@ MAX_PAUSE_S = 1.0
 _STRAY_TONES = 0.05
 # A sender this much quieter than the busiest is a passer-by, not one of the pairs.
 _MIN_SHARE_OF_PACKETS = 0.25
+_FRAMES_AT_A_TIME = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,17 +148,10 @@ class RadioSetup:
                 packets = nearest(capture.time_s, instants_s)
             else:  # a stuck clock: take the packets to be evenly spaced
                 packets = np.arange(len(instants_s) if len(captures) > 1 else len(capture))
-            csi = capture.csi.take(packets, axis=0, mode="wrap")
-            if len(capture.subcarriers) != self.tones or not pair.has_tones_of(capture):
-                csi = csi.take(nearest(capture.subcarriers, self.kept_tones(pair)), axis=2)
-            amplitude = np.abs(csi).astype(np.float32, copy=False)
-            if not np.isfinite(amplitude.max()):
-                is_lost = ~np.isfinite(amplitude)
-                csi[is_lost] = amplitude[is_lost] = 0
-            amplitudes.append(pool(amplitude, per_frame))
-            if with_phase and pair.has_phase and pair.links > 1:
-                ratio = _antenna_ratio(csi.astype(np.complex64, copy=False), amplitude)
-                ratios.append(pool(ratio, per_frame))
+            amplitude, ratio = self._pooled(pair, capture, packets, per_frame, with_phase)
+            amplitudes.append(amplitude)
+            if ratio is not None:
+                ratios.append(ratio)
         return Frames(
             amplitude=_side_by_side(amplitudes),
             ratio=_side_by_side(ratios) if ratios else None,
@@ -166,6 +160,30 @@ class RadioSetup:
             ),
             rate_hz=self.rate_hz,
         )
+
+    def _pooled(
+        self, pair: Pair, capture: Capture, packets: Integers, per_frame: int, with_phase: bool
+    ) -> tuple[Floats, NDArray[np.complex64] | None]:
+        """One pair's amplitude and ratio, in pieces so that a long recording is not copied."""
+        shape = len(packets) // per_frame, pair.links, self.tones
+        has_ratio = with_phase and pair.has_phase and pair.links > 1
+        amplitude = np.empty(shape, np.float32)
+        ratio = np.empty(shape, np.complex64) if has_ratio else None
+        for first in range(0, len(amplitude), _FRAMES_AT_A_TIME):
+            end = first + _FRAMES_AT_A_TIME
+            own = packets[first * per_frame : end * per_frame] % len(capture)
+            csi = np.ascontiguousarray(capture.csi[own])
+            if len(capture.subcarriers) != self.tones or not pair.has_tones_of(capture):
+                csi = csi.take(nearest(capture.subcarriers, self.kept_tones(pair)), axis=2)
+            sizes = np.abs(csi).astype(np.float32, copy=False)
+            if not np.isfinite(sizes.max()):
+                is_lost = ~np.isfinite(sizes)
+                csi[is_lost] = sizes[is_lost] = 0
+            amplitude[first:end] = pool(sizes, per_frame)
+            if ratio is not None:
+                turns = _antenna_ratio(csi.astype(np.complex64, copy=False), sizes)
+                ratio[first:end] = pool(turns, per_frame)
+        return amplitude, ratio
 
 
 @shared
