@@ -62,7 +62,8 @@ def _results(evaluation: IntrusionEvaluation) -> Section:
             f"Pieces are about {PIECE_S:g} s long, and are counted where the method fired at all. "
             f"Firing that goes on counts anew every {ALARM_S:g} s. Delay is the median over spans "
             "that began while it was silent. Precision is TP / (TP + FP) and FNR is "
-            "FN / (TP + FN). Windows overlap, so the intervals count pieces and recordings.",
+            "FN / (TP + FN). Windows overlap, so the intervals count pieces and recordings. "
+            "In ranking the methods, a quiet piece that mostly has no data is an error too.",
         ],
     )
 
