@@ -6,7 +6,7 @@ import time
 import pytest
 
 from stillroom.cli import app, output
-from stillroom.cli.output import complain, progress
+from stillroom.cli.output import complain, print_table, progress
 
 ERASED = "\x1b[2K"
 
@@ -70,3 +70,11 @@ def test_a_command_without_a_bar_of_its_own_gets_one_on_standard_error(monkeypat
     app.main()
     assert "stillroom" not in screen.getvalue().rpartition(ERASED)[2]
     assert not capsys.readouterr().out
+
+
+def test_a_table_of_intervals_fits_80_columns_with_its_figures_whole(monkeypatch):
+    screen = on_a_terminal(monkeypatch, "stdout")
+    monkeypatch.setenv("COLUMNS", "80")
+    row = ["correlation-svm", *["100.00 (70.81-100.00)", "4.40 (0.00-34.81)"] * 2, "13.5"]
+    print_table(["method", "precision %", "FNR %", "TP rate %", "FP rate %", "no data %"], [row])
+    assert set(" ".join(row).split()) <= set(screen.getvalue().split())

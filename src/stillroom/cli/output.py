@@ -38,13 +38,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for title in header:
-        table.add_column(printable(title), overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
     width = None if sys.stdout.isatty() else 1000
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    titles, *body = lines = [list(map(printable, row)) for row in (header, *rows)]
+    words = [max(map(len, " ".join(own).split()), default=1) for own in zip(*lines, strict=True)]
+    # Where only the padding stands in the way, it goes before a figure is cut in two.
+    is_tight = len(words) - 1 <= console.width - sum(words) < 3 * len(words)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0 if is_tight else (0, 1))
+    for title, longest in zip(titles, words, strict=True):
+        table.add_column(title, overflow="fold", width=longest if is_tight else None)
+    for row in body:
+        table.add_row(*row)
+    console.print(table)
 
 
 @contextmanager
