@@ -11,6 +11,7 @@ from stillroom.capture import Capture
 from stillroom.errors import StillroomError
 from stillroom.methods.model import Model
 from stillroom.service.schemas import CellView, RecognitionView
+from stillroom.service.sensors.rehearsal import rehearse_timeline
 from stillroom.service.storage.learnt import learner_key, restored
 from stillroom.signal.stored import Arrays
 
@@ -34,6 +35,7 @@ class RunningModel:
         from stillroom.recognise.timeline import Timeline  # only those with a model pay for it
 
         self._new_timeline = partial(Timeline, model, follow_drift=not is_taught)
+        rehearse_timeline(self._new_timeline())
         self._timeline = self._new_timeline()
         self.task, self.summary, self._is_taught = model.task, model.summary, is_taught
         self.key = learner_key(model.task, np.asarray(model.arrays.get("anchor", ())).tolist())

@@ -12,6 +12,7 @@ from stillroom.methods.model import Model, Task
 from stillroom.methods.registry import default_method
 from stillroom.service.config import Config, SensorConfig
 from stillroom.service.sensors.recognition import RunningModel
+from stillroom.service.sensors.rehearsal import rehearse_detector
 from stillroom.sources import Source, open_source
 from stillroom.store.models import load_model
 
@@ -36,6 +37,8 @@ class SensorSetup:
         )
         self.can_learn = self._model is None and self.method == default_method("intrusion")
         """From false alarms, while it runs."""
+        if self.method != default_method("intrusion"):  # which `warm_up` has compiled
+            rehearse_detector(self.new_detector(Tuning()))
 
     def new_detector(self, tuning: Tuning, taught: Model | None = None) -> Detector:
         return new_detector(self.entry.method, model=self._model or taught, **vars(tuning))
