@@ -1,6 +1,7 @@
 """Many boards on a real port and the real detector, on a clock that only pretend work moves."""
 
 import logging
+import time
 from functools import cache
 from types import SimpleNamespace
 
@@ -14,8 +15,9 @@ from stillroom.formats import DatagramDecoder
 from stillroom.service import status
 from stillroom.service.metrics import PrometheusMetrics
 from stillroom.service.sensors.history import join_parts
+from stillroom.service.wording import listing
 from stillroom.sources import Hub, hub, source, udp
-from tests.service.stepped_system import SteppedSystem
+from tests.service.stepped_system import QUIET, SteppedSystem
 from tests.sources.radios import MAC, esp32_line, free_port, send_udp
 
 RATE_HZ = 100
@@ -137,7 +139,7 @@ def test_past_its_limit_every_sensor_is_thinned_alike_and_evenly(new_house, one_
         assert steps.mean() == pytest.approx(4, abs=0.2)
         assert np.ptp(steps.round()) <= 1
     assert {sensor.state for sensor in state.sensors.values()} == {"quiet"}
-    assert state.problems == [f"the source of s0: {status.THINNED}"]
+    assert state.problems == [f"{listing(house.names)}: {status.THINNED}"]
     assert caplog.text.count(status.THINNED) == 1
     metrics = PrometheusMetrics(lambda: state, lambda: 0).text().decode()
     assert f'source_thinned_total{{source="s0"}} {state.sources["s0"].thinned}.0' in metrics
@@ -188,3 +190,22 @@ def test_a_hub_thins_only_if_it_is_asked_to(new_house):
     house = new_house(thins=False)
     house.tick_s = 0.6
     assert house.run(8).sources["s0"].thinned == 0
+
+
+def test_a_slow_link_is_trusted_again_as_soon_as_it_keeps_all_its_packets(new_system):
+    system = new_system()
+    system.run(3, hall=QUIET)
+    port = system.parts.sources["hall"]
+    for kept_share, expected in (0.5, "unavailable"), (1.0, "quiet"):
+        port.thinning.kept_share, port.health.last_thinning_s = kept_share, time.monotonic()
+        for _ in range(4):
+            system.run(0.9)
+            system.run(0.1, hall=QUIET)
+        assert system.sensors == {"hall": expected}
+
+
+def test_a_full_queue_is_a_problem_of_every_sensor_on_its_source(new_system):
+    shared = [{"name": name, "source": "file:hall", "sender": name} for name in ("hall", "den")]
+    system = new_system([*shared, "loft"])
+    system.parts.sources["hall"].health.last_drop_s = time.monotonic()
+    assert system.state.problems == [f"hall, den: {status.DROPPED}"]

@@ -4,7 +4,6 @@ import time
 import numpy as np
 import pytest
 
-from stillroom.service import status
 from stillroom.sources import Hub, hub, open_source, source, udp
 from tests.sources import radios
 from tests.sources.radios import MAC, free_port, listen_until, ruview_datagram, send_udp, times
@@ -128,7 +127,7 @@ def test_every_datagram_is_either_delivered_or_counted_as_dropped(monkeypatch):
         send_udp(port, [ruview_datagram(500)])
         listen_until(sources, lambda: radio.health.dropped)
     assert radio.health.dropped + radio.health.packets == 501
-    assert status.source_problems({"hall": radio}) == [f"the source of hall: {status.DROPPED}"]
+    assert radio.is_dropping
 
 
 def test_packets_without_a_clock_are_stamped_when_they_arrive_and_not_when_read():

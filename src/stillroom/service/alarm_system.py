@@ -266,7 +266,7 @@ class AlarmSystem:
             self.mqtt.broker.error if self.mqtt else None,
         ]
         return [
-            *status.source_problems(self.sources),
+            *status.source_problems(self.registry, self.sources),
             *status.sensor_problems(self.registry, self.admission, self.sources, now_s),
             *filter(None, faults),
             *self.notifier.problems,

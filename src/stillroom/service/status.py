@@ -32,12 +32,12 @@ REASONS = {
     "undecided": "warming up; if this lasts, have the radio send more packets a second",
 }
 THINNED = (
-    "this computer cannot keep up, so every sensor's packets are thinned evenly: "
+    "this computer cannot keep up, so packets are thinned evenly: "
     "lower the radios' packet rate, or use fewer sensors"
 )
 THINNED_BLIND = "too few of its packets are left after thinning, since this computer cannot keep up"
 DROPPED = (
-    "packets are lost because its queue is full: lower the packet rate, "
+    "packets are lost because the source's queue is full: lower the packet rate, "
     "or for UDP raise net.core.rmem_max"
 )
 STARTING = "waiting for its first packets"
@@ -73,12 +73,15 @@ def reason(sensor: Sensor, admission: Admission, source: Source, now_s: float) -
     return STOPPED if has_worked else NEVER_HEARD
 
 
-def source_problems(sources: Mapping[str, Source]) -> list[str]:
-    """They hold no figures, so that each is logged once."""
-    thinned = [name for name, source in sources.items() if source.is_thinned]
-    dropping = [name for name, source in sources.items() if source.is_dropping]
-    faults = (thinned, THINNED), (dropping, DROPPED)
-    return [f"the source of {listing(names)}: {fault}" for names, fault in faults if names]
+def source_problems(registry: SensorRegistry, sources: Mapping[str, Source]) -> list[str]:
+    """Each names the sensors that it touches. They hold no figures, so that each is logged once."""
+    thinned = {name for name, source in sources.items() if source.is_thinned}
+    dropping = {name for name, source in sources.items() if source.is_dropping}
+    return [
+        f"{listing([n for n, s in registry.sensors.items() if s.setup.source in own])}: {fault}"
+        for own, fault in ((thinned, THINNED), (dropping, DROPPED))
+        if own
+    ]
 
 
 def new_sender_views(

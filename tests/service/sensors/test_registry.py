@@ -1,7 +1,7 @@
 import pytest
 
 from stillroom.service.sensors.admission import LISTED_S
-from tests.service.stepped_system import FROZEN, QUIET, STIRRING, WALKING
+from tests.service.stepped_system import DROWNED, FROZEN, QUIET, STIRRING, WALKING
 
 
 def senders(system):
@@ -124,3 +124,11 @@ def test_a_sender_whose_clock_steps_back_starts_afresh_and_stops_nobody(new_syst
     system._packet_s -= 0.4
     system.command("arm_away")
     assert system.run(5, hall=WALKING).alarm == "triggered"
+
+
+def test_a_board_on_trial_takes_up_the_mode_before_it_counts(new_system):
+    system = new_system()
+    system.run(3, hall=DROWNED)
+    system.command("arm_home")
+    state = system.run(1, hall=STIRRING)  # which only away mode takes for a person
+    assert (state.alarm, system.sensors) == ("armed_home", {"hall": "quiet"})

@@ -52,7 +52,7 @@ class Admission:
 
     def route(self, batch: Batch, source: Source, now_s: float, *, is_backlog: bool) -> None:
         """The source is told how long each sender's next packets can wait and delay no alarm."""
-        name, is_thinned = batch.name, source.is_thinned
+        name, is_thinned = batch.name, source.thinning.kept_share < 1
         heard = self._registry.heard[name]
         for block in batch.blocks:
             sender = block.stream.sender
@@ -73,6 +73,7 @@ class Admission:
         if now_s - self._reviewed_s >= SENDER_REVIEW_S:
             self._reviewed_s = now_s
             self._review_new_senders(now_s)
+            self._registry.retuner.advance(now_s)  # A trial may have begun in another mode.
             self._registry.book.save()
             self._note_profiles(now_s)
 
