@@ -4,6 +4,8 @@ import termios
 import threading
 import time
 from contextlib import suppress
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -30,7 +32,7 @@ def test_an_unplugged_board_is_reported_and_resumes_after_a_gap(board):
         board.write(esp32_lines(50))
         after = listen_until(hub, lambda: radio.health.packets == 100)
     assert times(after)[0] - times(before)[-1] > bytestream.RECONNECT_S
-    assert (radio.health.reconnects, radio.health.error) == (1, None)
+    assert radio.health.error is None
 
 
 def test_garbage_on_a_serial_port_names_the_baud_rate(board):
@@ -225,10 +227,16 @@ def test_a_silent_connection_gives_way_to_a_radio():
             assert listen_until(hub, dial_again, 20)
 
 
-@pytest.mark.parametrize(("url", "kept"), [("tcp://127.0.0.1:9", 50), ("stdin:", 100)])
-def test_a_live_link_can_be_thinned_but_a_pipe_cannot(url, kept):
+@pytest.mark.parametrize(("url", "share"), [("tcp://127.0.0.1:9", 0.25), ("stdin:", 1)])
+def test_a_live_link_can_be_thinned_but_a_pipe_cannot(url, share, monkeypatch):
+    clock = SimpleNamespace(monotonic=count(0, 0.3).__next__, thread_time=float, sleep=float)
+    monkeypatch.setattr("stillroom.sources.hub.time", clock)  # Each poll is 0.6 s after the last.
     radio = open_source(url)  # It is never opened.
-    radio.thinning.kept_share = 0.5
-    radio._offer(esp32_lines(100))
-    radio.receive()
-    assert (len(times(radio.decode())), radio.health.thinned) == (kept, 100 - kept)
+    hub = Hub({"hall": radio}, thins=True)
+    for _ in range(10):
+        hub.poll()
+    assert radio.thinning.kept_share == pytest.approx(share)
+    radio._offer(esp32_lines(102))
+    [batch] = hub.poll()
+    kept = int(102 * share)
+    assert (len(times(batch.blocks)), radio.health.thinned) == (kept, 102 - kept)

@@ -28,7 +28,7 @@ def test_the_stream_arrives_whole_and_goes_on_after_the_board_drops_it(board):
     with Hub({"": source}) as hub:
         blocks = listen_for_packets(hub, source)
         board.end_session()
-        blocks += listen_until(hub, lambda: source.health.reconnects)
+        blocks += listen_until(hub, lambda: len(board.requests) > 1)
         blocks += listen_for_packets(hub, source)
     csi = np.concatenate([block.csi for block in blocks])[:60]
     first = (CAPTURE.csi == csi[0]).all(axis=(1, 2)).argmax()
@@ -52,7 +52,7 @@ def test_only_the_owners_origin_is_sent_and_a_403_is_explained(board, setting, s
         assert words in source.problem
         assert "?origin=" in source.problem
     assert {request["Origin"] for request in board.requests} == {sent}
-    assert (source.health.connected, source.health.reconnects) == (False, 0)
+    assert (source.health.connected, source.health.bytes) == (False, 0)
 
 
 def test_a_second_reader_is_told_why_and_takes_over_when_the_first_leaves(board):

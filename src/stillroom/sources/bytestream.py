@@ -18,8 +18,6 @@ QUEUE_PIECES = 1024
 NAP_S = 0.02
 """The pause after a short read. A terminal driver holds 4 kB, which is 20 ms at 2 Mbaud."""
 SHORT_READ_BYTES = 2048
-NEVER_THINNED = ("stdin", "file")
-"""A recording may be poured into these at any speed, and must give the events of its file."""
 
 
 class ByteSource(Source):
@@ -37,6 +35,10 @@ class ByteSource(Source):
         self._pending: list[tuple[bytes | StreamMark, float]] = []
         self._decoder, self._origin = ByteDecoder(**address.read_options), Origin()
         self._next_is_past = False
+
+    @property
+    def may_be_thinned(self) -> bool:
+        return self.address.scheme not in ("stdin", "file")
 
     def open(self) -> None:
         super().open()
@@ -76,7 +78,7 @@ class ByteSource(Source):
                 run.append(piece)
         blocks += self._feed(run, arrival_s)
         self.health.ended = self._is_read_to_end and self._queue.empty()
-        return blocks if self.address.scheme in NEVER_THINNED else self._thinned(blocks)
+        return self._thinned(blocks)
 
     def _feed(self, pieces: list[bytes], arrival_s: float) -> list[Capture]:
         if not pieces:
@@ -106,7 +108,6 @@ class ByteSource(Source):
                 with closing(TRANSPORTS[self.address.scheme](self.address, is_first)) as pieces:
                     for piece in pieces:
                         if not health.connected and piece is not StreamMark.WAITING:
-                            health.reconnects += has_connected
                             health.connected, health.error, has_connected = True, None, True
                         self._offer(piece)
                         is_short = not isinstance(piece, bytes) or len(piece) < SHORT_READ_BYTES

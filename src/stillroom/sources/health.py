@@ -32,7 +32,6 @@ class SourceHealth:
     """Packets that were left out, evenly, because the service could not keep up."""
     refused: int = 0
     """Packets or connections of senders that are not listed, or past the limit on senders."""
-    reconnects: int = 0
     opened_s: float = 0.0
     last_byte_s: float | None = None
     last_packet_s: float | None = None

@@ -77,7 +77,7 @@ class Hub:
                 self._slice_cost_s[name] = (time.thread_time() - started_s) / slices[name]
             else:
                 blocks = self._decode(name)
-            if self._thins:
+            if self._thins and source.may_be_thinned:
                 source.thinning.note_wait(max(source.waited_s, away_s), now_s)
             if blocks:
                 batches.append(Batch(name, blocks, source.health.last_packet_s or 0.0))

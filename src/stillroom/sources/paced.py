@@ -29,6 +29,10 @@ class PacedSource(Source):
         self._start_s: float | None = None
         self._is_exhausted = False
 
+    @property
+    def may_be_thinned(self) -> bool:
+        return False
+
     def close(self) -> None:
         self._blocks.close()
         self.health.connected = False

@@ -72,6 +72,11 @@ class Source(ABC):
         return None if is_working(self.health, time.monotonic()) else self.why_no_packets()
 
     @property
+    def may_be_thinned(self) -> bool:
+        """Not if a recording can be poured in at any speed: it must give the events of its file."""
+        return True
+
+    @property
     def is_thinned(self) -> bool:
         """Packets were lately left out to keep up."""
         return is_recent(self.health.last_thinning_s, time.monotonic(), RECENT_S)
