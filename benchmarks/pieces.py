@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.random_homes import overlap_s
 from benchmarks.recordings import label_file
 from stillroom.detect.coherent.decide import DecisionStage
-from stillroom.detect.coherent.replay import weigh
-from stillroom.detect.verdicts import PIECE_S, Detector, Span, Verdicts
+from stillroom.detect.coherent.replay import Redecider, weigh
+from stillroom.detect.verdicts import PIECE_S, Span
 from stillroom.detect.watch import watch
 from stillroom.labels import read_labels
 from stillroom.store.recordings import read_recording, rows_by_file
@@ -31,20 +31,13 @@ def measure(recordings, alter=lambda capture: capture):
     return [(labels, [weigh(alter(one)) for one in streams]) for labels, streams in recordings]
 
 
-class Redecide(Detector):
-    def __init__(self, replays, decisions):
-        super().__init__()
-        self._evidence = {replay.capture.stream: replay.evidence for replay in replays}
-        self._decisions = decisions
-
-    def judge(self, block):
-        return Verdicts(*self._decisions.process(self._evidence[block.stream]))
-
-
 def watch_again(replays, *settings):
     """`settings` are those of `DecisionStage`."""
     captures = [replay.capture for replay in replays]
-    return watch(captures, lambda: Redecide(replays, DecisionStage(*settings)))
+    evidence = {replay.capture.stream: replay.evidence for replay in replays}
+    return watch(
+        captures, lambda: Redecider(lambda block: evidence[block.stream], DecisionStage(*settings))
+    )
 
 
 def cut(label):

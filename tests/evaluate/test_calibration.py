@@ -69,8 +69,9 @@ def test_silence_does_not_count_as_quiet_time():
         calibrate([watch_empty_home([room("empty")[::200]])], 0.1)
 
 
-def test_sharing_features_between_sensitivities_changes_nothing():
-    model, capture = trained("correlation-svm"), room("night-break-in", seconds=20)
+@pytest.mark.parametrize("method", ["correlation-svm", "coherent"])
+def test_sharing_features_between_sensitivities_changes_nothing(method):
+    model, capture = trained(method), room("night-break-in", seconds=20)
     blocks = [capture[:333], capture[333:]]
     expected = [
         count_alarms(watch(blocks, model=model, sensitivity=level).alarms())

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from stillroom.capture import Capture, Stream
+from stillroom.detect.coherent.method import CoherentDetector
 from stillroom.detect.methods import new_detector
 from stillroom.detect.verdicts import Detector, Span
 from stillroom.detect.watch import Event, Gap, Watch
@@ -143,7 +144,7 @@ def _detector_makers(
     method: str | None, model: Model | None, mode: Mode
 ) -> list[Callable[[], Detector]]:
     new = partial(new_detector, method, model=model, mode=mode)
-    # A window's features do not depend on the sensitivity, and they are nearly all of the work.
+    # Features and evidence do not depend on the sensitivity, and they are nearly all of the work.
     meters: dict[Stream, Any] = defaultdict(new)
 
     @lru_cache(maxsize=1)
@@ -152,6 +153,8 @@ def _detector_makers(
 
     def make(sensitivity: float) -> Detector:
         detector = new(sensitivity=sensitivity)
+        if isinstance(detector, CoherentDetector):
+            return detector.redecider(measure)
         if isinstance(detector, WindowDetector):
             detector.measure = measure
         return detector

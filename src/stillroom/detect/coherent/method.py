@@ -1,6 +1,6 @@
 """The default method, and its detector, as the registry knows them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from stillroom.detect.coherent.decide import (
     CONFIRMING_TIERS,
     MOTION_SCORE,
     DecisionStage,
+    Evidence,
     Tier,
 )
 from stillroom.detect.coherent.evidence import EvidenceStage
 from stillroom.detect.coherent.presence.empty_room import EmptyRoom
 from stillroom.detect.coherent.presence.stage import PresenceStage
-from stillroom.detect.coherent.replay import Weighed, weighing
+from stillroom.detect.coherent.replay import Redecider, Weighed, weighing
 from stillroom.detect.coherent.ripple import RippleMeter
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.ticks import TICK_S
@@ -48,18 +49,28 @@ class CoherentDetector(Detector):
     def confirming_threshold(self) -> float:
         return CONFIRMED_SCORE
 
-    def judge(self, block: Capture) -> Verdicts:
+    def measure(self, block: Capture) -> Evidence | None:
+        """The part of the work that no tuning changes. It holds only until the next call."""
         if self._evidence is None:
             self._evidence = EvidenceStage(block, self._site.known_on(block), self._background)
             self._presence = PresenceStage(self._evidence.ticks.bands, self._room)
-        self._ripple.hear(block)
         if not (ticks := self._evidence.ticks.process(block)):
+            return None
+        self._ticks = ticks
+        return self._evidence.weigh(ticks)
+
+    def redecider(self, measure: Callable[[Capture], Evidence | None]) -> Redecider:
+        """This detector's tuning, on another's evidence."""
+        return Redecider(measure, DecisionStage(*self._bars(self._tuning)))
+
+    def judge(self, block: Capture) -> Verdicts:
+        self._ripple.hear(block)
+        if not (evidence := self.measure(block)):
             return NO_VERDICTS
-        evidence = self._evidence.weigh(ticks)
         time_s, score, state, reason = self._decisions.process(evidence)
         self.calm_until_s = time_s.item(-1) + TICK_S * (1 if self._decisions.is_on_edge else 2)
         ripple_hz = self._ripple.process(time_s, reason)
-        presence, per_min = self._presence.process(ticks, evidence.opinions, state)
+        presence, per_min = self._presence.process(self._ticks, evidence.opinions, state)
         return Verdicts(time_s, score, state, reason, ripple_hz, presence, per_min)
 
     def retune(self, tuning: Tuning) -> None:

@@ -1,6 +1,6 @@
 """A recording weighed once, so that it can be decided again under other settings at little cost."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from stillroom.detect.coherent.evidence import EvidenceStage
 from stillroom.detect.coherent.known import KnownStage, slow_changes, unseen_shapes
 from stillroom.detect.coherent.site import SiteModel
 from stillroom.detect.coherent.ticks import Singles
-from stillroom.detect.verdicts import Verdicts
+from stillroom.detect.verdicts import NO_VERDICTS, Detector, Verdicts
 from stillroom.errors import LabelError
 from stillroom.methods.contract import DEFAULT_SENSITIVITY, Mode, Tuning
 from stillroom.methods.digests import Digest
@@ -38,6 +38,20 @@ class Replay(NamedTuple):
             CONFIRMING_TIERS[mode], site.stricter_db_for(Tuning(mode, sensitivity))
         )
         return Verdicts(*stage.process(evidence))
+
+
+class Redecider(Detector):
+    """Both tiers of motion, but no presence, from evidence that was weighed elsewhere."""
+
+    def __init__(
+        self, measure: Callable[[Capture], Evidence | None], decisions: DecisionStage
+    ) -> None:
+        super().__init__()
+        self._measure, self._decisions = measure, decisions
+
+    def judge(self, block: Capture) -> Verdicts:
+        evidence = self._measure(block)
+        return Verdicts(*self._decisions.process(evidence)) if evidence else NO_VERDICTS
 
 
 class _Weigher:
