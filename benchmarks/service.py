@@ -156,6 +156,7 @@ def run_nodes(nodes, seconds):
         for sent_s in sent
     ]
     assert state["alarm"] == "triggered"
+    assert state["sources"]["s0"]["thinned"] or min(delays_ms) > 0
     sent, thinned = nodes * len(lines), state["sources"]["s0"]["thinned"]
     taken = sum(sensor["link"]["packets"] for sensor in state["sensors"].values())
     return [
@@ -163,6 +164,7 @@ def run_nodes(nodes, seconds):
         f"{sent - taken - thinned:,} of {sent:,}",
         f"{thinned:,}",
         f"{np.isfinite(delays_ms).sum()} of {len(delays_ms)}",
+        str(sum(map(len, heard_at.values())) - np.isfinite(delays_ms).sum()),
         *(f"{np.percentile(delays_ms, share, method='higher'):.0f}" for share in (50, 99, 100)),
         f"{100 * load:.1f}",
         f"{peak_mb:.0f}",
@@ -215,7 +217,7 @@ def judged(server):
 def main(parts):
     counts = SENSORS if "load" in parts else [int(part) for part in parts if part.isdecimal()]
     if rows := [run_nodes(count, LOAD_S) for count in counts]:
-        counted = ["Sensors", "Lost packets", "Thinned", "Onsets"]
+        counted = ["Sensors", "Lost packets", "Thinned", "Onsets", "Extra"]
         print_table(
             [*counted, "Median, ms", "p99, ms", "Worst, ms", "% of a core", "Peak MB"], rows
         )
