@@ -2,7 +2,6 @@ import gzip
 import io
 import subprocess
 import sys
-import tracemalloc
 import zipfile
 from dataclasses import asdict
 
@@ -18,6 +17,7 @@ from stillroom.files import write_atomically
 from stillroom.formats import ByteDecoder, open_capture
 from stillroom.formats.writing import encode, write
 from tests.formats.samples import assert_same, sample
+from tests.memory import peak_bytes
 
 CSI = np.random.default_rng(0).integers(1, 90, (50, 3, 30)).astype(np.float32) / 4
 TIME_S = np.arange(50) / 10
@@ -111,15 +111,6 @@ def test_nothing_is_unpickled(tmp_path):
             stillroom.read(tmp_path / name)
     np.savez(tmp_path / "c", csi=CSI, time_s=TIME_S, metadata=np.array([Trap()]))
     assert len(stillroom.read(tmp_path / "c.npz")) == 50
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("shape", [(10**9, 3, 30), (10**6, 3, 30), (10**6, 1, 10**6 - 1)])

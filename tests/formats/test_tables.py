@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from stillroom.formats import chunks, open_capture, read_streams
 from stillroom.formats.tables.text import batches
 from tests.formats.home_made_logs import LOGS, PACKETS, UNIX_S, Log, Packet, joined, names, truth
 from tests.formats.samples import MAC
+from tests.memory import peak_bytes
 
 BOOT = (
     "ets Jun  8 2016 00:22:57\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\n"
@@ -362,13 +362,14 @@ def test_wrong_options_are_named(path):
 
 def test_memory_does_not_grow_with_the_table(path):
     spaces, peaks = Packet(truth("esp32"), 0).spaces, []
-    for count in (6000, 24_000):
-        path.write_text("ms,csi\n" + "".join(f"{10 * n},{spaces}\n" for n in range(count)))
-        tracemalloc.start()
+
+    def go_through():
         with open_capture(path) as file:
             assert sum(map(len, file)) == count
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+
+    for count in (6000, 24_000):
+        path.write_text("ms,csi\n" + "".join(f"{10 * n},{spaces}\n" for n in range(count)))
+        peaks.append(peak_bytes(go_through))
     assert peaks[1] < 1.3 * peaks[0]
 
 

@@ -1,7 +1,5 @@
 """Scenes: repeatable, cut into blocks at will, and labelled with what really happens."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -20,6 +18,7 @@ from stillroom.simulate import (
 from stillroom.simulate.flat_scenes import BED, TABLE_2
 from stillroom.simulate.grid_scenes import CELLS, GRID_ACTIONS, PLACEMENTS, ROOMS, cell_place
 from stillroom.simulate.room import Position
+from tests.memory import peak_bytes
 
 
 def activity(capture):
@@ -47,15 +46,11 @@ def test_block_size_never_changes_the_packets(steps_s, radio):
 
 
 def test_memory_does_not_grow_with_length():
-    def peak_bytes(seconds):
-        tracemalloc.start()
+    def play(seconds):
         for _ in Simulation(find_scene("walk"), rate_hz=2, seconds=seconds).blocks():
             pass
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak
 
-    assert peak_bytes(3000) < 1.2 * peak_bytes(300)
+    assert peak_bytes(lambda: play(3000)) < 1.2 * peak_bytes(lambda: play(300))
 
 
 @pytest.mark.parametrize("seconds", [20, 60, 200])
