@@ -200,8 +200,8 @@ def run_day():
                 )
                 server.process.stdin.flush()
                 packet += len(halves)
+                wait_for(lambda sent=packet: judged(server) >= sent - 1)
                 if minute in (60, 360, 720, 1080, 1440):
-                    wait_for(lambda sent=packet: judged(server) >= sent - 1)
                     incidents = server.get("/api/incidents", limit=1)[0]["id"]
                     row = minute // 60, f"{packet:,}", incidents, f"{memory_mb(server.process):.1f}"
                     rows.append(list(map(str, row)))

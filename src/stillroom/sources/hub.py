@@ -124,5 +124,6 @@ class Hub:
             slices[name] += 1
             if has_more and slices[name] < max(MAX_SLICES, 2 * self._slices.get(name, 0)):
                 heapq.heappush(queue, (spent_s + cost_s, name))
-        self._slices = slices
+        # A pipe's writer can wait, and larger blocks would only cost memory.
+        self._slices = {name: n for name, n in slices.items() if self.sources[name].may_be_thinned}
         return slices
