@@ -82,9 +82,12 @@ def _parsed(
         return np.array([*map(column.number_in, cells(column))] if column else [np.nan] * len(rows))
 
     @cache
+    def own_s(clock: TableClock) -> NDArray[np.float64]:
+        return clock.stamps_s(cells(clock.column))
+
+    # If this called itself, it would be a cycle that holds the rows until garbage is collected.
     def times_s(clock: TableClock) -> NDArray[np.float64]:
-        whole_s = clock.stamps_s(cells(clock.column))
-        return whole_s + times_s(clock.fraction) if clock.fraction else whole_s
+        return own_s(clock) + own_s(clock.fraction) if clock.fraction else own_s(clock)
 
     stamps_s = np.zeros(len(rows))
     if plan.clock and plan.clock.unit:
