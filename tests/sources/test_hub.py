@@ -51,6 +51,16 @@ def test_costly_floods_cannot_take_the_time_that_a_busy_port_needs(monkeypatch):
     assert Backlog.clock_s - started_s < 5 * 1.5 * hub.POLL_S
 
 
+def test_a_pipe_that_is_always_full_gives_no_larger_blocks(monkeypatch):
+    monkeypatch.setattr(hub, "BACKLOG_SHARE", 100)
+    monkeypatch.setattr(Backlog, "may_be_thinned", False)
+    pipe = Backlog(math.inf, cost_s=0.0)
+    with Hub({"pipe": pipe}) as sources:
+        for _ in range(3):
+            sources.poll()
+    assert pipe.history == [hub.MAX_SLICES] * 3
+
+
 def test_a_decoder_that_fails_does_not_stop_the_other_sources(caplog):
     broken, healthy = Backlog(1, cost_s=None), Backlog(1, cost_s=0.0)
     with Hub({"broken": broken, "healthy": healthy}) as sources:
