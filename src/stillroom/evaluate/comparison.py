@@ -10,13 +10,8 @@ from typing import Any, Unpack
 from stillroom.errors import LabelError, SettingError
 from stillroom.evaluate import intrusion, recognition
 from stillroom.evaluate.candidates import RATE, Candidate
-from stillroom.evaluate.run import (
-    Evaluation,
-    OnProgress,
-    Recordings,
-    as_recordings,
-    start_of_span,
-)
+from stillroom.evaluate.recordings import Recordings, as_recordings, start_of_span
+from stillroom.evaluate.run import Evaluation, OnProgress
 from stillroom.files import check_output, checked_path
 from stillroom.formats import ReadOptions, checked_options
 from stillroom.labels import MOTION_LABEL, QUIET_LABELS, Label

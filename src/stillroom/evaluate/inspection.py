@@ -15,7 +15,7 @@ from stillroom.detect.correlation_svm import (
 from stillroom.detect.windowed import WindowMeter
 from stillroom.detect.windowed.settings import FEWEST_WINDOW_TONES
 from stillroom.evaluate.intrusion import IntrusionEvaluation
-from stillroom.evaluate.run import Recordings, start_of_span
+from stillroom.evaluate.recordings import Recordings, start_of_span
 from stillroom.labels import Label
 from stillroom.signal.stored import Floats
 from stillroom.signal.windows import spread_evenly

@@ -15,7 +15,8 @@ from stillroom.errors import CaptureError, LabelError, ModelError
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intervals import Estimate, median, proportion
 from stillroom.evaluate.ranking import Errors
-from stillroom.evaluate.run import Evaluation, Prepared, Recordings, Scoring, run_evaluation
+from stillroom.evaluate.recordings import Recordings
+from stillroom.evaluate.run import Evaluation, Prepared, Scoring, run_evaluation
 from stillroom.formats.tables.array_files import check_size
 from stillroom.labels import Label
 from stillroom.methods.contract import Answer

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from stillroom.evaluate.inspection import inspect_correlation
+from stillroom.evaluate.recordings import Recordings
 from stillroom.evaluate.report.intrusion import intrusion_sections
 from stillroom.evaluate.report.page import write_page
 from stillroom.evaluate.report.recognition import recognition_sections
 from stillroom.evaluate.report.tables import write_spans
-from stillroom.evaluate.run import Evaluation, Recordings
+from stillroom.evaluate.run import Evaluation
 
 
 def write_report(

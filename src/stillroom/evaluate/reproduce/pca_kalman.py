@@ -8,9 +8,9 @@ import numpy as np
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intrusion_metrics import summarise
 from stillroom.evaluate.recognition import Trial
+from stillroom.evaluate.recordings import streams_of_row
 from stillroom.evaluate.reproduce.study import BARE, Study, site_of
 from stillroom.evaluate.reproduce.tables import Cell, PaperTable, percent
-from stillroom.evaluate.run import streams_of_row
 from stillroom.evaluate.splits import make_folds
 from stillroom.methods.model import Task
 from stillroom.methods.registry import default_method

@@ -10,8 +10,8 @@ from stillroom.evaluate import intrusion, recognition
 from stillroom.evaluate.candidates import Candidate
 from stillroom.evaluate.intrusion_metrics import Outcome
 from stillroom.evaluate.recognition import RecognitionEvaluation
+from stillroom.evaluate.recordings import Recordings, as_recordings
 from stillroom.evaluate.reproduce.tables import Cell, PaperTable
-from stillroom.evaluate.run import Recordings, as_recordings
 from stillroom.labels import Label
 from stillroom.methods.contract import Mode
 from stillroom.methods.examples import Example
